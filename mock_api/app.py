@@ -1,0 +1,71 @@
+"""The three endpoints, and the ways in which they misbehave on request."""
+
+from random import Random
+
+import msgspec
+from flask import Flask, Response, abort, request
+from werkzeug.exceptions import HTTPException
+
+from mock_api.items import Shelves
+
+API_KEY = "scientist007"
+PREFIX = "diaper/api/v1.0"
+
+
+def create_app(shelves: Shelves, flaky: float, random: Random) -> Flask:
+    app = Flask(__name__, static_folder=None)
+
+    @app.before_request
+    def check_key() -> None:
+        if request.view_args and request.view_args.pop("key") != API_KEY:
+            abort(401, "Wrong API key.")
+
+    @app.get("/<key>", strict_slashes=False)
+    def index() -> Response:
+        apis = {"shops": "list the shops", "items/<shop_name>": "list the items of one shop"}
+        return _json(
+            {"apis": [{"description": text, "url": f"<api_key>/{PREFIX}/{path}"} for path, text in apis.items()]}
+        )
+
+    @app.get(f"/<key>/{PREFIX}/shops")
+    def shops() -> Response:
+        return _json({"shops": list(shelves)})
+
+    @app.get(f"/<key>/{PREFIX}/items/<shop>")
+    def items(shop: str) -> Response:
+        if shop not in shelves:
+            abort(404, "Unknown shop.")
+        return _json({"items": shelves[shop]})
+
+    @app.errorhandler(HTTPException)
+    def explain(error: HTTPException) -> Response:
+        return _json({"error": error.description}, error.code or 500)
+
+    @app.after_request
+    def misbehave(response: Response) -> Response:
+        if response.status_code != 200 or random.random() >= flaky:
+            return response
+        return random.choice([_rate_limited, _unavailable, _cut])(response)
+
+    return app
+
+
+def _json(body: object, status: int = 200) -> Response:
+    return Response(msgspec.json.encode(body), status, mimetype="application/json")
+
+
+def _rate_limited(_: Response) -> Response:
+    response = _json({"error": "Too many requests."}, 429)
+    response.headers["Retry-After"] = "1"
+    return response
+
+
+def _unavailable(_: Response) -> Response:
+    return _json({"error": "Service unavailable."}, 503)
+
+
+def _cut(response: Response) -> Response:
+    body = response.get_data()
+    response.set_data(body[: len(body) // 2])
+    response.content_length = len(body)
+    return response

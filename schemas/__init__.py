@@ -1,0 +1,1 @@
+"""The JSON Schemas of tap-diaper's streams."""

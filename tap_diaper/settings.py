@@ -1,0 +1,54 @@
+"""tap-diaper's settings, from a config file and TAP_DIAPER_* variables."""
+
+import json
+import os
+from pathlib import Path
+from typing import Annotated
+from urllib.parse import urlsplit
+
+from msgspec import Meta, Struct
+
+from validated import config, formats
+from validated.errors import UsageFailure
+
+
+class Settings(Struct, frozen=True):
+    api_url: Annotated[str, Meta(description="The server's root")] = "http://127.0.0.1:5000"
+    api_key: Annotated[
+        str,
+        Meta(min_length=1, description="The API key; the default is the mock's", extra_json_schema={"secret": True}),
+    ] = "scientist007"
+    shops: Annotated[list[str], Meta(description="The shops to read, in this order; all of them if empty")] = []
+    start_date: Annotated[str | None, Meta(description="Skip items dated before this day")] = None
+    incremental: Annotated[bool, Meta(description="Read each shop from its bookmark on")] = False
+    timeout: Annotated[float, Meta(gt=0, le=86400, description="Seconds to wait for the server")] = 30
+    max_retries: Annotated[int, Meta(ge=0, description="Further tries for each request")] = 6
+    user_agent: Annotated[str, Meta(pattern=r"^[!-~][ -~]*\Z", description="The User-Agent header")] = "tap-diaper"
+
+
+def load(path: Path | None) -> Settings:
+    overrides = config.from_environment("TAP_DIAPER", Settings.__struct_fields__, os.environ)
+    if "shops" in overrides:
+        overrides["shops"] = _shop_list(overrides["shops"])
+    given = config.read_config(path) if path else {}
+    settings = config.convert(given | overrides, Settings, "tap-diaper's settings")
+    if not _is_http_url(settings.api_url):
+        raise UsageFailure('"api_url" is not an HTTP address.', "Write it like http://127.0.0.1:5000.")
+    if settings.start_date and not formats.is_date_time(settings.start_date):
+        raise UsageFailure('"start_date" is not a date.', "Write it like 2019-02-01 or 2019-02-01T00:00:00Z.")
+    return settings
+
+
+def _shop_list(text: str) -> object:
+    try:
+        return json.loads(text)
+    except ValueError:
+        return [shop.strip() for shop in text.split(",")]
+
+
+def _is_http_url(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False

@@ -1,0 +1,110 @@
+"""Shops in, Singer messages out."""
+
+import logging
+import sys
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import singer
+
+from tap_diaper.catalog import REPLICATION_KEY, STREAM, Selection
+from tap_diaper.client import ShopApi
+from tap_diaper.settings import Settings
+from validated import config, exact_json, formats
+from validated.errors import UsageFailure
+
+SHOPS_AT_ONCE = 3
+RECORDS_PER_WRITE = 2000
+
+log = logging.getLogger(__name__)
+
+
+def read_state(path: Path | None) -> dict[str, Any]:
+    # A first run's `> state.json` often leaves an empty file.
+    if path is None or (path.is_file() and not path.read_bytes().strip()):
+        return {}
+    state = config.read_document(path, "state")
+    try:
+        if all(map(formats.is_date, _bookmarks(state).values())):
+            return dict(state)
+    except (AttributeError, TypeError):
+        pass
+    raise UsageFailure(f"{path} is not a state of tap-diaper.", "Give the last line that the target printed.")
+
+
+def sync(settings: Settings, selection: Selection, state: dict[str, Any]) -> None:
+    # Until this mark is cleared, a target knows that the input is not whole.
+    singer.write_state(singer.set_currently_syncing(state, STREAM))
+    if selection.selected:
+        replication_keys = [REPLICATION_KEY] if selection.incremental else None
+        singer.write_schema(STREAM, selection.schema(), selection.key, replication_keys)
+        for shop, items in _shelves(settings):
+            first_day = (settings.start_date or "")[:10]
+            if selection.incremental:
+                first_day = max(first_day, _bookmarks(state).get(shop, ""))
+            if first_day:
+                items = [item for item in items if (_day(item) or first_day) >= first_day]
+            _write_records(shop, items, selection)
+            if selection.incremental:
+                _move_bookmark(state, shop, items)
+    singer.write_state(singer.set_currently_syncing(state, None))
+
+
+def _shelves(settings: Settings) -> Iterator[tuple[str, list[Any]]]:
+    """Each shop's items in the shops' order, with only a few shops in memory."""
+    api = ShopApi(settings)
+    pool = ThreadPoolExecutor(SHOPS_AT_ONCE)
+    try:
+        shops = list(dict.fromkeys(settings.shops or api.shops()))
+        fetches = deque(pool.submit(api.items, shop) for shop in shops[:SHOPS_AT_ONCE])
+        for following, shop in enumerate(shops, SHOPS_AT_ONCE):
+            yield shop, fetches.popleft().result()
+            if following < len(shops):
+                fetches.append(pool.submit(api.items, shops[following]))
+    finally:
+        api.close()
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _write_records(shop: str, items: list[Any], selection: Selection) -> None:
+    # singer.write_record flushes every line, which costs more than all else here.
+    for start in range(0, len(items), RECORDS_PER_WRITE):
+        messages = [
+            {"type": "RECORD", "stream": STREAM, "record": _record(item, shop, selection.left_out)}
+            for item in items[start : start + RECORDS_PER_WRITE]
+        ]
+        sys.stdout.buffer.write(b"\n".join(map(exact_json.dumps, messages)) + b"\n")
+    sys.stdout.buffer.flush()
+    tags = {"endpoint": STREAM, "shop": shop}
+    singer.metrics.log(log, singer.metrics.Point("counter", singer.metrics.Metric.record_count, len(items), tags))
+
+
+def _record(item: Any, shop: str, left_out: frozenset[str]) -> Any:
+    if not isinstance(item, dict):
+        return item
+    record = item | {"store_name": shop}
+    for name in left_out:
+        record.pop(name, None)
+    return record
+
+
+def _move_bookmark(state: dict[str, Any], shop: str, items: list[Any]) -> None:
+    # A date in the future would hide every item until that day.
+    today = datetime.now(UTC).date().isoformat()
+    if days := [day for day in set(map(_day, items)) if day and day <= today]:
+        singer.write_state(singer.write_bookmark(state, STREAM, "shops", _bookmarks(state) | {shop: max(days)}))
+
+
+def _bookmarks(state: dict[str, Any]) -> dict[str, str]:
+    bookmarks: dict[str, str] = singer.get_bookmark(state, STREAM, "shops", {})
+    return bookmarks
+
+
+def _day(item: Any) -> str | None:
+    """The item's date, if it is a valid one. The other items are always sent, for the target to judge."""
+    day = item.get(REPLICATION_KEY) if isinstance(item, dict) else None
+    return day if isinstance(day, str) and formats.is_date(day) else None

@@ -1,0 +1,111 @@
+"""Reading settings files. Errors name keys and lines but never values, which may be passwords."""
+
+import json
+import os
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from validated.errors import UsageFailure, did_you_mean
+
+SettingsType = TypeVar("SettingsType", bound=msgspec.Struct)
+
+
+def read_file(path: Path, what: str) -> bytes:
+    try:
+        return path.expanduser().read_bytes()
+    except OSError as error:
+        raise UsageFailure(f"Cannot read the {what} {path}: {error.strerror}.", "Check the path.") from None
+
+
+def read_document(path: Path, what: str, parse_float: type = float) -> Any:
+    """Parse a JSON file, or a YAML one when its name does not end in .json."""
+    content = read_file(path, what)
+    try:
+        return json.loads(content, parse_float=parse_float, object_pairs_hook=_without_repeats)
+    except json.JSONDecodeError as error:
+        reason = f"line {error.lineno}, column {error.colno}: {error.msg}"
+    except UnicodeDecodeError:
+        reason = "it is not UTF-8 text"
+    except (ValueError, RecursionError) as error:
+        reason = str(error)
+    if path.suffix.lower() != ".json":
+        from validated import yaml_documents
+
+        try:
+            return yaml_documents.parse(content, _without_repeats, parse_float)
+        except (ValueError, RecursionError) as error:
+            reason = str(error)
+    raise UsageFailure(f"Cannot parse the {what} {path}: {reason}.", "Correct the file and run again.")
+
+
+def _without_repeats(pairs: Iterable[tuple[Any, Any]]) -> dict[Any, Any]:
+    # The second of two equal keys would silently switch off the checks under the first.
+    mapping: dict[Any, Any] = {}
+    for key, value in pairs:
+        if key in mapping:
+            raise ValueError(f'the key "{key}" appears twice')
+        mapping[key] = value
+    return mapping
+
+
+def read_config(path: Path) -> dict[str, Any]:
+    config = read_document(path, "config")
+    if not isinstance(config, dict):
+        raise UsageFailure(f"The config {path} is not a map of settings.", 'Write it as {"key": "value"}.')
+    return {key: _expand(value, path) for key, value in config.items()}
+
+
+def _expand(value: Any, path: Path) -> Any:
+    def look_up(match: re.Match[str]) -> str:
+        if match[1] not in os.environ:
+            raise UsageFailure(
+                f"The config {path} uses ${{{match[1]}}}, which is not set.",
+                f"Export {match[1]} and run again.",
+            )
+        return os.environ[match[1]]
+
+    if isinstance(value, str):
+        return re.sub(r"\$\{([A-Za-z_]\w*)\}", look_up, value)
+    if isinstance(value, list):
+        return [_expand(item, path) for item in value]
+    if isinstance(value, dict):
+        return {key: _expand(item, path) for key, item in value.items()}
+    return value
+
+
+def from_environment(prefix: str, keys: Iterable[str], variables: Mapping[str, str | None]) -> dict[str, Any]:
+    """The settings given as PREFIX_KEY variables, each still as text."""
+    return {key: value for key in keys if (value := variables.get(f"{prefix}_{key.upper()}"))}
+
+
+def refuse_unknown_keys(given: Iterable[Any], known: Iterable[str], where: str) -> None:
+    known = list(known)
+    for key in given:
+        if key not in known:
+            raise UsageFailure(f'Unknown key "{key}" in {where}.', did_you_mean(str(key), known))
+
+
+def convert(config: Mapping[str, Any], settings_type: type[SettingsType], where: str) -> SettingsType:
+    """Check a config against its Struct. A null means the default, and text may stand for a number."""
+    refuse_unknown_keys(config, settings_type.__struct_fields__, where)
+    given = {key: value for key, value in config.items() if value is not None}
+    try:
+        return msgspec.convert(given, settings_type, strict=False)
+    except msgspec.ValidationError as error:
+        reason, _, place = str(error).partition(" - at `$.")
+        key = place.rstrip("`")
+        rule = json_schema(settings_type)["properties"].get(key, {})
+        choices = [choice for option in rule.get("anyOf", [rule]) for choice in option.get("enum", [])]
+        advice = f"Use one of: {', '.join(choices)}." if choices else "Correct it and run again."
+        subject = f'Wrong value for "{key}" in {where}' if key else f"Wrong settings in {where}"
+        raise UsageFailure(f"{subject}: {reason}.", advice) from None
+
+
+def json_schema(settings_type: type[msgspec.Struct]) -> dict[str, Any]:
+    definitions = msgspec.json.schema(settings_type)["$defs"]
+    schema: dict[str, Any] = definitions.pop(settings_type.__name__)
+    return schema | ({"$defs": definitions} if definitions else {})

@@ -1,0 +1,54 @@
+"""The ways a command fails, one class per exit code."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class Failure(Exception):
+    """What went wrong and where, and what to do next."""
+
+    exit_code: int
+
+    def __init__(self, problem: str, advice: str = "") -> None:
+        super().__init__(f"{problem} {advice}".strip())
+        self.problem = problem
+        self.advice = advice
+
+
+class DataFailure(Failure):
+    """The data failed its checks."""
+
+    exit_code = 1
+
+
+class UsageFailure(Failure):
+    """The command line, a config or a suite is wrong."""
+
+    exit_code = 2
+
+
+class InputFailure(Failure):
+    """The input was broken or unfinished, or a tap's source failed."""
+
+    exit_code = 3
+
+
+class DestinationFailure(Failure):
+    """The destination or the disk failed."""
+
+    exit_code = 4
+
+
+def disk_failure(error: OSError) -> DestinationFailure:
+    where = f" at {error.filename}" if error.filename else ""
+    return DestinationFailure(
+        f"The disk failed{where}: {error.strerror or error}.",
+        "Check the free space and the permissions, then run again.",
+    )
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known name, or nothing when there are none."""
+    by_folded = {candidate.casefold(): candidate for candidate in known}
+    nearest = get_close_matches(name.casefold(), by_folded, n=1, cutoff=0)
+    return f'Did you mean "{by_folded[nearest[0]]}"?' if nearest else ""

@@ -1,0 +1,46 @@
+"""JSON that keeps every digit: numbers with a fraction are Decimals.
+
+msgspec does the work. It refuses NaN, lone surrogates and very long integers, which real sources
+send; those take the slower simplejson, so that the record can be judged instead of the whole input.
+"""
+
+from decimal import Decimal
+from typing import Any
+
+import msgspec
+
+_LONGEST_INT = 4000  # Python refuses to convert much longer ones
+
+_decoder = msgspec.json.Decoder(float_hook=Decimal)
+strict_encoder = msgspec.json.Encoder(decimal_format="number")
+
+
+def loads(text: bytes) -> Any:
+    """Raises ValueError for what is not JSON. NaN and Infinity come back as Decimals."""
+    try:
+        return _decoder.decode(text)
+    except (ValueError, ArithmeticError):
+        import simplejson
+
+        return simplejson.loads(
+            text.decode(errors="surrogateescape"),
+            parse_float=_decimal,
+            parse_int=lambda digits: int(digits) if len(digits) < _LONGEST_INT else Decimal(digits),
+            parse_constant=Decimal,
+        )
+
+
+def dumps(value: Any) -> bytes:
+    try:
+        return strict_encoder.encode(value)
+    except UnicodeEncodeError:
+        import simplejson
+
+        return simplejson.dumps(value, separators=(",", ":"), allow_nan=True).encode()
+
+
+def _decimal(text: str) -> Decimal:
+    try:
+        return Decimal(text)
+    except ArithmeticError:  # an exponent of 19 digits or more
+        return Decimal("NaN")

@@ -1,0 +1,31 @@
+"""Small pieces of the sentences that people read."""
+
+from collections.abc import Iterable
+
+from validated import exact_json
+
+LONGEST_VALUE = 80
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def shorten(text: str, limit: int = LONGEST_VALUE) -> str:
+    return text if len(text) <= limit else text[: limit - 3] + "..."
+
+
+def show(value: object) -> str:
+    """A value as JSON spells it, short enough for one line."""
+    return shorten(exact_json.dumps(value).decode())
+
+
+def listing(values: Iterable[object]) -> str:
+    return shorten(", ".join(map(show, values)), 2 * LONGEST_VALUE)
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that users' text cannot steer a terminal or forge a log line."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
