@@ -1,0 +1,1 @@
+"""A Singer target that checks every record before it publishes any."""

@@ -9,10 +9,11 @@ class Failure(Exception):
 
     exit_code: int
 
-    def __init__(self, problem: str, advice: str = "") -> None:
+    def __init__(self, problem: str, advice: str = "", data_state: str = "") -> None:
         super().__init__(f"{problem} {advice}".strip())
         self.problem = problem
         self.advice = advice
+        self.data_state = data_state  # given only when it is not the usual "nothing was published"
 
 
 class DataFailure(Failure):

@@ -36,7 +36,8 @@ def dumps(value: Any) -> bytes:
     except UnicodeEncodeError:
         import simplejson
 
-        return simplejson.dumps(value, separators=(",", ":"), allow_nan=True).encode()
+        plain = msgspec.to_builtins(value, builtin_types=[Decimal])
+        return simplejson.dumps(plain, separators=(",", ":"), allow_nan=True).encode()
 
 
 def _decimal(text: str) -> Decimal:

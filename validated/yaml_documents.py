@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
-from typing import Any, ClassVar
+from typing import Any
 
 import yaml
 
@@ -17,20 +17,18 @@ _SCALARS = {
 }
 
 
-def parse(
-    content: bytes, make_map: Callable[[Iterable[tuple[Any, Any]]], dict[Any, Any]], parse_float: type
-) -> Any:
+def parse(content: bytes, make_map: Callable[[Iterable[tuple[Any, Any]]], dict[Any, Any]], parse_float: type) -> Any:
     """Raises ValueError with a line number and none of the file's text."""
 
     class Loader(yaml.SafeLoader):
-        yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
+        yaml_implicit_resolvers = {}
 
     def construct_map(loader: Loader, node: yaml.MappingNode) -> dict[Any, Any]:
         make_map((key.value, None) for key, _ in node.value if isinstance(key, yaml.ScalarNode))
         return loader.construct_mapping(node, deep=True)
 
     for name, pattern in _SCALARS.items():
-        Loader.add_implicit_resolver(_TAG + name, re.compile(f"^(?:{pattern})$"), None)  # type: ignore[no-untyped-call]
+        Loader.add_implicit_resolver(_TAG + name, re.compile(f"^(?:{pattern})$"), None)
     Loader.add_constructor(_TAG + "map", construct_map)
     Loader.add_constructor(_TAG + "float", lambda _, node: parse_float(node.value))
     try:

@@ -1,0 +1,1 @@
+"""What people read after a run, all drawn from its result."""

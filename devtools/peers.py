@@ -1,0 +1,70 @@
+"""Other people's programs, each in an environment of its own under .peers/."""
+
+import os
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from devtools.mock import BIN
+from validated.run_folder import locked
+
+ROOT = Path(__file__).parents[1] / ".peers"
+NO_TELEMETRY = {
+    "DO_NOT_TRACK": "1",
+    "MELTANO_SEND_ANONYMOUS_USAGE_STATS": "false",
+    "MELTANO_DISABLE_TRACKING": "true",
+    "GX_ANALYTICS_ENABLED": "false",
+    "RUNTIME__DLTHUB_TELEMETRY": "false",
+    "DBT_SEND_ANONYMOUS_USAGE_STATS": "false",
+}
+
+
+@dataclass(frozen=True)
+class Peer:
+    requirement: str
+    program: str
+    python: str = "3.11"
+    extras: tuple[str, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return self.requirement.replace("==", " ")
+
+    def path(self) -> str:
+        """The program, installed on first use."""
+        ROOT.mkdir(exist_ok=True)
+        folder = ROOT / self.requirement.replace("==", "-").replace("[", "-").replace("]", "")
+        with locked(ROOT):
+            if not (folder / "ready").exists():
+                make_environment(folder, self.python, self.requirement, *self.extras)
+                (folder / "ready").touch()
+        return str(folder / "bin" / self.program)
+
+
+def make_environment(folder: Path, python: str, *requirements: str) -> None:
+    uv = str(BIN / "uv")
+    subprocess.run([uv, "venv", "-q", "--clear", "--no-project", "--python", _python(python), folder], check=True)
+    subprocess.run([uv, "pip", "install", "-q", "--compile-bytecode", "--python", folder, *requirements], check=True)
+
+
+def environment() -> dict[str, str]:
+    return os.environ | NO_TELEMETRY | {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
+
+
+def _python(version: str) -> str:
+    """uv does not see the versions that pyenv has but does not offer."""
+    if version == f"{sys.version_info.major}.{sys.version_info.minor}":
+        return sys.executable
+    pyenv = shutil.which("pyenv")
+    root = subprocess.check_output([pyenv, "root"], text=True).strip() if pyenv else Path.home() / ".pyenv"
+    return str(next(Path(root).glob(f"versions/{version}.*/bin/python"), version))
+
+
+MELTANO_CSV = Peer("meltanolabs-target-csv==0.5.0", "target-csv")
+MELTANO_POSTGRES = Peer("meltanolabs-target-postgres==0.8.1", "target-postgres")
+PIPELINEWISE_POSTGRES = Peer("pipelinewise-target-postgres==2.1.2", "target-postgres")
+SINGER_IO_CSV = Peer("target-csv==0.3.0", "target-csv", python="3.9", extras=("setuptools<80",))
+TAP_POSTGRES = Peer("meltanolabs-tap-postgres==0.10.0", "tap-postgres")
+MELTANO = Peer("meltano==4.4.1", "meltano")

@@ -1,0 +1,137 @@
+"""A throwaway Postgres. `python -m devtools.postgres COMMAND...` runs a command with DATABASE_URL set to one."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import psycopg
+
+from validated.run_folder import locked
+
+PASSWORD = "only-for-tests-7Qx"
+IS_ROOT = os.geteuid() == 0
+# Postgres refuses to run as root, and the user that stands in may not be able to read the checkout.
+CONDA_PREFIX = Path("/opt/singer-validated-postgres") if IS_ROOT else Path(__file__).parents[1] / ".peers" / "postgres"
+NO_POSTGRES = (
+    "Postgres is not installed, and could not be. Install it (`sudo apt-get install postgresql`,"
+    " `brew install postgresql`), or set TEST_POSTGRES_URL to a superuser's URL on a server that tests may use."
+)
+
+
+@contextmanager
+def database() -> Iterator[str]:
+    """The URL of an empty database, on TEST_POSTGRES_URL's server or on one of our own."""
+    given = os.environ.get("TEST_POSTGRES_URL")
+    if not given:
+        with server() as url:
+            yield url
+        return
+    name = f"validated_{uuid.uuid4().hex}"
+    with psycopg.connect(given, autocommit=True) as admin:
+        admin.execute(f"create database {name}")
+        try:
+            parts = urlsplit(given)
+            yield f"{parts.scheme}://{parts.netloc}/{name}{'?' * bool(parts.query)}{parts.query}"
+        finally:
+            admin.execute(f"drop database {name} with (force)")
+
+
+@contextmanager
+def server(settings: dict[str, str] | None = None, files: dict[str, str] | None = None) -> Iterator[str]:
+    """`files` go into the data folder, for certificates and the like."""
+    binaries = find_binaries()
+    with tempfile.TemporaryDirectory(prefix="validated-postgres-", dir="/tmp") as name:
+        folder, data, port = Path(name), Path(name) / "data", free_port()
+
+        def put(path: Path, text: str) -> None:
+            path.write_text(text)
+            path.chmod(0o600)
+            if IS_ROOT:
+                shutil.chown(path, "nobody")
+
+        def run(program: str, *arguments: object) -> None:
+            user: dict[str, Any] = {"user": "nobody"} if IS_ROOT else {}
+            command = [str(binaries / program), "-D", str(data), *map(str, arguments)]
+            done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False, **user)
+            if done.returncode:
+                log = (folder / "log").read_text() if (folder / "log").exists() else ""
+                raise RuntimeError(f"{program} failed:\n{done.stderr}{log}")
+
+        if IS_ROOT:
+            shutil.chown(folder, "nobody")
+        put(folder / "password", PASSWORD)
+        run(
+            "initdb",
+            "-U",
+            "postgres",
+            "-A",
+            "scram-sha-256",
+            "--pwfile",
+            folder / "password",
+            "-N",
+            "-EUTF8",
+            "--locale=C",
+        )
+        chosen = {"port": str(port), "listen_addresses": "127.0.0.1", "unix_socket_directories": name} | (
+            settings or {}
+        )
+        put(data / "postgresql.auto.conf", "".join(f"{key} = '{value}'\n" for key, value in chosen.items()))
+        for file_name, text in (files or {}).items():
+            put(data / file_name, text)
+        run("pg_ctl", "start", "--wait", "--log", folder / "log")
+        try:
+            yield f"postgresql://postgres:{PASSWORD}@127.0.0.1:{port}/postgres"
+        finally:
+            run("pg_ctl", "stop", "--mode", "immediate")
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return int(listener.getsockname()[1])
+
+
+def find_binaries() -> Path:
+    with locked(Path(__file__)):  # test workers start together
+        for commands in _installers():
+            if found := _installed():
+                return found
+            print(f"Installing Postgres with {commands[0][0]}", file=sys.stderr)
+            for command in commands:
+                environment = os.environ | {"DEBIAN_FRONTEND": "noninteractive"}
+                subprocess.run(command, stdout=subprocess.DEVNULL, env=environment, check=False)
+    if found := _installed():
+        return found
+    raise RuntimeError(NO_POSTGRES)
+
+
+def _installed() -> Path | None:
+    on_path = shutil.which("initdb")
+    candidates = [Path(on_path).resolve().parent] if on_path else []
+    candidates += [*sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True), CONDA_PREFIX / "bin"]
+    return next(
+        (folder for folder in candidates if all((folder / name).exists() for name in ("initdb", "pg_ctl"))), None
+    )
+
+
+def _installers() -> Iterator[list[list[str]]]:
+    if IS_ROOT and shutil.which("apt-get"):
+        yield [["apt-get", "update"], ["apt-get", "install", "-y", "--no-install-recommends", "postgresql"]]
+    for conda in filter(shutil.which, ["micromamba", "mamba", "conda"]):
+        yield [
+            [conda, "create", "-y", "-p", str(CONDA_PREFIX), "--override-channels", "-c", "conda-forge", "postgresql"]
+        ]
+
+
+if __name__ == "__main__":
+    with database() as database_url:
+        exit_code = subprocess.call(sys.argv[1:], env=os.environ | {"DATABASE_URL": database_url})
+    sys.exit(exit_code)

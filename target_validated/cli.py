@@ -1,0 +1,87 @@
+"""The target-validated command."""
+
+import gc
+import os
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+
+import click
+
+from target_validated import settings
+from validated import about as about_command
+from validated import run_folder
+from validated.errors import DestinationFailure, UsageFailure
+from validated.recording import Recording
+
+SUMMARY = "Check Singer records against their schemas and expectations, then publish them."
+CAPABILITIES = ["about", "activate-version", "batch", "hard-delete", "schema-flattening", "soft-delete"]
+FILE = click.Path(path_type=Path)
+
+
+@click.command(
+    help=f"{SUMMARY}\n\nThe records come from stdin, from --input, or from a tap given after `--`.",
+    epilog="Exit codes: 0 done; 1 the data failed its checks; 2 wrong usage, config or suite;"
+    " 3 broken or unfinished input; 4 the destination or the disk failed.",
+)
+@click.option(
+    "--config",
+    "-c",
+    "configs",
+    multiple=True,
+    metavar="FILE",
+    help="Settings, as JSON or YAML. Later files win. ENV reads TARGET_VALIDATED_* variables.",
+)
+@click.option("--input", "input_path", type=FILE, help="Read messages from this file.")
+@click.option("--result", "result_path", type=FILE, help="Also write result.json here.")
+@about_command.options
+@click.argument("tap", nargs=-1, metavar="[-- TAP ARGS...]")
+def main(
+    configs: tuple[str, ...],
+    input_path: Path | None,
+    result_path: Path | None,
+    about: bool,
+    about_format: str,
+    tap: tuple[str, ...],
+) -> None:
+    if about:
+        click.echo(about_command.describe("target-validated", SUMMARY, CAPABILITIES, settings.Settings, about_format))
+        return
+    # Imported here, so that --help and --about answer at once.
+    from target_validated.run import Run
+    from target_validated.stream_plans import StreamPlans
+
+    gc.set_threshold(100_000)  # records make no cycles, and looking for them costs a fifth of the run
+    recording = Recording(result_path)
+    with recording.catching_failures():
+        recording.result.data_state = "Nothing was published."
+        chosen = settings.load(configs)
+        _refuse_conflicts(chosen, input_path, tap)
+        plans = StreamPlans(chosen.streams)
+        folder = recording.keep_in(run_folder.create(Path(chosen.runs_path).expanduser()))
+        with ExitStack() as stack:
+            run = Run(chosen, plans, folder, recording.result, stack)
+            run.execute(input_path, tap)
+            _print_state(run.state)
+    sys.exit(recording.finish())
+
+
+def _refuse_conflicts(chosen: settings.Settings, input_path: Path | None, tap: tuple[str, ...]) -> None:
+    if tap and "--" not in sys.argv:
+        raise UsageFailure(f'Unexpected argument "{tap[0]}".', "Give a config with --config, and a tap after `--`.")
+    if tap and input_path:
+        raise UsageFailure("--input and a tap after `--` are both sources.", "Give one of them.")
+    if chosen.state_id and any(argument.partition("=")[0] == "--state" for argument in tap):
+        raise UsageFailure('The tap has its own --state, and "state_id" would give it another.', "Keep one.")
+
+
+def _print_state(state: bytes | None) -> None:
+    if state is not None:
+        try:
+            with os.fdopen(1, "wb", closefd=False) as stdout:
+                stdout.write(state + b"\n")
+        except OSError as error:
+            raise DestinationFailure(
+                f"The rows are published, but the state could not be printed: {error.strerror}.",
+                'The next run will send them again; "state_id" stores the state with the rows.',
+            ) from None

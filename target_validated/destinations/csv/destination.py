@@ -1,0 +1,161 @@
+"""The CSV destination."""
+
+import re
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from itertools import chain
+from pathlib import Path
+
+from target_validated.destinations import shared
+from target_validated.destinations.csv import merge
+from target_validated.destinations.csv.cells import FORMULA, Spelling, is_formula
+from target_validated.destinations.csv.folder import FileEntry, Folder, Ledger
+from target_validated.destinations.protocol import CheckedTable, Misfit, Publication, Published, Receipt, Target
+from target_validated.rows import Rows
+from target_validated.schema.layout import COLUMN_LIMIT
+from target_validated.settings import Settings
+from validated import wording
+from validated.engines import as_text
+from validated.engines.sql import count_where, string
+from validated.errors import DestinationFailure, InputFailure
+from validated.kinds import Kind
+
+NAME_BYTES = 200
+_UNSAFE = re.compile(r"[/\\\x00-\x1f\x7f]|^\.")
+
+
+class CsvFiles:
+    most_columns = COLUMN_LIMIT
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._spelling = Spelling(settings.delimiter, settings.quotechar, settings.escape_formulas)
+        self._folder = Folder(Path(settings.destination_path).expanduser())
+
+    def stored_state(self, state_id: str) -> bytes | None:
+        self._lock(f'the state "{state_id}"')
+        state = self._folder.ledger().states.get(state_id)
+        return None if state is None else state.encode()
+
+    def place(self, target: Target) -> str:
+        stem = _stem(target).casefold() if self._folder.ignores_case else _stem(target)
+        return str(self._folder.path / f"{stem}{'-*' if target.mode == 'append' else ''}.csv")
+
+    def claim(self, target: Target) -> list[str]:
+        if target.mode != "append":
+            self._lock(self.place(target), Path(self.place(target)).name)
+            self._our_entry(target, self._folder.ledger())
+        return []
+
+    def unchanged(self, places: list[str]) -> str:
+        where = "the working directory" if self._folder.path == Path() else self._folder.path
+        return f"No CSV file in {where} was written or changed."
+
+    def misfits(self, target: Target, rows: Rows) -> list[Misfit]:
+        if not (self._settings.escape_formulas and target.merges):
+            return []
+        reason = 'could not be told from an escaped formula in the key; see "escape_formulas"'
+        return [
+            Misfit(
+                column,
+                f"regexp_matches({as_text.plain(column.id, column.kind)}, {string(f'^{chr(39)}{FORMULA}')})",
+                reason,
+            )
+            for column in map(rows.by_name.__getitem__, target.key)
+            if column.kind.published is Kind.TEXT
+        ]
+
+    def publish(self, publication: Publication, before_commit: Callable[[], None]) -> Published:
+        with self._folder.changing() as stored:
+            ledger = Ledger(files=dict(stored.files), states=dict(stored.states))
+            moment = datetime.now(UTC)
+            receipts = [self._draft(table, ledger, moment) for table in publication.tables]
+            if self._settings.state_id and publication.state is not None:
+                ledger.states[self._settings.state_id] = publication.state.decode()
+            before_commit()
+            self._folder.commit(ledger)
+        return Published(receipts, publication.state)
+
+    def close(self) -> None:
+        self._folder.close()
+
+    def _lock(self, what: str, name: str | None = None) -> None:
+        shared.wait_for(lambda: self._folder.try_lock(name or what), what, self._settings.lock_wait)
+
+    def _our_entry(self, target: Target, ledger: Ledger) -> FileEntry | None:
+        """What we know of the stream's file, if there is one. Refuses a file that is not ours to change."""
+        path = self._folder.path / f"{_stem(target)}.csv"
+        if not (path.exists() or path.is_symlink()):
+            return None
+        entry = ledger.files.get(path.name)
+        if entry is None or path.is_symlink() or not path.is_file() or not merge.has_header(path, entry):
+            raise DestinationFailure(
+                f"{path} is not a file that we wrote{', or its header has changed' if entry else ''},"
+                " so it will not be overwritten.",
+                'Move it away, or set another "table" or "destination_path".',
+            )
+        shared.refuse_second_stream(target, str(path), entry.stream)
+        if target.merges and entry.key and set(entry.key) != set(target.key):
+            raise shared.changed_key(str(path), entry.key, target.key, 'load once with "mode": "replace"')
+        return entry
+
+    def _draft(self, table: CheckedTable, ledger: Ledger, moment: datetime) -> Receipt:
+        target, rows = table.target, table.rows
+        if target.mode == "append" and not rows.count:
+            return Receipt(None, 0)
+        path = self._new_path(target, moment) if target.mode == "append" else self._folder.path / f"{_stem(target)}.csv"
+        entry = None if target.mode == "append" else self._our_entry(target, ledger)
+        stored = merge.read_stored(rows.engine, path, entry) if entry and target.merges else None
+        kinds = _widened(stored, table, str(path))
+        header = self._spelling.header(rows.engine, list(kinds))
+        merging = merge.Merge(table, stored, kinds, self._spelling, self._settings.hard_delete)
+        if stored or table.retirement:
+            body = merging.chunks(str(path))
+        else:
+            cells = [self._spelling.cell(column.id, column.kind, kinds[column.name]) for column in rows.columns]
+            body = rows.csv(cells, self._spelling.options)
+        self._folder.draft(path.name, chain([self._spelling.line(header)], body))
+        if target.mode != "append":
+            ledger.files[path.name] = FileEntry(
+                wording.printable(target.stream),
+                kinds,
+                header,
+                target.key,
+                self._spelling.delimiter,
+                self._spelling.quotechar,
+            )
+        loaded = rows.count - (merging.matched if target.mode == "insert_ignore" else 0)
+        notes = self._escaped_note(rows, kinds) + shared.retired_note(merging.retired, self._settings.hard_delete)
+        return Receipt(str(path), loaded, notes)
+
+    def _new_path(self, target: Target, moment: datetime) -> Path:
+        """A second run within one second takes the next second's name."""
+        while (path := self._folder.path / f"{_stem(target)}-{moment:%Y%m%dT%H%M%S}.csv").exists():
+            moment += timedelta(seconds=1)
+        return path
+
+    def _escaped_note(self, rows: Rows, kinds: dict[str, Kind]) -> list[str]:
+        texts = [as_text.plain(column.id, column.kind) for column in rows.columns if kinds[column.name] is Kind.TEXT]
+        escaped = sum(rows.measure([count_where(is_formula(text)) for text in texts if self._settings.escape_formulas]))
+        values = wording.count(escaped, "value")
+        return [f'Put an apostrophe before {values} that a spreadsheet would run ("escape_formulas").'] * bool(escaped)
+
+
+def _stem(target: Target) -> str:
+    name = target.table or target.stream
+    if _UNSAFE.search(name) or len(name.encode()) > NAME_BYTES:
+        return shared.suffixed(_UNSAFE.sub("_", name), name, NAME_BYTES)
+    return name
+
+
+def _widened(stored: Rows | None, table: CheckedTable, place: str) -> dict[str, Kind]:
+    kinds = {column.name: column.kind for column in stored.columns} if stored else {}
+    for column in table.rows.columns:
+        old = kinds.get(column.name, column.kind)
+        kinds[column.name] = wider = old.widen(column.kind).published
+        if stored and column.name in table.target.key and old is Kind.DATE_TIME and wider is not old:
+            raise InputFailure(
+                f'The key "{column.name}" of {place} holds {old}, and as {wider} its values would no longer match.',
+                'Load once with "mode": "replace".',
+            )
+    return kinds

@@ -1,0 +1,136 @@
+"""Which Postgres column each staged column goes to, and in which type."""
+
+from dataclasses import dataclass
+
+from target_validated.destinations.postgres import names
+from target_validated.destinations.postgres.stored import StoredColumn, StoredTable
+from target_validated.rows import Rows
+from validated import formats
+from validated.engines import as_text
+from validated.engines.sql import count_where
+from validated.engines.text_table import TextColumn
+from validated.kinds import Kind
+
+TIME_WITH_ZONE = "time with time zone"
+TYPES = {
+    Kind.TEXT: "text",
+    Kind.INTEGER: "bigint",
+    Kind.NUMBER: "numeric",
+    Kind.BOOLEAN: "boolean",
+    Kind.DATE: "date",
+    Kind.TIME: "time without time zone",
+    Kind.DATE_TIME: "timestamp with time zone",
+    Kind.JSON: "jsonb",
+}
+KINDS = {type_: kind for kind, type_ in TYPES.items()} | {TIME_WITH_ZONE: Kind.TIME}
+FINER_THAN_MICROSECONDS = r"\.[0-9]{6}0*[1-9]"
+
+
+@dataclass(frozen=True)
+class Family:
+    """Types that hold the same sort of value. Text reaches each of them through the widest."""
+
+    widest: str
+    syntax: str | None = None
+
+    def text(self, source: TextColumn) -> str:
+        """DuckDB SQL for the text that Postgres is sent."""
+        if self.widest in ("json", "jsonb"):
+            return as_text.convert(source.id, source.kind, Kind.JSON)
+        return as_text.plain(source.id, source.kind)
+
+    @property
+    def has_microseconds(self) -> bool:
+        return self in (INSTANTS, TIMES)
+
+
+TEXTS = Family("text")
+NUMBERS = Family("numeric", formats.DECIMAL)
+INSTANTS = Family("timestamptz", formats.DATE_TIME)
+TIMES = Family("timetz", formats.TIME)
+JSONB = Family("jsonb")
+FAMILIES = {
+    **dict.fromkeys(["int2", "int4", "int8", "float4", "float8", "numeric", "bigint"], NUMBERS),
+    **dict.fromkeys(["date", "timestamp", "timestamptz", TYPES[Kind.DATE_TIME]], INSTANTS),
+    **dict.fromkeys(["time", "timetz", TYPES[Kind.TIME], TIME_WITH_ZONE], TIMES),
+    **dict.fromkeys(["bool", "boolean"], Family("boolean", "true|false")),
+    **dict.fromkeys(["jsonb", "array"], JSONB),
+    "json": Family("json"),
+    "uuid": Family("uuid", "[0-9a-fA-F]{8}(-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12}"),
+}
+
+
+@dataclass(frozen=True)
+class Placement:
+    source: TextColumn
+    name: str
+    type: str
+    stored: StoredColumn | None
+
+    @property
+    def ours(self) -> bool:
+        return self.stored is None or self.stored.ours
+
+    @property
+    def family(self) -> Family:
+        return FAMILIES.get(self.stored.base_type if self.stored and not self.ours else self.type, TEXTS)
+
+    @property
+    def carrier(self) -> str:
+        """The type in which the text is read."""
+        return self.type if self.ours else self.family.widest
+
+    @property
+    def text(self) -> str:
+        text = self.family.text(self.source)
+        if not self.family.has_microseconds or self.source.kind is Kind.DATE:
+            return text
+        # Cut rather than rounded, so that 23:59:59.9999999 stays in its day.
+        return rf"regexp_replace(upper({text}), '(\.[0-9]{{6}})[0-9]+', '\1')"
+
+    def cast(self, carried: str) -> str:
+        """Postgres SQL from the carrier type to the column's."""
+        if self.stored and self.stored.base_type == "array":
+            elements = "jsonb_array_elements" if self.type in ("jsonb[]", "json[]") else "jsonb_array_elements_text"
+            return f"(case when {carried} is not null then array(select {elements}({carried})) end)::{self.type}"
+        return f"{carried}::{self.type}"
+
+
+def place(rows: Rows, stored: StoredTable) -> list[Placement]:
+    ours = {name for name, column in stored.columns.items() if column.ours}
+    chosen = names.columns_for(list(rows.by_name), stored.columns.keys() - ours, ours)
+    questions = {
+        column.id: question
+        for column in rows.columns
+        if (question := _widening_question(column, stored.columns.get(chosen[column.name])))
+    }
+    answers = dict(
+        zip(questions, rows.measure([count_where(question) for question in questions.values()]), strict=True)
+    )
+    placements = []
+    for column in rows.columns:
+        old = stored.columns.get(chosen[column.name])
+        placements.append(
+            Placement(column, chosen[column.name], _type(column, old, answers.get(column.id, 0) > 0), old)
+        )
+    return placements
+
+
+def _widening_question(column: TextColumn, old: StoredColumn | None) -> str | None:
+    """SQL for the values that decide the type, where the kind alone does not."""
+    if old and not old.ours:
+        return None
+    if old and KINDS[old.type].widen(column.kind).published is not KINDS[old.type]:
+        return f"{column.id} is not null"
+    if column.kind is Kind.INTEGER:
+        return f"length({column.id}) > 18 and try_cast({column.id} as bigint) is null or contains({column.id}, 'E')"
+    return f"regexp_matches({column.id}, '[Zz+-]')" if column.kind is Kind.TIME else None
+
+
+def _type(column: TextColumn, old: StoredColumn | None, needs_more: bool) -> str:
+    if old and not (old.ours and needs_more):
+        return old.type
+    kind = column.kind.widen(KINDS[old.type] if old else column.kind).published
+    if needs_more and kind in (Kind.INTEGER, Kind.TIME):
+        return TYPES[Kind.NUMBER] if kind is Kind.INTEGER else TIME_WITH_ZONE
+    return TYPES[kind]

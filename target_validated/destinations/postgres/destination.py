@@ -1,0 +1,176 @@
+"""The Postgres destination: every table of a run, its state and its rejected records in one transaction."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import psycopg
+
+from target_validated.destinations import shared
+from target_validated.destinations.postgres import columns, fit, names
+from target_validated.destinations.postgres.ledger import PREFIX, Ledger
+from target_validated.destinations.postgres.load import Load
+from target_validated.destinations.postgres.names import TableName
+from target_validated.destinations.postgres.stored import StoredTable, inspect
+from target_validated.destinations.protocol import (
+    CheckedTable,
+    Misfit,
+    Publication,
+    Published,
+    Receipt,
+    Target,
+    table_name,
+)
+from target_validated.rows import Rows
+from target_validated.settings import Settings
+from validated import wording
+from validated.engines.postgres_connection import Connection, connect, explaining, reason
+from validated.errors import DestinationFailure, UsageFailure
+
+MELTANO_SCHEMA = "melty"
+COMMIT_INQUIRIES = 20
+
+
+class Postgres:
+    most_columns = 1600
+
+    def __init__(self, settings: Settings, scratch: Path) -> None:
+        self._settings = settings
+        self._scratch = scratch
+        self._connection = self._connect()
+        self._home = Ledger(self._connection, names.storable(settings.default_target_schema))
+
+    def stored_state(self, state_id: str) -> bytes | None:
+        with explaining("while the state was read"):
+            self._lock(f'the state "{state_id}" in {self._settings.default_target_schema}')
+            return self._home.state(state_id)
+
+    def place(self, target: Target) -> str:
+        return str(self._name(target))
+
+    def claim(self, target: Target) -> list[str]:
+        name = self._name(target)
+        if name.name.startswith(PREFIX):
+            raise UsageFailure(
+                f"Names like {name} are kept for our own tables.", 'Set another "table" under "streams".'
+            )
+        with explaining(f"while {name} was looked up"):
+            self._lock(f"the table {name}")
+            stored = inspect(self._connection, name)
+            self._refuse_unsafe(target, name, stored)
+            elsewhere = TableName(MELTANO_SCHEMA, name.name)
+            if not stored.exists and name.schema == "public" and self._has_table(elsewhere):
+                return [f'{name} is new, but {elsewhere} exists. To load into that, set "default_target_schema".']
+        return []
+
+    def unchanged(self, places: list[str]) -> str:
+        return f"The table {places[0]} is unchanged." if len(places) == 1 else "No table was changed."
+
+    def misfits(self, target: Target, rows: Rows) -> list[Misfit]:
+        name = self._name(target)
+        with explaining(f"while values were tried against {name}"):
+            return fit.misfits(self._connection, rows, columns.place(rows, inspect(self._connection, name)))
+
+    def publish(self, publication: Publication, before_commit: Callable[[], None]) -> Published:
+        # After a failure the run closes the connection, and Postgres rolls back.
+        with explaining("at the start of the load"):
+            self._connection.execute("begin")
+            self._store_our_own(publication)
+        receipts = [self._load(table, publication.run_id) for table in publication.tables]
+        with explaining("at the end of the load"):
+            self._connection.execute("set constraints all immediate")
+            (transaction,) = next(iter(self._connection.execute("select txid_current()")))
+            before_commit()
+            try:
+                self._connection.execute("commit")
+            except psycopg.OperationalError as error:
+                if not self._was_committed(transaction, reason(error)):
+                    raise
+        return Published(receipts, publication.state)
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def _connect(self) -> Connection:
+        settings = self._settings
+        options = {"host": settings.host, "port": settings.port, "user": settings.user, "password": settings.password}
+        ssl = {key: self._ssl_value(key, value) for key, value in settings.ssl_options.items()}
+        return connect(settings.postgres_url, options | {"dbname": settings.database} | ssl)
+
+    def _ssl_value(self, key: str, value: str) -> str:
+        if "-----BEGIN" not in value:
+            return str(Path(value).expanduser()) if value.startswith("~") else value
+        path = self._scratch / key  # libpq reads only files, and a key only if it is private
+        path.touch(0o600)
+        path.write_text(value)
+        return str(path)
+
+    def _name(self, target: Target) -> TableName:
+        source_schema = ["", *target.stream.split("-")][-2]
+        schema = self._settings.schema_mapping.get(source_schema, {}).get("target_schema")
+        return TableName(
+            names.storable(schema or self._settings.default_target_schema),
+            names.storable(target.table or table_name(target.stream)),
+        )
+
+    def _lock(self, what: str) -> None:
+        def try_lock() -> bool:
+            return bool(
+                self._connection.execute("select where pg_try_advisory_lock(%s)", [shared.lock_number(what)]).rowcount
+            )
+
+        shared.wait_for(try_lock, what, self._settings.lock_wait)
+
+    def _has_table(self, name: TableName) -> bool:
+        return bool(
+            self._connection.execute("select from pg_tables where (schemaname, tablename) = (%s, %s)", name).rowcount
+        )
+
+    def _refuse_unsafe(self, target: Target, name: TableName, stored: StoredTable) -> None:
+        if stored.fed_by is not None:
+            shared.refuse_second_stream(target, str(name), stored.fed_by)
+        our_key = stored.primary_key and all(stored.columns[part].ours for part in stored.primary_key)
+        wanted = {names.storable(part, names.SYSTEM_COLUMNS) for part in target.key}
+        if our_key and target.merges and set(stored.primary_key) != wanted:
+            raise shared.changed_key(str(name), stored.primary_key, target.key, "drop the table's primary key")
+        if target.mode == "replace" and stored.cascades_to:
+            raise DestinationFailure(
+                f"Replacing {name} would also delete or change rows of {wording.listing(stored.cascades_to)},"
+                " through a foreign key.",
+                'Use "mode": "upsert", or drop that key\'s ON DELETE action.',
+            )
+
+    def _store_our_own(self, publication: Publication) -> None:
+        for schema in sorted({self._name(table.target).schema for table in publication.tables}):
+            Ledger(self._connection, schema).create(["tables"])
+        if self._settings.state_id and publication.state is not None:
+            self._home.create(["state"])
+            self._home.record_state(self._settings.state_id, publication.state, publication.run_id)
+        if publication.rejected_path:
+            self._home.create(["rejected"])
+            self._home.record_rejected(publication.rejected_path, publication.run_id)
+
+    def _load(self, table: CheckedTable, run_id: str) -> Receipt:
+        name = self._name(table.target)
+        with explaining(f"while {name} was loaded"):
+            load = Load(self._connection, name, inspect(self._connection, name), table)
+            receipt = load.run(self._settings.hard_delete)
+            Ledger(self._connection, name.schema).record_table(name, load.ledger_entry(), run_id)
+        return receipt
+
+    def _was_committed(self, transaction: int, trouble: str) -> bool:
+        """The connection broke with COMMIT on its way, so only the server knows."""
+        for _ in range(COMMIT_INQUIRIES):
+            try:
+                with self._connect() as connection:
+                    (status,) = next(iter(connection.execute("select txid_status(%s)", [transaction])))
+            except (DestinationFailure, psycopg.Error):
+                break
+            if status != "in progress":
+                return bool(status == "committed")
+            time.sleep(0.5)
+        raise DestinationFailure(
+            f"Postgres failed during COMMIT: {trouble}.",
+            'A rerun is safe with "state_id", or in any mode but "append".',
+            data_state="Either all of the rows are stored or none is; the server could not be asked which.",
+        )

@@ -1,0 +1,209 @@
+"""One stream's rows into its table, inside the run's transaction."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import psycopg
+
+from target_validated import bookkeeping
+from target_validated.bookkeeping import DELETED_AT, EXTRA, VERSION
+from target_validated.destinations import shared
+from target_validated.destinations.postgres import columns
+from target_validated.destinations.postgres.columns import FINER_THAN_MICROSECONDS, KINDS, TYPES, Placement
+from target_validated.destinations.postgres.ledger import PREFIX, TableEntry
+from target_validated.destinations.postgres.names import TableName
+from target_validated.destinations.postgres.stored import StoredTable
+from target_validated.destinations.protocol import CheckedTable, Receipt, Retirement
+from target_validated.rows import Rows
+from validated import wording
+from validated.engines.postgres_connection import Connection, reason
+from validated.engines.sql import count_where, identifier, string
+from validated.errors import DestinationFailure, InputFailure
+from validated.kinds import Kind
+
+
+class Load:
+    def __init__(self, connection: Connection, name: TableName, stored: StoredTable, table: CheckedTable) -> None:
+        self._connection = connection
+        self._name = name
+        self._stored = stored
+        self._table = table
+        self._placed = {placement.source.name: placement for placement in columns.place(table.rows, stored)}
+        self._key = [self._placed[name] for name in table.target.key]
+
+    def run(self, hard_delete: bool) -> Receipt:
+        notes = self._renamed_notes() + self._microsecond_note()
+        if self._stored.exists:
+            notes += self._alter()
+            loaded = self._into_stored()
+        else:
+            loaded = self._into_new()
+        if self._table.retirement:
+            notes += shared.retired_note(self._retire(self._table.retirement, hard_delete), hard_delete)
+        return Receipt(str(self._name), loaded, notes)
+
+    def ledger_entry(self) -> TableEntry:
+        made = {name: column.type for name, column in self._stored.columns.items() if column.ours}
+        made |= {placement.name: placement.type for placement in self._placed.values() if placement.ours}
+        return TableEntry(wording.printable(self._table.target.stream), made)
+
+    def _into_new(self) -> int:
+        placements = list(self._placed.values())
+        definitions = ", ".join(f"{identifier(placement.name)} {placement.type}" for placement in placements)
+        self._execute(f"create table {self._name.sql} ({definitions})")
+        self._copy(self._table.rows, placements, self._name.sql)
+        if self._key and self._table.target.mode != "append":  # an index is quicker to build afterwards
+            self._execute(f"alter table {self._name.sql} add primary key ({_names(self._key)})")
+        return self._table.rows.count
+
+    def _alter(self) -> list[str]:
+        notes = []
+        for placement in self._placed.values():
+            if placement.stored is None:
+                self._execute(f"alter table {self._name.sql} add column {identifier(placement.name)} {placement.type}")
+                notes.append(f'Added the column "{placement.name}" ({placement.type}).')
+            elif placement.stored.type != placement.type:
+                self._widen(placement, placement.stored.type)
+                notes.append(f'Widened the column "{placement.name}" from {placement.stored.type} to {placement.type}.')
+        return notes
+
+    def _widen(self, placement: Placement, old_type: str) -> None:
+        name = identifier(placement.name)
+        problem = f'The column "{placement.name}" of {self._name} is {old_type}, and the records need {placement.type}'
+        advice = 'Change the column yourself, or load into another "table".'
+        as_json = {TYPES[Kind.JSON]: f"to_jsonb({name})", TYPES[Kind.TEXT]: f"to_jsonb({name}) #>> '{{}}'"}
+        respelled = placement.type in as_json and KINDS[old_type] in (Kind.DATE_TIME, Kind.TIME)
+        if respelled and placement in self._key and self._table.target.merges:
+            raise InputFailure(f"{problem}, in which the stored keys would no longer match.", advice)
+        try:
+            self._execute(
+                f"alter table {self._name.sql} alter column {name} type {placement.type}"
+                f" using {as_json.get(placement.type, name)}"
+            )
+        except (psycopg.NotSupportedError, psycopg.ProgrammingError) as error:
+            raise DestinationFailure(f"{problem}, but Postgres refuses: {reason(error)}.", advice) from None
+
+    def _into_stored(self) -> int:
+        target, rows, placements = self._table.target, self._table.rows, list(self._placed.values())
+        if target.mode == "replace":
+            # Unlike TRUNCATE or a swap, this shows every reader the old rows until we commit.
+            self._execute(f"delete from {self._name.sql}")
+        if not rows.count:
+            return 0
+        with self._staged(rows, placements, "rows") as staged:
+            insert = (
+                f"insert into {self._name.sql} ({_names(placements)}) overriding system value"
+                f" select {', '.join(map(_arriving, placements))} from {staged} as new"
+            )
+            if not target.merges:
+                return self._expect(self._execute(insert), rows.count)
+            self._refresh(staged)
+            inserted = self._execute(
+                f"{insert} where not exists (select from {self._name.sql} as old where {self._same_key()})"
+            )
+        return inserted if target.mode == "insert_ignore" else rows.count
+
+    def _refresh(self, staged: str) -> None:
+        """UPDATE and INSERT rather than ON CONFLICT, which needs an index that a user's table may lack."""
+        resettable = [name for name, column in self._stored.columns.items() if column.ours or name != EXTRA]
+        changes = {}
+        for name in shared.refreshed(self._table, resettable):
+            if (placement := self._placed.get(name)) is None:
+                changes[identifier(name)] = f"null::{self._stored.columns[name].type}"
+            elif placement not in self._key:
+                changes[identifier(placement.name)] = _arriving(placement)
+        if not changes:
+            return
+        joined = f"{staged} as new where {self._same_key()}"
+        if self._table.target.mode == "upsert" and not self._key_is_sure():
+            key = ", ".join(map(_arriving, self._key))
+            if self._execute(
+                f"select from {self._name.sql} as old, {joined} group by {key} having count(*) > 1 limit 1"
+            ):
+                raise shared.ambiguous_key(str(self._name), self._table.target.key)
+        # Rows that did not change are not rewritten. `*<>` compares bytes, so it suits every type.
+        old, new = ", ".join(f"old.{name}" for name in changes), ", ".join(changes.values())
+        differs = f"row({old})::record *<> row({new})::record"
+        assignments = ", ".join(f"{name} = {value}" for name, value in changes.items())
+        self._execute(f"update {self._name.sql} as old set {assignments} from {joined} and {differs}")
+
+    def _key_is_sure(self) -> bool:
+        names = {placement.name for placement in self._key}
+        return set(self._stored.primary_key) == names and all(placement.ours for placement in self._key)
+
+    def _retire(self, retirement: Retirement, hard_delete: bool) -> int:
+        version = identifier(self._placed[VERSION].name)
+        condition = f"coalesce(old.{version}::numeric < {retirement.version}, true)"
+        statement = f"delete from {self._name.sql} as old"
+        if not hard_delete:
+            mark = identifier(self._placed[DELETED_AT].name)
+            statement = f"update {self._name.sql} as old set {mark} = {string(bookkeeping.now())}"
+            condition += f" and old.{mark} is null"
+        spared = retirement.spared
+        if not (spared and spared.count):
+            return self._execute(f"{statement} where {condition}")
+        # Through the widest types: a rejected record's key has had no say in the column's type.
+        keys = [Placement(spared.by_name[part.source.name], part.name, part.family.widest, None) for part in self._key]
+        with self._staged(spared, keys, "spared") as staged:
+            same = " and ".join(f"old.{identifier(key.name)}::{key.type} = new.{key.source.id}" for key in keys)
+            return self._execute(
+                f"{statement} where {condition} and not exists (select from {staged} as new where {same})"
+            )
+
+    def _same_key(self) -> str:
+        return " and ".join(f"old.{identifier(placement.name)} = {_arriving(placement)}" for placement in self._key)
+
+    @contextmanager
+    def _staged(self, rows: Rows, placements: list[Placement], purpose: str) -> Iterator[str]:
+        """Not a temporary table: a role that owns only the schema may not be allowed those."""
+        name = TableName(self._name.schema, f"{PREFIX}{purpose}_{self._connection.info.backend_pid}").sql
+        definitions = ", ".join(f"{placement.source.id} {placement.carrier}" for placement in placements)
+        self._execute(f"create unlogged table {name} ({definitions})")
+        self._copy(rows, placements, name)
+        if self._table.target.merges:
+            key = ", ".join(rows.by_name[part].id for part in self._table.target.key)
+            self._execute(f"analyze {name} ({key})")
+        yield name
+        self._execute(f"drop table {name}")
+
+    def _copy(self, rows: Rows, placements: list[Placement], table: str) -> None:
+        # A lone \. on a line would end the data, so a single column is always quoted.
+        options = "force_quote *" if len(placements) == 1 else "delimiter ','"
+        with self._connection.cursor() as cursor:
+            with cursor.copy(f"copy {table} from stdin (format csv, freeze)") as copy:
+                for chunk in rows.csv([placement.text for placement in placements], options):
+                    copy.write(chunk)
+            self._expect(cursor.rowcount, rows.count)
+
+    def _expect(self, taken: int, sent: int) -> int:
+        # A trigger may send rows elsewhere on purpose, but then we cannot say that they are stored.
+        if taken != sent:
+            raise DestinationFailure(f"{self._name} took {taken:,} of {sent:,} rows.", "Check its triggers and rules.")
+        return taken
+
+    def _execute(self, statement: str) -> int:
+        return self._connection.execute(statement).rowcount
+
+    def _renamed_notes(self) -> list[str]:
+        return [
+            f'The field "{name}" is in the column "{placement.name}".'
+            for name, placement in self._placed.items()
+            if name != placement.name and placement.stored is None
+        ]
+
+    def _microsecond_note(self) -> list[str]:
+        finer = [
+            count_where(f"regexp_matches({placement.source.id}, {string(FINER_THAN_MICROSECONDS)})")
+            for placement in self._placed.values()
+            if placement.family.has_microseconds and placement.source.kind is not Kind.DATE
+        ]
+        cut = sum(self._table.rows.measure(finer))
+        return [f"Cut {wording.count(cut, 'time')} to microseconds, the finest that Postgres keeps."] if cut else []
+
+
+def _names(placements: list[Placement]) -> str:
+    return ", ".join(identifier(placement.name) for placement in placements)
+
+
+def _arriving(placement: Placement) -> str:
+    return placement.cast(f"new.{placement.source.id}")

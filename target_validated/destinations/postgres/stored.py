@@ -1,0 +1,66 @@
+"""A table as Postgres has it now."""
+
+from dataclasses import dataclass, field
+
+from target_validated.destinations.postgres.ledger import Ledger
+from target_validated.destinations.postgres.names import TableName
+from validated.engines.postgres_connection import Connection
+from validated.errors import DestinationFailure
+
+COLUMNS = """
+    with recursive typed as (
+        select attnum, attname, format_type(atttypid, atttypmod) as spelled, attnotnull, atttypid as base
+        from pg_attribute where attrelid = %(table)s::regclass and attnum > 0 and not attisdropped
+        union all
+        select attnum, attname, spelled, attnotnull or typnotnull, typbasetype
+        from typed join pg_type on pg_type.oid = base where typtype = 'd'
+    )
+    select attname, spelled, case when typcategory = 'A' then 'array' else typname::text end, attnotnull
+    from typed join pg_type on pg_type.oid = base where typtype <> 'd' order by attnum
+"""
+PRIMARY_KEY = """
+    select attname from pg_constraint join pg_attribute on attrelid = conrelid and attnum = any(conkey)
+    where conrelid = %(table)s::regclass and contype = 'p' order by array_position(conkey, attnum)
+"""
+CASCADES = """
+    select conrelid::regclass::text from pg_constraint
+    where confrelid = %(table)s::regclass and conrelid <> confrelid and confdeltype in ('c', 'n', 'd')
+"""
+
+
+@dataclass(frozen=True)
+class StoredColumn:
+    type: str  # as SQL spells it, with its length or precision
+    base_type: str  # the catalog's short name, under any domain; "array" for all arrays
+    not_null: bool
+    ours: bool
+
+
+@dataclass(frozen=True)
+class StoredTable:
+    exists: bool = False
+    fed_by: str | None = None
+    columns: dict[str, StoredColumn] = field(default_factory=dict)
+    primary_key: list[str] = field(default_factory=list)
+    cascades_to: list[str] = field(default_factory=list)  # tables that lose data when our rows are deleted
+
+
+def inspect(connection: Connection, table: TableName) -> StoredTable:
+    named = {"table": table.sql}
+    found = connection.execute("select relkind from pg_class where oid = to_regclass(%(table)s)", named).fetchone()
+    if found is None:
+        return StoredTable()
+    if found[0] not in ("r", "p"):
+        raise DestinationFailure(f"{table} exists, and is not a table.", 'Set another "table" under "streams".')
+    entry = Ledger(connection, table.schema).table_entry(table)
+    made = entry.columns if entry else {}
+    return StoredTable(
+        exists=True,
+        fed_by=entry.stream if entry else None,
+        columns={
+            name: StoredColumn(type_, base_type, not_null, ours=made.get(name) == type_)
+            for name, type_, base_type, not_null in connection.execute(COLUMNS, named)
+        },
+        primary_key=[name for (name,) in connection.execute(PRIMARY_KEY, named)],
+        cascades_to=[name for (name,) in connection.execute(CASCADES, named)],
+    )

@@ -1,0 +1,75 @@
+"""Conduct that the CSV and Postgres destinations have in common."""
+
+import time
+from collections.abc import Callable, Collection
+from hashlib import sha256
+
+from target_validated.bookkeeping import DELETED_AT, EXTRA, VERSION
+from target_validated.destinations.protocol import CheckedTable, Target
+from validated import wording
+from validated.errors import DestinationFailure, InputFailure, UsageFailure
+from validated.report import terminal
+
+POLL_SECONDS = 0.1
+
+
+def digest(name: str) -> str:
+    return sha256(name.encode()).hexdigest()
+
+
+def suffixed(safe: str, original: str, most_bytes: int) -> str:
+    """A stand-in for a name that cannot be stored. It depends on that name alone, so every run agrees."""
+    return f"{safe.encode()[: most_bytes - 9].decode(errors='ignore')}_{digest(original)[:8]}"
+
+
+def lock_number(name: str) -> int:
+    return int(digest(name)[:15], 16)
+
+
+def wait_for(try_lock: Callable[[], bool], what: str, seconds: float) -> None:
+    """The wait is bounded, so that cron runs cannot pile up, nor two runs wait for each other."""
+    deadline = time.monotonic() + seconds
+    if try_lock():
+        return
+    terminal.say(f"Another run is using {what}. Waiting up to {seconds:g} s.")
+    while time.monotonic() < deadline:
+        time.sleep(POLL_SECONDS)
+        if try_lock():
+            return
+    raise DestinationFailure(f"Another run is still using {what}.", 'Run again when it ends, or raise "lock_wait".')
+
+
+def refuse_second_stream(target: Target, place: str, fed_by: str) -> None:
+    if fed_by != wording.printable(target.stream) and target.table is None:
+        raise UsageFailure(
+            f'{place} holds the stream "{fed_by}", and the stream "{target.stream}" would mix with it.',
+            'Set "table" under "streams": to another name, or to this one if you mean it.',
+        )
+
+
+def changed_key(place: str, stored: list[str], wanted: list[str], remedy: str) -> InputFailure:
+    return InputFailure(
+        f"{place} has the key {wording.show(stored)}, but the stream's is now {wording.show(wanted)}.",
+        f'Set "key_properties" to the old key, or {remedy}.',
+    )
+
+
+def ambiguous_key(place: str, key: list[str]) -> InputFailure:
+    return InputFailure(
+        f"The key {wording.show(key)} does not tell the rows of {place} apart, so an upsert would overwrite several.",
+        'Remove the repeated rows, or set "key_properties" to columns that are unique.',
+    )
+
+
+def refreshed(table: CheckedTable, stored: Collection[str]) -> list[str]:
+    """The columns that change in a stored row whose key arrives again. One that the run lacks becomes null."""
+    arriving = table.rows.by_name
+    if table.target.mode == "upsert":
+        return [*arriving, *(name for name in (EXTRA, DELETED_AT) if name in stored and name not in arriving)]
+    # Even a row that is left alone is live again, and belongs to the new version.
+    return [name for name in (VERSION, DELETED_AT) if name in stored or name in arriving] if VERSION in arriving else []
+
+
+def retired_note(count: int, hard_delete: bool) -> list[str]:
+    verb = "Deleted" if hard_delete else f"Set {DELETED_AT} on"
+    return [f"{verb} {wording.count(count, 'row')} that the source no longer has."] if count else []

@@ -1,0 +1,108 @@
+"""Another Singer target as the destination. It starts only after the run has passed."""
+
+import shutil
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from target_validated import messages, source
+from target_validated.destinations.protocol import Misfit, Publication, Published, Receipt, Target
+from target_validated.rows import Rows
+from target_validated.schema.drafts import Schema
+from target_validated.schema.layout import COLUMN_LIMIT, Layout
+from target_validated.settings import Settings
+from validated import exact_json
+from validated.errors import DestinationFailure, UsageFailure
+
+FORWARDED = ("SCHEMA", "RECORD", "STATE", "ACTIVATE_VERSION")
+
+
+class Forward:
+    most_columns = COLUMN_LIMIT
+
+    def __init__(self, settings: Settings, scratch: Path) -> None:
+        self._settings = settings
+        self._scratch = scratch
+        self._name = Path(settings.forward_to[0]).name
+        if not shutil.which(settings.forward_to[0]):
+            raise UsageFailure(
+                f'Cannot find {settings.forward_to[0]}, the target under "forward_to".',
+                "Check that it is installed and on PATH.",
+            )
+
+    def stored_state(self, state_id: str) -> bytes | None:
+        return None
+
+    def place(self, target: Target) -> str:
+        return target.stream
+
+    def claim(self, target: Target) -> list[str]:
+        return []
+
+    def unchanged(self, places: list[str]) -> str:
+        return f"Nothing was sent to {self._name}."
+
+    def misfits(self, target: Target, rows: Rows) -> list[Misfit]:
+        return []
+
+    def publish(self, publication: Publication, before_commit: Callable[[], None]) -> Published:
+        spoiled = {stream for _, stream, _ in publication.rejects.records()}
+        # A whole file, not a pipe: if we die, the target must not take half a stream for all of it.
+        passed, printed = self._scratch / "passed.singer", self._scratch / "printed"
+        with passed.open("wb") as file:
+            file.writelines(self._passed(publication, spoiled))
+        before_commit()
+        with (
+            passed.open("rb") as stdin,
+            printed.open("wb") as stdout,
+            source.child(self._settings.forward_to, "target", stdin=stdin, stdout=stdout) as process,
+        ):
+            exit_code = process.wait()
+        if exit_code:
+            raise DestinationFailure(
+                f"The target {self._name} {source.ending(exit_code)}.",
+                "See its log above, then run again.",
+                data_state="It may have stored some of the records. No state was printed.",
+            )
+        held_back = ["ACTIVATE_VERSION was held back: it would retire the rows of rejected records."]
+        receipts = [
+            Receipt(
+                self._name, table.rows.count, held_back if table.retirement and table.target.stream in spoiled else []
+            )
+            for table in publication.tables
+        ]
+        return Published(receipts, _last_state(printed))
+
+    def close(self) -> None:
+        pass
+
+    def _passed(self, publication: Publication, spoiled: set[str]) -> Iterator[bytes]:
+        keys = {table.target.stream: table.target.key for table in publication.tables}
+        rejected = (seq for seq, _, _ in publication.rejects.records())
+        next_rejected = next(rejected, None)
+        layouts: dict[str | None, Layout] = {}
+        for seq, (_, line) in enumerate(publication.journal.read(range(1, publication.journal.next_seq)), 1):
+            if seq == next_rejected:
+                next_rejected = next(rejected, None)
+                continue
+            message = messages.parse_line(line)
+            message.type = message.type.upper()
+            if message.type not in FORWARDED or (message.type == "ACTIVATE_VERSION" and message.stream in spoiled):
+                continue
+            if message.type == "SCHEMA" and message.stream:
+                message.key_properties = keys[message.stream]
+                layouts[message.stream] = Layout.of(Schema.of(message.schema), 0, [])
+            elif message.type == "RECORD" and self._settings.undeclared_fields == "drop":
+                kept = {*layouts[message.stream].kinds, *keys[message.stream or ""], "_sdc_deleted_at"}
+                message.record = {name: value for name, value in message.record.items() if name in kept}
+            yield exact_json.dumps(message) + b"\n"
+
+
+def _last_state(printed: Path) -> bytes | None:
+    state = None
+    with printed.open("rb") as lines:
+        for line in lines:
+            try:
+                state = line.strip() if isinstance(exact_json.loads(line), dict) else state
+            except (ValueError, RecursionError):
+                continue  # a log line that went to the wrong stream
+    return state

@@ -1,0 +1,205 @@
+"""Reading the whole input: each message goes to its stream, and the end is judged."""
+
+from collections import Counter
+from collections.abc import Callable
+from itertools import groupby
+from operator import attrgetter
+from typing import Any
+
+from msgspec import UNSET
+
+from target_validated import batch_files, messages
+from target_validated.journal import Journal
+from target_validated.messages import Message
+from target_validated.schema.check import InvalidSchema, SchemaCheck
+from target_validated.source import LineTooLong, Source
+from target_validated.stream import Stream
+from validated import wording
+from validated.errors import InputFailure
+
+PENDING_BYTES = 2 * 1024 * 1024  # of input, waiting in all streams together
+TAP_IS_WRONG = "This is a fault of the tap; correct it and run again."
+
+_type_and_stream = attrgetter("type", "stream")
+
+
+class Intake:
+    def __init__(self, journal: Journal, open_stream: Callable[[str, list[str]], Stream], most_columns: int) -> None:
+        self.streams: dict[str, Stream] = {}
+        self.schemas: dict[str, list[int]] = {}  # the seq of each SCHEMA that changed something
+        self.state: Any = UNSET
+        self._journal = journal
+        self._open_stream = open_stream
+        self._most_columns = most_columns
+        self._keys: dict[str, list[str]] = {}
+        self._next_line = 1
+        self._pending_bytes = 0
+        self._understood = False
+        self._syncing: Any = None
+        self._synced_at_seq = 0  # where currently_syncing was last cleared
+        self._tap_succeeded = False
+        self._skipped: Counter[str] = Counter()
+        self._first_skipped: dict[str, str] = {}
+
+    def read(self, source: Source, show_progress: Callable[[int], None]) -> None:
+        try:
+            for lines in source.blocks():
+                self._take(lines)
+                show_progress(self._journal.next_seq - 1)
+        except LineTooLong:
+            raise InputFailure(
+                f"Line {self._next_line:,} is over 64 MB, the limit for one message.", "Have the tap split that record."
+            ) from None
+        finally:
+            self._flush()
+        self._tap_succeeded = source.wait_for_tap is not None
+        if not (self._understood or (self._tap_succeeded and not self._skipped)):
+            what = "holds no Singer messages" if self._next_line > 1 else "is empty, so the tap never started"
+            raise InputFailure(f"The input {what}.", "See the tap's log. Its output must be UTF-8.")
+
+    def require_finished(self) -> None:
+        trust = 'To trust the end of input, set "unfinished_tap": "publish".'
+        if self._syncing:
+            raise InputFailure(
+                f"The tap did not finish: its last STATE says that it was still syncing {wording.show(self._syncing)}.",
+                f"See the tap's log, then run again. {trust}",
+            )
+        for name, stream in self.streams.items():
+            closed = max(self._synced_at_seq, stream.closed_at_seq) > stream.last_record_seq
+            if stream.target.mode == "replace" and not (closed or self._tap_succeeded):
+                raise InputFailure(
+                    f'Nothing shows that the tap finished "{name}", so "replace" could lose rows.',
+                    f"Have us start the tap: target-validated --config FILE -- TAP ARGS. {trust}",
+                )
+
+    def warnings(self) -> list[str]:
+        return [
+            f"Skipped {wording.count(number, 'line')} {what}, first at {self._first_skipped[what]}."
+            for what, number in self._skipped.items()
+        ]
+
+    def _take(self, lines: list[bytes]) -> None:
+        """A BATCH's records must get their seqs before the lines that follow it, so blocks are cut there."""
+        block = b"".join(lines)
+        parsed = messages.parse(lines, block)
+        has_batch = any(type_.upper() == "BATCH" for type_ in {message.type for message in parsed})
+        cuts = [end for end, message in enumerate(parsed, 1) if message.type.upper() == "BATCH"] if has_batch else []
+        for start, end in zip([0, *cuts], [*cuts, len(lines)], strict=True):
+            if start < end:
+                first_line = self._next_line
+                seq = self._journal.append(b"".join(lines[start:end]) if cuts else block, end - start, first_line, 1)
+                self._next_line += end - start
+                self._dispatch(parsed[start:end], seq, first_line, "Line {:,}")
+        self._count_pending(len(block))
+
+    def _dispatch(self, parsed: list[Message], seq: int, line: int, place: str) -> None:
+        for (type_, name), alike in groupby(parsed, _type_and_stream):
+            run = list(alike)
+            if type_.upper() == "RECORD" and name in self.streams and UNSET not in [m.record for m in run]:
+                self.streams[name].add(seq, run)
+            else:
+                for offset, message in enumerate(run):
+                    self._handle(message, seq + offset, place.format(line + offset))
+            seq += len(run)
+            line += len(run)
+
+    def _handle(self, message: Message, seq: int, where: str) -> None:
+        match message.type if message.type.startswith(" ") else message.type.upper():
+            case "RECORD":
+                stream = self._stream_of(message, where)
+                if message.record is UNSET:
+                    raise InputFailure(f'{where} is a RECORD with no "record".', TAP_IS_WRONG)
+                stream.add(seq, [message])
+            case messages.UNSOUND_RECORD:
+                self._stream_of(message, where).add_unsound(seq, message)
+            case "SCHEMA":
+                self._take_schema(message, seq, where)
+            case "STATE":
+                self._take_state(message, seq, where)
+            case "ACTIVATE_VERSION":
+                if type(message.version) is not int:
+                    raise InputFailure(f'{where} is an ACTIVATE_VERSION with no integer "version".', TAP_IS_WRONG)
+                if message.stream in self.streams:  # before its SCHEMA, it can only be the opening one
+                    self.streams[message.stream].activate(seq, message.version)
+            case "BATCH":
+                self._take_batch(message, where)
+            case messages.BLANK:
+                pass
+            case messages.STRAY_TEXT:
+                self._skip("of plain text", where)
+            case messages.BROKEN:
+                advice = "The tap may have died; see its log." if message.value == "is cut short" else TAP_IS_WRONG
+                raise InputFailure(f"{where} looks like a message, but {message.value}.", advice)
+            case messages.TOO_DEEP:
+                raise InputFailure(
+                    f"{where} is nested more than {messages.NESTING_LIMIT} levels deep, which is the limit.",
+                    "Deselect that field in the tap, or have it sent as text.",
+                )
+            case _:
+                self._skip("with an unknown message type", f"{where} ({wording.show(message.type)})")
+
+    def _take_schema(self, message: Message, seq: int, where: str) -> None:
+        name, key = message.stream, message.key_properties or []
+        key = [key] if isinstance(key, str) else key
+        if not name or not isinstance(key, list) or not all(isinstance(part, str) for part in key):
+            raise InputFailure(f'{where} is a SCHEMA with no "stream", or with wrong "key_properties".', TAP_IS_WRONG)
+        self._understood = True
+        if name not in self.streams:
+            self.streams[name] = self._open_stream(name, key)
+        stream, old_key = self.streams[name], self._keys.setdefault(name, key)
+        if set(key) != set(old_key) and stream.plan.settings.key_properties is None:
+            raise InputFailure(
+                f'{where} changes the key of "{name}" from {wording.show(old_key)} to {wording.show(key)}.',
+                'Choose one with "key_properties" under "streams".',
+            )
+        if name in self.schemas and repr(message.schema) == repr(stream.schema):  # == takes true for 1
+            return
+        try:
+            stream.set_schema(message.schema, SchemaCheck(message.schema), self._most_columns)
+        except InvalidSchema as error:
+            raise InputFailure(f'{where} has an invalid schema for "{name}": {error}.', TAP_IS_WRONG) from None
+        self.schemas.setdefault(name, []).append(seq)
+
+    def _take_state(self, message: Message, seq: int, where: str) -> None:
+        if message.value is UNSET:
+            raise InputFailure(f'{where} is a STATE with no "value".', TAP_IS_WRONG)
+        self._understood = True
+        self.state = message.value
+        was_syncing = self._syncing
+        self._syncing = message.value.get("currently_syncing") if isinstance(message.value, dict) else None
+        if was_syncing and not self._syncing:
+            self._synced_at_seq = seq
+
+    def _take_batch(self, batch: Message, where: str) -> None:
+        self._stream_of(batch, where)
+        for path in batch_files.paths(batch, where):
+            line = 1
+            place = "Line {:,} of " + str(path).replace("{", "{{").replace("}", "}}")
+            for lines in filter(None, batch_files.record_lines(batch, path, where)):
+                block = b"".join(lines)
+                seq = self._journal.append(block, len(lines), self._next_line - 1, 0)
+                self._dispatch(messages.parse(lines, block), seq, line, place)
+                self._count_pending(len(block))
+                line += len(lines)
+
+    def _stream_of(self, message: Message, where: str) -> Stream:
+        if message.stream is None:
+            raise InputFailure(f'{where} has records with no "stream".', TAP_IS_WRONG)
+        if message.stream not in self.streams:
+            raise InputFailure(f'{where} has a record of "{message.stream}" before its SCHEMA.', TAP_IS_WRONG)
+        return self.streams[message.stream]
+
+    def _skip(self, what: str, where: str) -> None:
+        # The text itself is not repeated: a tap's stray log line may hold a secret.
+        self._skipped[what] += 1
+        self._first_skipped.setdefault(what, where[0].lower() + where[1:])
+
+    def _count_pending(self, size: int) -> None:
+        self._pending_bytes += size
+        if self._pending_bytes > PENDING_BYTES:
+            self._flush()
+
+    def _flush(self) -> None:
+        self._pending_bytes = 0
+        for stream in self.streams.values():
+            stream.flush()

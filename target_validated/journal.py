@@ -1,0 +1,58 @@
+"""The input as it arrived, on disk, so that any record can be given back byte for byte.
+
+Each line has a sequence number, `seq`. It is the line's number until a BATCH brings in lines of its own.
+"""
+
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+MARK_BYTES = 64 * 1024
+
+
+class _Mark(NamedTuple):
+    seq: int
+    offset: int
+    line: int
+    step: int  # 0 inside a BATCH: all of its records came on one line
+
+
+class Journal:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._file = path.open("wb", buffering=0)
+        self._marks: list[_Mark] = []
+        self._size = 0
+        self.next_seq = 1
+
+    def close(self) -> None:
+        self._file.close()
+
+    def append(self, block: bytes, lines: int, first_line: int, step: int) -> int:
+        """Returns the seq of the first line."""
+        seq, last = self.next_seq, self._marks[-1] if self._marks else None
+        follows = last and last.step == step and last.line + (seq - last.seq) * step == first_line
+        if not (last and follows and self._size - last.offset < MARK_BYTES):
+            self._marks.append(_Mark(seq, self._size, first_line, step))
+        rest = memoryview(block if block.endswith(b"\n") else block + b"\n")
+        self._size += len(rest)
+        while rest:
+            rest = rest[self._file.write(rest) :]
+        self.next_seq += lines
+        return seq
+
+    def read(self, seqs: Iterable[int]) -> Iterator[tuple[int, bytes]]:
+        """The line number and text for each seq. They must ascend."""
+        starts = [mark.seq for mark in self._marks]
+        with self._path.open("rb", buffering=MARK_BYTES) as file:
+            position = 0
+            for seq in seqs:
+                mark = self._marks[bisect_right(starts, seq) - 1]
+                if position < mark.seq:
+                    file.seek(mark.offset)
+                    position = mark.seq
+                for _ in range(seq - position):
+                    file.readline()
+                position = seq + 1
+                yield mark.line + (seq - mark.seq) * mark.step, file.readline()

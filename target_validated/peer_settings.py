@@ -1,0 +1,128 @@
+"""Configs written for singer-io's, MeltanoLabs' and pipelinewise's targets, in our terms."""
+
+import re
+from typing import Any
+
+from validated.errors import UsageFailure
+
+# Where two of these give one setting, the earlier wins, as it does in the target that they come from.
+RENAMED = {
+    "dbname": "database",
+    "output_path": "destination_path",
+    "add_metadata_columns": "add_record_metadata",
+    "data_flattening_max_level": "flatten_depth",
+}
+SSL_KEYS = {
+    "ssl_mode": "sslmode",
+    "ssl_certificate_authority": "sslrootcert",
+    "ssl_client_certificate": "sslcert",
+    "ssl_client_private_key": "sslkey",
+}
+SWITCHES = ["ssl", "ssl_enable", "ssl_client_certificate_enable", "flattening_enabled"]
+TRANSLATED = [*RENAMED, *SSL_KEYS, *SWITCHES, "sqlalchemy_url", "output_path_prefix", "flattening_max_depth"]
+IGNORED = [
+    "batch_config",
+    "batch_size_rows",
+    "datestamp_format",
+    "dialect+driver",
+    "disable_collection",
+    "faker_config",
+    "flattening_max_key_length",
+    "flush_all_streams",
+    "max_parallelism",
+    "parallelism",
+    "primary_key_required",
+    "ssl_storage_directory",
+    "stream_map_config",
+    "temp_dir",
+    "timestamp_format",
+    "timestamp_timezone",
+    "use_copy",
+    "validate_records",
+]
+_USE_MODE = 'Set "mode" under "streams": append, upsert, insert_ignore or replace.'
+_NO_VERSIONS = "ACTIVATE_VERSION is always honoured; have the tap stop sending it."
+# Each key with the values that ask for nothing we lack, and what to use instead.
+REFUSED: dict[str, tuple[list[Any], str]] = {
+    "stream_maps": ([{}], "Run a Singer mapper before this target."),
+    "ssh_tunnel": ([{}], 'Open the tunnel with `ssh -L`, and point "host" and "port" at it.'),
+    "load_method": ([], _USE_MODE),
+    "overwrite_behavior": ([], _USE_MODE),
+    "file_naming_scheme": ([], 'Set "table" under "streams" for the name, and "mode": "replace" for no timestamp.'),
+    "record_sort_property_name": ([], "Rows keep the tap's order; sort them where they are read."),
+    "escape_character": ([], 'Quotes are doubled; "quotechar" sets the quote.'),
+    "encoding": (["utf-8", "utf8"], "Files are UTF-8; convert them afterwards."),
+    "flattening_separator": (["__"], "Flattened names join with __."),
+    "activate_version": (["true"], _NO_VERSIONS),
+    "process_activate_version_messages": (["true"], _NO_VERSIONS),
+    "interpret_content_encoding": (["false"], "Such values stay text; decode them in SQL."),
+    "sanitize_null_text_characters": (["false"], 'A NUL rejects its record; see "on_invalid".'),
+    "default_target_schema_select_permissions": ([[]], "Use ALTER DEFAULT PRIVILEGES in Postgres."),
+}
+KEYS = [*TRANSLATED, *IGNORED, *REFUSED]
+
+
+def translate(given: dict[str, Any]) -> dict[str, Any]:
+    given = {key: value for key, value in given.items() if value is not None}
+    _refuse_what_we_lack(given)
+    ours = {key: value for key, value in given.items() if key not in KEYS}
+    if "output_path_prefix" in given:
+        ours.setdefault("destination_path", given["output_path_prefix"])
+    ours |= {new: given[old] for old, new in RENAMED.items() if old in given}
+    if _is_on(given, "flattening_enabled"):
+        if "flattening_max_depth" not in given:
+            raise UsageFailure('"flattening_enabled" needs "flattening_max_depth".', 'Or set "flatten_depth".')
+        ours["flatten_depth"] = given["flattening_max_depth"]
+    if ssl_options := _ssl_options(given):
+        ours["ssl_options"] = ssl_options
+    if url := given.get("sqlalchemy_url"):
+        overridden = ("host", "port", "user", "password", "database")
+        ours = {key: value for key, value in ours.items() if key not in overridden}
+        ours["postgres_url"] = re.sub(r"^(postgres(?:ql)?)\+\w+:", r"\1:", str(url))
+    if isinstance(mapping := ours.get("schema_mapping"), dict):
+        ours["schema_mapping"] = {source: _mapped_schema(entry) for source, entry in mapping.items()}
+    return ours
+
+
+def _refuse_what_we_lack(given: dict[str, Any]) -> None:
+    for key, (harmless, advice) in REFUSED.items():
+        value = given.get(key)
+        switched_off = key == "ssh_tunnel" and isinstance(value, dict) and not _is_on(value, "enable")
+        if key in given and not switched_off and value not in harmless and str(value).lower() not in harmless:
+            raise UsageFailure(f'"{key}" is another target\'s setting, and ignoring it would not be safe.', advice)
+    if "dbname" in given and _is_on(given, "hard_delete"):
+        raise UsageFailure(
+            '"hard_delete" beside "dbname" is pipelinewise\'s, which deletes the rows that a tap marks as deleted.'
+            " Ours acts on ACTIVATE_VERSION only.",
+            'Remove it and filter on _sdc_deleted_at, or write "database" for "dbname" to get ours.',
+        )
+
+
+def _ssl_options(given: dict[str, Any]) -> dict[str, Any]:
+    if given.get("sqlalchemy_url"):
+        return {}
+    wanted = ["ssl_mode", "ssl_certificate_authority"] if _is_on(given, "ssl_enable") else []
+    options = {"sslmode": "verify-full"} if wanted else {"sslmode": "require"} if _is_on(given, "ssl") else {}
+    if "ssl_enable" not in given:  # a mode with no switch beside it is still a wish for TLS
+        wanted = ["ssl_mode", "ssl_certificate_authority"]
+    if _is_on(given, "ssl_client_certificate_enable"):
+        wanted += ["ssl_client_certificate", "ssl_client_private_key"]
+    return options | {SSL_KEYS[key]: given[key] for key in wanted if key in given}
+
+
+def _mapped_schema(entry: Any) -> Any:
+    if not isinstance(entry, dict):
+        return entry
+    if entry.get("target_schema_select_permissions"):
+        raise UsageFailure(
+            '"target_schema_select_permissions" is another target\'s setting, and ignoring it would not be safe.',
+            REFUSED["default_target_schema_select_permissions"][1],
+        )
+    return {key: value for key, value in entry.items() if key not in ("indices", "target_schema_select_permissions")}
+
+
+def _is_on(given: dict[str, Any], key: str) -> bool:
+    value = str(given.get(key, False)).lower()
+    if value not in ("true", "1", "false", "0", ""):
+        raise UsageFailure(f'Wrong value for "{key}" in the config.', "Use true or false.")
+    return value in ("true", "1")

@@ -1,0 +1,81 @@
+"""The faults of a run, gathered on disk until they are written out in the input's order."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from operator import itemgetter
+from pathlib import Path
+
+import msgspec
+
+from target_validated.fault import Fault
+from validated import wording
+from validated.engines.duckdb import DuckDB, json_lines, parquet
+from validated.engines.sql import string
+from validated.engines.text_table import TextColumn
+from validated.expectations.table import Field
+
+_TYPES = {"seq": "bigint", "stream": "varchar", "turn": "integer"} | dict.fromkeys(Fault.__struct_fields__, "varchar")
+
+
+class _Entry(msgspec.Struct, gc=False):
+    seq: int
+    stream: str
+    turn: int  # orders the faults of one record
+    rule: str
+    field: str
+    reason: str
+    value: str | None
+
+
+class Rejects:
+    def __init__(self, engine: DuckDB) -> None:
+        self.on_arrival: Counter[str] = Counter()  # records that were never staged, by stream
+        self._engine = engine
+        self._spool_path = engine.new_path(".jsonl")
+        self._spool = self._spool_path.open("wb")
+        self._longest = 0
+        self._found: list[Path] = []
+        self._encode = msgspec.json.Encoder().encode
+
+    def close(self) -> None:
+        self._spool.close()
+
+    def add(self, stream: str, seq: int, faults: Sequence[Fault]) -> None:
+        self.on_arrival[stream] += 1
+        for turn, fault in enumerate(faults):
+            line = self._encode(_Entry(seq, stream, turn, fault.rule, fault.field, fault.reason, fault.value))
+            self._longest = max(self._longest, self._spool.write(line + b"\n"))
+
+    def add_rows(self, stream: str, failing: str, value: str, fault: Fault) -> Path:
+        """Give each row of a relation the same fault. `value` is SQL for the value that it names."""
+        path = self._engine.new_path(".parquet")
+        limit = wording.LONGEST_VALUE
+        short = f"case when length({value}) > {limit} then left({value}, {limit - 3}) || '...' else {value} end"
+        self._engine.copy(
+            f"select seq, {string(stream)} as stream, {len(self._found)} as turn, {string(fault.rule)} as rule,"
+            f" {string(fault.field)} as field, {string(fault.reason)} as reason, cast({short} as varchar) as value"
+            f" from {failing}",
+            path,
+            "format parquet",
+        )
+        self._found.append(path)
+        return path
+
+    def records(self) -> Iterator[tuple[int, str, list[Fault]]]:
+        """Each rejected record once: its seq, its stream and all of its faults."""
+        self._spool.flush()
+        sources = [json_lines(self._spool_path, _TYPES, self._longest)] if self._longest else []
+        sources += [parquet(self._found)] if self._found else []
+        if not sources:
+            return
+        together = " union all ".join(f"from {source}" for source in sources)
+        batches = self._engine.batches(f"from ({together}) order by seq, turn")
+        for (seq, stream), rows in groupby((row for batch in batches for row in batch), itemgetter(0, 1)):
+            yield seq, stream, [Fault(*row[3:]) for row in rows]
+
+
+def shown(text: str, column: Field | TextColumn) -> str:
+    """SQL for a value as JSON spells it."""
+    spelled = f"cast(to_json({text}) as varchar)" if column.kind.is_string else text
+    return f"coalesce({spelled}, 'null')"

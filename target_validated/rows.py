@@ -1,0 +1,101 @@
+"""A stream's staged rows: Parquet files of text, read through DuckDB."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import groupby
+from pathlib import Path
+
+from validated.engines import as_text, text_table
+from validated.engines.duckdb import DuckDB, parquet
+from validated.engines.text_table import TextColumn
+from validated.expectations.table import Table
+from validated.kinds import Kind
+
+PARTS_AHEAD = 2
+
+
+@dataclass(frozen=True)
+class Part:
+    path: Path
+    kinds: dict[str, Kind]  # by column id, as they were when the part was written
+    first_seq: int
+    last_seq: int
+
+
+@dataclass(frozen=True)
+class Rows:
+    engine: DuckDB
+    columns: list[TextColumn]
+    parts: list[Part]
+    count: int
+    left_out: tuple[str, ...] = ()  # relations whose `seq` values are not among these rows
+
+    @cached_property
+    def by_name(self) -> dict[str, TextColumn]:
+        return {column.name: column for column in self.columns}
+
+    @property
+    def relation(self) -> str:
+        return self._relation(self.parts)
+
+    def table(self) -> Table:
+        return text_table.build(self.engine, self.relation, self.columns)
+
+    def measure(self, aggregates: Sequence[str]) -> tuple[int, ...]:
+        if not (aggregates and self.count):
+            return (0,) * len(aggregates)
+        return self.engine.row(f"select {', '.join(aggregates)} from {self.relation}")
+
+    def without(self, seqs: str | None) -> "Rows":
+        if seqs is None:
+            return self
+        fewer = replace(self, left_out=(*self.left_out, seqs))
+        return replace(fewer, count=fewer.measure(["count(*)"])[0])
+
+    def key(self, names: Sequence[str]) -> list[str]:
+        return [as_text.key(self.by_name[name].id, self.by_name[name].kind) for name in names]
+
+    def csv(self, expressions: Sequence[str], options: str) -> Iterator[bytes]:
+        """The rows in their order, a part at a time. The next parts are made while the caller writes."""
+
+        def render(part: Part) -> bytes:
+            path = self.engine.new_path(".csv")
+            order = "order by seq" if self.left_out else ""
+            query = f"select {', '.join(expressions)} from {self._relation([part])} {order}"
+            self.engine.copy(query, path, f"format csv, header false, {options}")
+            content = path.read_bytes()
+            path.unlink()
+            return content
+
+        with ThreadPoolExecutor(PARTS_AHEAD) as pool:
+            ahead = deque(pool.submit(render, part) for part in self.parts[:PARTS_AHEAD])
+            for part in self.parts[PARTS_AHEAD:]:
+                done = ahead.popleft().result()
+                ahead.append(pool.submit(render, part))
+                yield done
+            yield from (future.result() for future in ahead)
+
+    def _relation(self, parts: list[Part]) -> str:
+        selects = [
+            f"select seq, {self._projection(kinds)} from {parquet(part.path for part in alike)}"
+            for kinds, alike in groupby(parts, lambda part: part.kinds)
+        ]
+        if not parts:
+            return f"(select cast(null as bigint) as seq, {self._projection({})} where false) as staged"
+        span = f"seq between {parts[0].first_seq} and {parts[-1].last_seq}"
+        joins = "".join(
+            f" anti join (select seq from {seqs} where {span}) as out{number} using (seq)"
+            for number, seqs in enumerate(self.left_out)
+        )
+        return f"(select * from ({' union all '.join(selects)}) as parts{joins}) as staged"
+
+    def _projection(self, kinds: dict[str, Kind]) -> str:
+        return ", ".join(
+            f"{as_text.convert(column.id, kinds[column.id], column.kind)} as {column.id}"
+            if column.id in kinds
+            else f"cast(null as varchar) as {column.id}"
+            for column in self.columns
+        )

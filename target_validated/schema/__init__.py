@@ -1,0 +1,1 @@
+"""JSON Schema: checking records against one, and the columns that one declares."""

@@ -1,0 +1,166 @@
+"""target-validated's settings. The descriptions here are also --about and the manual's reference."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from target_validated import peer_settings
+from validated import config
+from validated.errors import UsageFailure
+
+Mode = Literal["append", "upsert", "insert_ignore", "replace"]
+
+CONNECTION_KEYS = ["postgres_url", "host", "port", "user", "password", "database", "ssl_options"]
+KEYS_BY_DESTINATION = {
+    "postgres": [*CONNECTION_KEYS, "default_target_schema", "schema_mapping"],
+    "singer": ["forward_to"],
+    "csv": ["destination_path"],
+}
+NOT_FORWARDED = ["flatten_depth", "add_record_metadata", "hard_delete", "state_id"]
+
+
+def _about(description: str, *, secret: bool = False, **limits: Any) -> Meta:
+    return Meta(description=description, extra_json_schema={"secret": True} if secret else None, **limits)
+
+
+Character = Annotated[str, Meta(pattern=r"^[\t -~]\Z")]
+Name = Annotated[str, Meta(pattern=r"^[^\x00]+\Z")]
+
+
+class StreamSettings(Struct, frozen=True):
+    schema: Annotated[Name | None, _about("A JSON Schema file that records must meet, as well as the tap's")] = None
+    suite: Annotated[Name | None, _about("A Great Expectations suite file")] = None
+    expectations: Annotated[list[Any], _about("Expectations in a suite's form; they run after the suite's")] = []
+    mode: Annotated[
+        Mode | None,
+        _about(
+            "`append`, `upsert`, `insert_ignore` or `replace`. Unset: `upsert` in Postgres with a key, else `append`"
+        ),
+    ] = None
+    allow_empty: Annotated[bool, _about("Let `replace` publish zero rows")] = False
+    key_properties: Annotated[list[str] | None, _about("The key, instead of the tap's")] = None
+    table: Annotated[Name | None, _about("The name of the table or file, instead of the stream's")] = None
+
+
+class Settings(Struct, frozen=True):
+    destination: Annotated[
+        Literal["csv", "postgres", "singer"] | None,
+        _about("`csv`, `postgres` or `singer`. Unset: the other keys tell, else `csv`"),
+    ] = None
+    destination_path: Annotated[Name, _about("CSV: the folder, made if missing")] = "."
+    delimiter: Annotated[Character, _about("CSV: the character between values")] = ","
+    quotechar: Annotated[Character, _about("CSV: the character around values")] = '"'
+    escape_formulas: Annotated[bool, _about("CSV: put an apostrophe before text that a spreadsheet would run")] = True
+    postgres_url: Annotated[str | None, _about("Postgres: a libpq URL or connection string", secret=True)] = None
+    host: Annotated[str | None, _about("Postgres: the server")] = None
+    port: Annotated[int | None, _about("Postgres: the port")] = None
+    user: Annotated[str | None, _about("Postgres: the role")] = None
+    password: Annotated[str | None, _about("Postgres: the password", secret=True)] = None
+    database: Annotated[str | None, _about("Postgres: the database")] = None
+    ssl_options: Annotated[
+        dict[Literal["sslmode", "sslrootcert", "sslcert", "sslkey"], str],
+        _about("Postgres: libpq's `sslmode`, and `sslrootcert`, `sslcert`, `sslkey` as paths or PEM text", secret=True),
+    ] = {}
+    default_target_schema: Annotated[Name, _about("Postgres: the schema, made if missing")] = "public"
+    schema_mapping: Annotated[
+        dict[str, dict[Literal["target_schema"], Name]],
+        _about('Postgres: `{"S": {"target_schema": "T"}}` sends streams named `S-table` to the schema `T`'),
+    ] = {}
+    forward_to: Annotated[list[Name], _about("Another Singer target, as an argument list")] = []
+    on_invalid: Annotated[
+        Literal["fail", "quarantine"], _about("`fail` publishes nothing; `quarantine` publishes the good records")
+    ] = "fail"
+    max_rejected_percent: Annotated[
+        float, _about("The run fails when a stream has a greater share of rejects", ge=0, le=100)
+    ] = 50
+    undeclared_fields: Annotated[
+        Literal["keep", "drop", "reject"],
+        _about("`keep` them in the JSON column `_extra`, `drop` them, or `reject` the record"),
+    ] = "keep"
+    unfinished_tap: Annotated[
+        Literal["fail", "publish"], _about("`publish` trusts the end of input, whatever the tap's state says")
+    ] = "fail"
+    flatten_depth: Annotated[int, _about("Nested objects become `a__b` columns, to this depth", ge=0)] = 0
+    add_record_metadata: Annotated[bool, _about("Add the `_sdc_` columns")] = False
+    hard_delete: Annotated[bool, _about("ACTIVATE_VERSION deletes old rows, instead of marking them")] = False
+    state_id: Annotated[Name | None, _about("Store the state with the data, under this name")] = None
+    lock_wait: Annotated[float, _about("Seconds to wait for another run that holds the same table", ge=0)] = 60
+    runs_path: Annotated[Name, _about("The folder that gets one folder for each run")] = "runs"
+    streams: Annotated[dict[str, StreamSettings], _about("Settings for each stream, by its name or its table's")] = {}
+
+
+def load(sources: Sequence[str]) -> Settings:
+    """Later files win over earlier ones, and ENV over all."""
+    given: dict[str, Any] = {}
+    for source in sorted(sources, key=lambda source: source == "ENV"):
+        given = _merge(given, _environment() if source == "ENV" else config.read_config(Path(source)))
+    given = {key: value for key, value in peer_settings.translate(given).items() if value not in (None, "")}
+    if isinstance(streams := given.get("streams"), dict):
+        given["streams"] = {name: _stream(name, entry) for name, entry in streams.items()}
+    settings = config.convert(given, Settings, "the config")
+    settings = msgspec.structs.replace(settings, destination=settings.destination or _infer_destination(given))
+    _refuse_conflicts(settings)
+    return settings
+
+
+def _merge(earlier: dict[str, Any], later: dict[str, Any]) -> dict[str, Any]:
+    # Deep, so that a later file's `streams` cannot silently drop an earlier one's checks.
+    both = {key for key in earlier.keys() & later.keys() if type(earlier[key]) is type(later[key]) is dict}
+    return earlier | later | {key: _merge(earlier[key], later[key]) for key in both}
+
+
+def _environment() -> dict[str, Any]:
+    from dotenv import dotenv_values
+
+    keys = [*Settings.__struct_fields__, *peer_settings.KEYS]
+    given = config.from_environment("TARGET_VALIDATED", keys, {**dotenv_values(".env"), **os.environ})
+    for key in given.keys() & {"streams", "forward_to", "ssl_options", "schema_mapping", "parameters", "plugins"}:
+        try:
+            given[key] = msgspec.json.decode(given[key])
+        except ValueError:
+            raise UsageFailure(f"TARGET_VALIDATED_{key.upper()} is not JSON.", "Correct it and run again.") from None
+    return given
+
+
+def _stream(name: str, entry: Any) -> Any:
+    if not isinstance(entry, dict | None):
+        raise UsageFailure(f"streams.{name} is not a map of settings.", 'Write it like {"suite": "suite.json"}.')
+    return msgspec.structs.asdict(config.convert(entry or {}, StreamSettings, f"streams.{name}"))
+
+
+def _infer_destination(given: dict[str, Any]) -> str:
+    implied = {
+        destination: next(key for key in keys if key in given)
+        for destination, keys in KEYS_BY_DESTINATION.items()
+        if given.keys() & keys
+    }
+    if len(implied) > 1:
+        keys = " and ".join(f'"{key}"' for key in implied.values())
+        raise UsageFailure(f"{keys} belong to different destinations.", 'Keep one, or set "destination".')
+    return next(iter(implied), "csv")
+
+
+def _refuse_conflicts(settings: Settings) -> None:
+    if settings.delimiter == settings.quotechar:
+        raise UsageFailure('"delimiter" and "quotechar" are the same character.', "Change one of them.")
+    for name, stream in settings.streams.items():
+        if settings.state_id and stream.mode == "replace":
+            raise UsageFailure(
+                f'"state_id" cannot go with the mode "replace" of streams.{name}:'
+                " a tap that resumes sends only new rows, and the older ones would be lost.",
+                'Use "upsert", or remove "state_id".',
+            )
+    if settings.destination == "singer":
+        if not settings.forward_to:
+            raise UsageFailure('The destination "singer" needs "forward_to".', 'Write it like ["target-jsonl"].')
+        ours = [key for key in NOT_FORWARDED if getattr(settings, key)]
+        ours += [key for stream in settings.streams.values() for key in ("mode", "table") if getattr(stream, key)]
+        if ours:
+            raise UsageFailure(
+                f'"{ours[0]}" cannot go with "forward_to": storing is the other target\'s job.',
+                "Remove it, and use that target's own setting.",
+            )

@@ -1,0 +1,103 @@
+"""Where the input comes from: a pipe, a file, or a tap that we start."""
+
+import fcntl
+import io
+import signal
+import subprocess
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from validated.errors import InputFailure, UsageFailure
+
+BLOCK_BYTES = 128 * 1024
+LINE_LIMIT = 64 * 1024 * 1024
+PIPE_BYTES = 1024 * 1024
+GRACE_SECONDS = 5
+
+
+class LineTooLong(Exception):
+    pass
+
+
+@dataclass
+class Source:
+    file: io.BufferedIOBase
+    # For a tap that we started: waits for it, and raises unless it succeeded.
+    wait_for_tap: Callable[[], None] | None = None
+
+    def blocks(self) -> Iterator[list[bytes]]:
+        """Whole lines, as many at a time as have arrived."""
+        while block := self.file.read1(BLOCK_BYTES):
+            lines = io.BytesIO(block).readlines()
+            if not block.endswith(b"\n"):
+                lines[-1] += self.file.readline(LINE_LIMIT + 2 - len(lines[-1]))
+                if len(lines[-1]) > LINE_LIMIT and len(lines[-1].rstrip(b"\r\n")) > LINE_LIMIT:
+                    yield lines[:-1]
+                    raise LineTooLong
+                if self.wait_for_tap and not lines[-1].endswith(b"\n"):
+                    yield lines[:-1]
+                    self.wait_for_tap()  # its exit code says more than its cut last line
+                    lines = lines[-1:]
+            yield lines
+        if self.wait_for_tap:
+            self.wait_for_tap()
+
+
+@contextmanager
+def open_source(path: Path | None, tap: Sequence[str]) -> Iterator[Source]:
+    if tap:
+        with child(tap, "tap", stdout=subprocess.PIPE) as process:
+            yield Source(_widened(process.stdout), lambda: _wait_for_tap(process, tap[0]))
+    elif path and str(path) != "-":
+        try:
+            file = path.open("rb")
+        except OSError as error:
+            raise UsageFailure(f"Cannot read the input {path}: {error.strerror}.", "Check --input.") from None
+        with file:
+            yield Source(file)
+    elif sys.stdin is None or sys.stdin.isatty():
+        raise UsageFailure("There is no input.", "Pipe a tap into this command, or see --help.")
+    else:
+        yield Source(_widened(sys.stdin.buffer))
+
+
+@contextmanager
+def child(command: Sequence[str], role: str, **streams: Any) -> Iterator["subprocess.Popen[bytes]"]:
+    """A process that does not outlive the block. Its arguments may hold secrets, so we never repeat them."""
+    try:
+        process = subprocess.Popen(command, **streams)
+    except OSError as error:
+        raise UsageFailure(
+            f"Cannot start the {role} {command[0]}: {error.strerror}.", "Check that it is installed and on PATH."
+        ) from None
+    with process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(GRACE_SECONDS)
+            process.kill()
+
+
+def ending(exit_code: int) -> str:
+    if exit_code < 0:
+        return f"was ended by a signal ({signal.strsignal(-exit_code)})"
+    return f"exited with {exit_code}"
+
+
+def _wait_for_tap(process: "subprocess.Popen[bytes]", name: str) -> None:
+    if exit_code := process.wait():
+        raise InputFailure(f"The tap {name} {ending(exit_code)}.", "See its log above, then run again.")
+
+
+def _widened(pipe: Any) -> io.BufferedIOBase:
+    # A wider pipe lets the tap go on while we work on a block. Only Linux has the setting.
+    with suppress(OSError, AttributeError):
+        fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, PIPE_BYTES)
+    file: io.BufferedIOBase = pipe
+    return file

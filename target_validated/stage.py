@@ -1,0 +1,106 @@
+"""Good records on their way to disk. The disk holds the run, so memory does not grow with it.
+
+Records are spooled as lines of JSON, a column at a time. A second thread turns full spools into Parquet.
+"""
+
+from concurrent.futures import Executor, Future
+from dataclasses import replace
+from decimal import Decimal
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+
+from target_validated.rows import Part, Rows
+from validated import exact_json
+from validated.engines.duckdb import MEGABYTE, DuckDB, json_lines
+from validated.engines.text_table import TextColumn
+from validated.kinds import Kind
+
+SPOOL_BYTES = 4 * MEGABYTE
+PLAIN_DIGITS = 100  # a number whose exponent is beyond this keeps its exponent
+
+# It writes a Decimal as a string, which DuckDB's JSON reader does not round.
+_encode = msgspec.json.Encoder().encode
+
+
+class _Line(NamedTuple):
+    size: int
+    first_seq: int
+    last_seq: int
+
+
+class Stage:
+    def __init__(self, engine: DuckDB, worker: Executor) -> None:
+        self.columns: dict[str, TextColumn] = {}
+        self._engine = engine
+        self._worker = worker
+        self._parts: list[Future[Part]] = []
+        self._count = 0
+        self._spool = engine.new_path(".jsonl")
+        self._spooled: list[_Line] = []
+        self._spooled_bytes = 0
+
+    def declare(self, name: str, kind: Kind, bookkeeping: bool = False) -> None:
+        column = self.columns.get(name)
+        if column is None:
+            self.columns[name] = TextColumn(name, kind, f"c{len(self.columns)}", bookkeeping)
+        elif (wider := column.kind.widen(kind)) is not column.kind:
+            self._seal()  # a part holds each column in one form
+            self.columns[name] = replace(column, kind=wider)
+
+    def append(self, seqs: list[int], values: dict[str, list[Any]]) -> None:
+        pieces = [b'{"seq":', _encode(seqs)]
+        for name, items in values.items():
+            column = self.columns[name]
+            pieces += [b',"%b":' % column.id.encode(), _encode_column(items, column.kind)]
+        line = b"".join([*pieces, b"}\n"])
+        with self._spool.open("ab") as file:
+            file.write(line)
+        self._count += len(seqs)
+        self._spooled.append(_Line(len(line), seqs[0], seqs[-1]))
+        self._spooled_bytes += len(line)
+        if self._spooled_bytes >= SPOOL_BYTES:
+            self._seal()
+
+    def finish(self) -> Rows:
+        self._seal()
+        columns = sorted(self.columns.values(), key=lambda column: column.bookkeeping)
+        return Rows(self._engine, columns, [part.result() for part in self._parts], self._count)
+
+    def _seal(self) -> None:
+        if lines := self._spooled:
+            kinds = {column.id: column.kind for column in self.columns.values()}
+            part = Part(self._engine.new_path(".parquet"), kinds, lines[0].first_seq, lines[-1].last_seq)
+            self._parts.append(self._worker.submit(self._convert, self._spool, max(lines).size, part))
+            self._spool, self._spooled, self._spooled_bytes = self._engine.new_path(".jsonl"), [], 0
+
+    def _convert(self, spool: Path, longest_line: int, part: Part) -> Part:
+        types = {"seq": "bigint[]"} | dict.fromkeys(part.kinds, "varchar[]")
+        unnested = ", ".join(f"unnest({name}) as {name}" for name in types)
+        query = f"select {unnested} from {json_lines(spool, types, longest_line)}"
+        self._engine.copy(query, part.path, "format parquet, write_bloom_filter false")
+        spool.unlink()
+        return part
+
+
+def _encode_column(values: list[Any], kind: Kind) -> bytes:
+    if kind.is_json:
+        as_json = exact_json.strict_encoder.encode
+        return _encode([None if value is None else as_json(value).decode() for value in values])
+    encoded = _encode(values)
+    if kind is Kind.INTEGER and b'"' in encoded:
+        return _encode([_whole(value) if type(value) is Decimal else value for value in values])
+    if kind is Kind.NUMBER and b"E" in encoded:
+        return _encode([_plain(value) if type(value) is Decimal else value for value in values])
+    return encoded
+
+
+def _plain(number: Decimal) -> str:
+    """0.0000001 rather than Decimal's 1E-7."""
+    return format(number, "f") if abs(number.adjusted()) <= PLAIN_DIGITS else str(number)
+
+
+def _whole(number: Decimal) -> str:
+    """JSON Schema counts 1.0 and 1e3 as integers."""
+    return _plain(number.to_integral_value()) if number else "0"

@@ -1,0 +1,127 @@
+"""Embedded DuckDB, with little memory and a folder to spill into."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+
+import duckdb
+import msgspec
+
+from validated.engines import sql
+from validated.engines.engine import Engine, QueryError, Row
+from validated.errors import DestinationFailure
+
+MEGABYTE = 1 << 20
+FIRST_MEMORY_LIMIT = 128 * MEGABYTE
+BATCH_ROWS = 5000
+
+
+class DuckDB(Engine):
+    """Safe to use from several threads: each query has its own cursor."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._numbers = count()
+        self._memory_limit = FIRST_MEMORY_LIMIT
+        self._database = duckdb.connect(
+            config={
+                "threads": 2,
+                "memory_limit": f"{self._memory_limit}B",
+                "temp_directory": str(folder / "spill"),
+                "autoinstall_known_extensions": False,
+                "autoload_known_extensions": False,
+            }
+        )
+        # The host's zone and locale would otherwise choose both.
+        self._database.execute("set global TimeZone = 'UTC'; set global Calendar = 'gregorian'")
+
+    def close(self) -> None:
+        self._database.close()
+
+    def new_path(self, suffix: str) -> Path:
+        return self._folder / f"{next(self._numbers)}{suffix}"
+
+    def batches(self, query: str) -> Iterator[list[Row]]:
+        with self._cursor() as cursor:
+            self._execute(cursor, query)
+            while batch := cursor.fetchmany(BATCH_ROWS):
+                yield batch
+
+    def copy(self, query: str, path: Path, options: str) -> int:
+        return int(self.value(f"copy ({query}) to {sql.string(path)} ({options})"))
+
+    def keep(self, query: str) -> str:
+        """Run a query now, and return a relation that holds its rows."""
+        path = self.new_path(".parquet")
+        self.copy(query, path, "format parquet")
+        return parquet([path])
+
+    def load(self, rows: Iterable[object], types: dict[str, str]) -> str:
+        """A relation that holds rows from Python, each a map or a Struct with these fields."""
+        path = self.new_path(".jsonl")
+        longest = 0
+        with path.open("wb") as file:
+            for row in rows:
+                longest = max(longest, file.write(msgspec.json.encode(row) + b"\n"))
+        return self.keep(f"from {json_lines(path, types, longest)}")
+
+    def python_condition(self, relation: str, text: str, test: Callable[[str], bool]) -> str:
+        return self.batch_condition(relation, text, lambda values: [value for value in values if not test(value)])
+
+    def batch_condition(self, relation: str, text: str, refused: Callable[[list[str]], list[str]]) -> str:
+        """SQL that is true but for the values that a function refuses. It sees each value once."""
+        distinct = self.keep(f"select distinct {text} as item from {relation} where {text} is not null")
+        batches = ([value for (value,) in batch] for batch in self.batches(f"from {distinct}"))
+        failing = self.load(({"item": value} for batch in batches for value in refused(batch)), {"item": "varchar"})
+        return f"{text} not in (select item from {failing})"
+
+    @contextmanager
+    def _cursor(self) -> Iterator[duckdb.DuckDBPyConnection]:
+        try:
+            with self._database.cursor() as cursor:
+                cursor.execute("set enable_progress_bar = false")  # it would print on stdout
+                yield cursor
+        except duckdb.OutOfMemoryException:
+            raise MemoryError from None
+        except (duckdb.IOException, duckdb.FatalException) as error:
+            raise DestinationFailure(
+                f"The disk failed: {_first_line(error)}.", "Check the free space, then run again."
+            ) from None
+        except duckdb.Error as error:
+            raise QueryError(_first_line(error)) from None
+
+    def _execute(self, cursor: duckdb.DuckDBPyConnection, query: str) -> None:
+        """Long values and wide rows cannot spill, so the limit grows when a query needs it to."""
+        while True:
+            limit = self._memory_limit
+            try:
+                cursor.execute(query)
+                return
+            except duckdb.OutOfMemoryException:
+                if 2 * limit > os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"):
+                    raise
+                self._memory_limit = max(self._memory_limit, 2 * limit)
+                cursor.execute(f"set memory_limit = '{self._memory_limit}B'")
+
+
+def file_name(path: Path) -> str:
+    """A path for DuckDB's readers, which would take `[`, `*` and `?` for a pattern."""
+    return sql.string("".join(f"[{char}]" if char in "[*?" else char for char in str(path.absolute())))
+
+
+def parquet(paths: Iterable[Path]) -> str:
+    return f"read_parquet([{', '.join(map(file_name, paths))}], hive_partitioning = false)"
+
+
+def json_lines(path: Path, types: dict[str, str], longest_line: int) -> str:
+    columns = ", ".join(f"{sql.string(name)}: {sql.string(type_)}" for name, type_ in types.items())
+    return (
+        f"read_json({file_name(path)}, format = 'newline_delimited', columns = {{{columns}}},"
+        f" maximum_object_size = {longest_line + MEGABYTE}, hive_partitioning = false)"
+    )
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).partition("\n")[0].rstrip(".")

@@ -1,0 +1,74 @@
+"""Connecting to Postgres, and its errors in our words. No message here can hold the password."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict
+
+from validated.errors import DestinationFailure, UsageFailure
+
+Connection = psycopg.Connection[tuple[Any, ...]]
+
+# Whatever the server or the environment prefers, values must be read and written in one way.
+SESSION = """
+    set timezone = 'UTC'; set datestyle = 'ISO, YMD'; set extra_float_digits = 3; set client_encoding = 'UTF8';
+    set standard_conforming_strings = on; set default_transaction_isolation = 'read committed';
+    select set_config('synchronous_commit', 'on', false) where current_setting('synchronous_commit') = 'off'
+"""
+
+
+def connect(url: str | None, overrides: Mapping[str, Any] | None = None) -> Connection:
+    options = {"connect_timeout": 30, "keepalives_idle": 60, "fallback_application_name": "singer-validated"}
+    options |= _parse(url or "") | {key: value for key, value in (overrides or {}).items() if value is not None}
+    try:
+        connection = psycopg.connect(autocommit=True, prepare_threshold=None, **options)  # type: ignore[arg-type]
+    except psycopg.ProgrammingError:
+        raise UsageFailure("The Postgres connection settings are not valid.", "Check each of them.") from None
+    except psycopg.Error as error:
+        raise DestinationFailure(
+            f"Cannot connect to Postgres: {reason(error).removeprefix('connection failed: ')}.",
+            "Check the server and the connection settings, then run again.",
+        ) from None
+    with explaining("while the connection was set up"):
+        connection.execute(SESSION)
+    return connection
+
+
+@contextmanager
+def explaining(during: str) -> Iterator[None]:
+    try:
+        yield
+    except psycopg.Error as error:
+        raise DestinationFailure(f"Postgres failed {during}: {reason(error)}.", _advice(error)) from None
+
+
+def reason(error: psycopg.Error) -> str:
+    """The primary message alone: the detail and the context quote whole rows."""
+    return " ".join((error.diag.message_primary or str(error).partition("\n")[0]).split()).rstrip(".")
+
+
+def _advice(error: psycopg.Error) -> str:
+    if isinstance(error, psycopg.errors.InsufficientPrivilege):
+        return "Grant the role that right, then run again."
+    if isinstance(error, psycopg.IntegrityError):
+        return 'Match "mode" and "key_properties" to the table, or add a rule that rejects such records.'
+    return "Check the server, then run again."
+
+
+def _parse(url: str) -> dict[str, Any]:
+    """libpq quotes a URL that it cannot read, and takes parts of an unescaped password for the host."""
+    failure = UsageFailure(
+        "The Postgres URL is not valid.",
+        "Write it like postgresql://USER:PASSWORD@HOST:5432/DATABASE, with @, / and % in the password percent-encoded.",
+    )
+    try:
+        parts = conninfo_to_dict(url)
+    except (psycopg.Error, ValueError):
+        raise failure from None
+    host, port, database = (str(parts.get(key, "")) for key in ("host", "port", "dbname"))
+    misread = "@" in host[1:] or ("@" in database and "%40" not in url and "://" in url)
+    if misread or not set(port) <= set("0123456789,"):
+        raise failure
+    return parts

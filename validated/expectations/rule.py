@@ -1,0 +1,96 @@
+"""What a rule is, and the decorators that register one.
+
+A rule is a function named as its expectation type. Its signature declares the arguments:
+`Column` and `list[Column]` take column names, `Bounds` takes min_value, max_value, strict_min and
+strict_max, `Table` is the table itself, and any other annotation is checked as the argument's type.
+"""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any, TypeVar
+
+from validated.engines.sql import all_of, any_of
+from validated.expectations.table import Column
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Condition = str  # SQL that is true for an expected row
+
+# GX's ignore_row_if: which rows count as missing, given whether each column is null.
+IGNORE_ROW_IF: dict[str, Callable[[list[str]], str]] = {
+    "both_values_are_missing": all_of,
+    "either_value_is_missing": any_of,
+    "neither": lambda _: "false",
+    "all_values_are_missing": all_of,
+    "any_value_is_missing": any_of,
+    "never": lambda _: "false",
+}
+
+
+class Scope(Enum):
+    ROW = "row"
+    COLUMN = "column"
+    TABLE = "table"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The answer of a rule that judges a column or table as a whole."""
+
+    success: bool
+    observed_value: Any
+    more: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Rule:
+    function: Callable[..., Condition | Outcome]
+    scope: Scope
+    sentence: str
+    judges_nulls: bool = False
+    needs_bound: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.function.__name__
+
+    @property
+    def parameters(self) -> list[inspect.Parameter]:
+        return list(inspect.signature(self.function, eval_str=True).parameters.values())
+
+    @property
+    def ignore_choices(self) -> list[str]:
+        """The values of ignore_row_if, the default first. A rule on one column has none."""
+        annotations = [parameter.annotation for parameter in self.parameters]
+        if self.scope is not Scope.ROW:
+            return []
+        if list[Column] in annotations:
+            return list(IGNORE_ROW_IF)[3:]
+        return list(IGNORE_ROW_IF)[:3] if annotations.count(Column) == 2 else []
+
+
+RULES: dict[str, Rule] = {}
+
+
+def _decorator(scope: Scope, sentence: str, **traits: bool) -> Callable[[Function], Function]:
+    def register(function: Function) -> Function:
+        RULES[function.__name__] = Rule(function, scope, sentence, **traits)
+        return function
+
+    return register
+
+
+def row_rule(sentence: str, *, judges_nulls: bool = False, needs_bound: bool = False) -> Callable[[Function], Function]:
+    """Returns a Condition. Nulls, `mostly` and counting are taken care of."""
+    return _decorator(Scope.ROW, sentence, judges_nulls=judges_nulls, needs_bound=needs_bound)
+
+
+def column_rule(sentence: str) -> Callable[[Function], Function]:
+    """Returns an Outcome, from an aggregate of one column."""
+    return _decorator(Scope.COLUMN, sentence)
+
+
+def table_rule(sentence: str) -> Callable[[Function], Function]:
+    """Returns an Outcome, from the table's shape or size."""
+    return _decorator(Scope.TABLE, sentence)

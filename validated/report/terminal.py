@@ -1,0 +1,115 @@
+"""The summary and the progress line. Both go to stderr; colour and progress only to a terminal."""
+
+import os
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+
+import click
+
+from validated import wording
+from validated.result import FaultGroup, RuleResult, RunResult, StreamResult
+
+FAULTS_SHOWN = 8
+REDRAW_SECONDS = 0.1
+CLEAR_LINE = "\r\x1b[K"
+
+Line = tuple[str, str | None]  # text and colour
+
+
+class Progress:
+    def __init__(self) -> None:
+        self._enabled = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+        self._drawn_at = 0.0
+
+    def reading(self, records: int) -> None:
+        if self._enabled and time.monotonic() - self._drawn_at > REDRAW_SECONDS:
+            self.show(f"Reading: {wording.count(records, 'record')}")
+
+    def show(self, text: str) -> None:
+        if self._enabled:
+            self._drawn_at = time.monotonic()
+            # The cursor goes back to the margin, so that the tap's own log lines write over this one.
+            with suppress(OSError):
+                click.echo(f"{CLEAR_LINE}{wording.printable(text)[:60]}\r", nl=False, err=True)
+
+
+def say(text: str, colour: str | None = None) -> None:
+    plain = colour is None or bool(os.environ.get("NO_COLOR"))
+    line = wording.printable(text)
+    with suppress(OSError):  # a closed log must not change the outcome
+        click.echo(line if plain else click.style(line, fg=colour), err=True)
+
+
+def summarise(result: RunResult) -> None:
+    for text, colour in _lines(result):
+        say(text, colour)
+
+
+def _lines(result: RunResult) -> Iterator[Line]:
+    for warning in result.warnings:
+        yield f"Warning: {warning}", "yellow"
+    judged = any(stream.problems for stream in result.streams.values())
+    if result.published or judged:
+        for name, stream in result.streams.items():
+            yield _headline(name, stream, result.published)
+            yield from _fault_lines(stream.faults)
+            yield from filter(None, map(_rule_line, stream.validation.results))
+            yield from ((f"  {note}", None) for note in stream.notes)
+    if result.error and not judged:
+        yield result.error, "red"
+    if closing := " ".join(filter(None, [result.data_state, _where_rejected(result)])):
+        yield closing, None
+    if result.advice:
+        yield result.advice, None
+    if result.published and not result.streams:
+        yield "The tap sent no streams.", None
+
+
+def _headline(name: str, stream: StreamResult, published: bool) -> Line:
+    if not published:
+        reason = " ".join(stream.problems) or "It passed, but a run publishes every stream or none."
+        return f"{name}: not published. {reason}", "red" if stream.problems else None
+    others = {"rejected": stream.rejected, "filtered": stream.filtered, "duplicates": stream.duplicates}
+    rest = ", ".join(f"{label}: {number:,}" for label, number in others.items() if number)
+    place = f" to {stream.location}" if stream.location else ""
+    loaded = f"published {stream.loaded:,} of {wording.count(stream.received, 'record')}{place}"
+    return f"{name}: {loaded}{f' ({rest})' if rest else ''}.", "yellow" if stream.rejected else "green"
+
+
+def _fault_lines(groups: list[FaultGroup]) -> Iterator[Line]:
+    shown = groups[:FAULTS_SHOWN]
+    fields = [wording.shorten(group.field or "(record)", 40) for group in shown]
+    counts = [f"{group.count:,}" for group in shown]
+    for field, count, group in zip(fields, counts, shown, strict=True):
+        first = group.examples[0]
+        place = f"first on line {first.line:,}" + (f" ({first.key})" if first.key else "")
+        yield f"  {field:{max(map(len, fields))}}  {count:>{max(map(len, counts))}}  {place}: {first.message}", None
+    if len(groups) > len(shown):
+        yield f"  and {wording.count(len(groups) - len(shown), 'other fault')}", None
+
+
+def _rule_line(rule: RuleResult) -> Line | None:
+    counted = "unexpected_percent" in rule.result
+    if rule.success or (counted and rule.severity == "critical"):  # its rows are among the faults
+        return None
+    if rule.error:
+        return f"  could not run: {rule.sentence}. {rule.error}", None
+    found = (
+        f"{wording.count(rule.result['unexpected_count'], 'row')} did not"
+        if counted
+        else f"found {wording.show(rule.result.get('observed_value'))}"
+    )
+    return (
+        f"  {'failed' if rule.severity == 'critical' else rule.severity}: expected that {rule.sentence}; {found}",
+        None,
+    )
+
+
+def _where_rejected(result: RunResult) -> str | None:
+    rejected = sum(stream.rejected for stream in result.streams.values())
+    if not result.rejected_path:
+        return None
+    subject = "The rejected record is" if rejected == 1 else f"All {rejected:,} rejected records are"
+    return f"{subject} in {result.rejected_path}."
