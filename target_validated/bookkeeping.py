@@ -1,10 +1,11 @@
 """The columns that we add to a stream's own."""
 
 import time
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from target_validated.messages import Message
+from target_validated.messages import Record
 from validated.kinds import Kind
 
 EXTRA = "_extra"
@@ -24,14 +25,14 @@ KINDS = {EXTRA: Kind.JSON} | METADATA
 _STARTED = datetime.now(UTC)
 
 
-def metadata(messages: list[Message]) -> dict[str, list[Any]]:
+def metadata(messages: list[Record]) -> dict[str, Sequence[Any]]:
     same_for_all = {
         "_sdc_received_at": now(),
         "_sdc_batched_at": _STARTED.isoformat(),
         "_sdc_sequence": time.time_ns() // 1_000_000,
         "_sdc_sync_started_at": int(_STARTED.timestamp() * 1000),
     }
-    extracted = {"_sdc_extracted_at": [message.time_extracted for message in messages]}
+    extracted: dict[str, Sequence[Any]] = {"_sdc_extracted_at": [message.time_extracted for message in messages]}
     return extracted | {name: [value] * len(messages) for name, value in same_for_all.items()}
 
 

@@ -1,26 +1,23 @@
 """Reading the whole input: each message goes to its stream, and the end is judged."""
 
 from collections import Counter
-from collections.abc import Callable
-from itertools import groupby
-from operator import attrgetter
+from collections.abc import Callable, Iterator
+from itertools import pairwise
 from typing import Any
 
 from msgspec import UNSET
 
 from target_validated import batch_files, messages
 from target_validated.journal import Journal
-from target_validated.messages import Message
-from target_validated.schema.check import InvalidSchema, SchemaCheck
+from target_validated.messages import Message, Record
 from target_validated.source import LineTooLong, Source
 from target_validated.stream import Stream
 from validated import wording
 from validated.errors import InputFailure
+from validated.schema.check import InvalidSchema, SchemaCheck
 
 PENDING_BYTES = 2 * 1024 * 1024  # of input, waiting in all streams together
 TAP_IS_WRONG = "This is a fault of the tap; correct it and run again."
-
-_type_and_stream = attrgetter("type", "stream")
 
 
 class Intake:
@@ -82,34 +79,31 @@ class Intake:
         """A BATCH's records must get their seqs before the lines that follow it, so blocks are cut there."""
         block = b"".join(lines)
         parsed = messages.parse(lines, block)
-        has_batch = any(type_.upper() == "BATCH" for type_ in {message.type for message in parsed})
-        cuts = [end for end, message in enumerate(parsed, 1) if message.type.upper() == "BATCH"] if has_batch else []
-        for start, end in zip([0, *cuts], [*cuts, len(lines)], strict=True):
-            if start < end:
-                first_line = self._next_line
-                seq = self._journal.append(b"".join(lines[start:end]) if cuts else block, end - start, first_line, 1)
-                self._next_line += end - start
-                self._dispatch(parsed[start:end], seq, first_line, "Line {:,}")
+        start = 0
+        for piece in _cut_after_batches(parsed):
+            size = sum(len(item) if isinstance(item, list) else 1 for item in piece)
+            text = block if size == len(lines) else b"".join(lines[start : start + size])
+            first_line, start = self._next_line, start + size
+            self._next_line += size
+            self._dispatch(piece, self._journal.append(text, size, first_line, 1), first_line, "Line {:,}")
         self._count_pending(len(block))
 
-    def _dispatch(self, parsed: list[Message], seq: int, line: int, place: str) -> None:
-        for (type_, name), alike in groupby(parsed, _type_and_stream):
-            run = list(alike)
-            if type_.upper() == "RECORD" and name in self.streams and UNSET not in [m.record for m in run]:
-                self.streams[name].add(seq, run)
+    def _dispatch(self, parsed: list[list[Record] | Message], seq: int, line: int, place: str) -> None:
+        offset = 0
+        for item in parsed:
+            if isinstance(item, Message):
+                self._handle(item, seq + offset, place.format(line + offset))
+                offset += 1
             else:
-                for offset, message in enumerate(run):
-                    self._handle(message, seq + offset, place.format(line + offset))
-            seq += len(run)
-            line += len(run)
+                stream = self.streams.get(item[0].stream) or self._stream_of(item[0], place.format(line + offset))
+                stream.add(seq + offset, item)
+                offset += len(item)
 
     def _handle(self, message: Message, seq: int, where: str) -> None:
-        match message.type if message.type.startswith(" ") else message.type.upper():
+        match message.type:
             case "RECORD":
-                stream = self._stream_of(message, where)
-                if message.record is UNSET:
-                    raise InputFailure(f'{where} is a RECORD with no "record".', TAP_IS_WRONG)
-                stream.add(seq, [message])
+                self._stream_of(message, where)
+                raise InputFailure(f'{where} is a RECORD with no "record".', TAP_IS_WRONG)
             case messages.UNSOUND_RECORD:
                 self._stream_of(message, where).add_unsound(seq, message)
             case "SCHEMA":
@@ -182,7 +176,7 @@ class Intake:
                 self._count_pending(len(block))
                 line += len(lines)
 
-    def _stream_of(self, message: Message, where: str) -> Stream:
+    def _stream_of(self, message: Record | Message, where: str) -> Stream:
         if message.stream is None:
             raise InputFailure(f'{where} has records with no "stream".', TAP_IS_WRONG)
         if message.stream not in self.streams:
@@ -203,3 +197,8 @@ class Intake:
         self._pending_bytes = 0
         for stream in self.streams.values():
             stream.flush()
+
+
+def _cut_after_batches(parsed: list[list[Record] | Message]) -> Iterator[list[list[Record] | Message]]:
+    cuts = [end for end, item in enumerate(parsed, 1) if isinstance(item, Message) and item.type == "BATCH"]
+    return (parsed[start:end] for start, end in pairwise([0, *cuts, len(parsed)]) if start < end)

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from target_validated.bookkeeping import EXTRA, VERSION
 from target_validated.destinations.protocol import Destination, Target
-from target_validated.fault import Fault
 from target_validated.rejects import Rejects, shown
 from target_validated.rows import Rows
 from target_validated.settings import Settings
@@ -17,6 +16,7 @@ from validated.engines.sql import count_where
 from validated.expectations.evaluate import Verdict, evaluate, split_by_scope
 from validated.expectations.rule import Scope
 from validated.result import Validation
+from validated.schema.fault import Fault
 
 
 @dataclass(frozen=True)

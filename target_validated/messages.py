@@ -1,15 +1,18 @@
-"""Lines to Singer messages."""
+"""Lines to Singer messages. A record stays JSON text: it is checked and staged without becoming objects."""
 
 import codecs
 import re
 from collections.abc import Iterator
 from decimal import Decimal
+from itertools import groupby
+from operator import attrgetter
 from typing import Any
 
 import msgspec
-from msgspec import UNSET
+from msgspec import UNSET, Raw
 
-from validated import exact_json
+from validated import exact_json, wording
+from validated.schema.fault import Fault
 
 NESTING_LIMIT = 100
 
@@ -17,7 +20,19 @@ NESTING_LIMIT = 100
 BLANK, STRAY_TEXT, BROKEN, TOO_DEEP, UNSOUND_RECORD = " blank", " text", " broken", " deep", " unsound"
 
 
+class Record(msgspec.Struct, gc=False, omit_defaults=True):
+    """A RECORD whose envelope is in order."""
+
+    type: str
+    stream: str
+    record: Raw
+    version: int | None = None
+    time_extracted: Any = None
+
+
 class Message(msgspec.Struct, gc=False, omit_defaults=True):
+    """Any other line."""
+
     type: str
     stream: str | None = None
     record: Any = UNSET
@@ -31,58 +46,53 @@ class Message(msgspec.Struct, gc=False, omit_defaults=True):
     manifest: Any = None
 
 
-_decode = msgspec.json.Decoder(Message, float_hook=Decimal).decode
+_decode_record = msgspec.json.Decoder(Record, float_hook=Decimal).decode
 _UNDECODABLE = (ValueError, ArithmeticError, RecursionError)
 _NOT_OPENERS = bytes(set(range(256)) - set(b"{[\n"))
 _ONE_OPENER = bytes.maketrans(b"[", b"{")
 _MESSAGE_INSIDE = re.compile(rb'"type"\s*:\s*"(?:RECORD|SCHEMA|STATE|BATCH|ACTIVATE_VERSION)"|"record"\s*:', re.I)
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_type, _stream = attrgetter("type"), attrgetter("stream")
 
 
-def parse(lines: list[bytes], block: bytes) -> list[Message]:
-    """One message for each line. `block` is the same lines, joined."""
+def parse(lines: list[bytes], block: bytes) -> list[list[Record] | Message]:
+    """Each line's message, with neighbouring records of one stream together. `block` is the lines, joined."""
+    if _is_plain(block):
+        try:
+            records = list(map(_decode_record, lines))
+        except _UNDECODABLE:
+            pass
+        else:
+            if list(map(_type, records)).count("RECORD") == len(records):
+                return [list(alike) for _, alike in groupby(records, _stream)]
+    parsed: list[Any] = []
+    for stream, alike in groupby(map(parse_line, lines), lambda found: type(found) is Record and found.stream):
+        run = list(alike)
+        parsed += run if stream is False else [run]
+    return parsed
+
+
+def parse_line(line: bytes) -> Record | Message:
     try:
-        messages = list(map(_decode, lines))
+        record = _decode_record(line)
     except _UNDECODABLE:
-        messages = list(map(parse_line, lines))
-    # Counting brackets is cheap, and few lines have enough of them to be too deep.
-    openers = block.translate(_ONE_OPENER, _NOT_OPENERS)
-    if b"{" * NESTING_LIMIT in openers:
-        for index, brackets in enumerate(openers.split(b"\n")):
-            if len(brackets) > NESTING_LIMIT and _is_too_deep(messages[index]):
-                messages[index] = Message(TOO_DEEP)
-    return messages
+        return _parse_slowly(line)
+    return record if record.type == "RECORD" and _is_plain(line) else _parse_slowly(line)
 
 
-def parse_line(line: bytes) -> Message:
-    try:
-        return _decode(line)
-    except _UNDECODABLE:
-        text = line.removeprefix(codecs.BOM_UTF8).strip()
-    if not text:
-        return Message(BLANK)
-    if not text.startswith(b"{"):
-        return (
-            Message(BROKEN, value="has text before its message")
-            if _MESSAGE_INSIDE.search(text)
-            else Message(STRAY_TEXT)
-        )
-    try:
-        fields = exact_json.loads(text)
-    except RecursionError:
-        return Message(TOO_DEEP)
-    except ValueError:
-        return Message(BROKEN, value="is not valid JSON" if line.endswith(b"\n") else "is cut short")
-    if not isinstance(fields.get("type"), str):
-        return Message(BROKEN, value='has no "type"')
-    message = Message(**{name: fields[name] for name in Message.__struct_fields__ if name in fields})
-    if not isinstance(message.stream, str) or _SURROGATE.search(message.stream):
-        message.stream = None
-    if _is_too_deep(message):
-        return Message(TOO_DEEP)
-    if message.type.upper() == "RECORD" and any(flaws([message.record, message.time_extracted, message.version])):
-        message.type = UNSOUND_RECORD
-    return message
+def record_in(line: bytes) -> dict[str, Any]:
+    """The fields of a RECORD line, sound or not."""
+    message = parse_line(line)
+    record = exact_json.loads(bytes(message.record)) if isinstance(message, Record) else message.record
+    return record if isinstance(record, dict) else {}
+
+
+def unsoundness(message: Message) -> list[Fault]:
+    found = list(flaws(message.record)) or list(flaws([message.version, message.time_extracted]))
+    faults = [Fault.at(path, "json", reason, wording.show(value)) for path, value, reason in found]
+    if not faults and type(message.version) not in (int, type(None)):
+        return [Fault("version", "", "is not a table version", wording.show(message.version))]
+    return faults
 
 
 def flaws(value: Any, path: tuple[str | int, ...] = ()) -> Iterator[tuple[tuple[str | int, ...], Any, str]]:
@@ -98,6 +108,48 @@ def flaws(value: Any, path: tuple[str | int, ...] = ()) -> Iterator[tuple[tuple[
         for key, item in value.items():
             yield from flaws(key, (*path, key))
             yield from flaws(item, (*path, key))
+
+
+def _is_plain(text: bytes) -> bool:
+    """Whether it is UTF-8, and no line has enough brackets to be too deep. msgspec checks neither in raw text."""
+    try:
+        text.isascii() or text.decode()
+    except UnicodeDecodeError:
+        return False
+    return b"{" * NESTING_LIMIT not in text.translate(_ONE_OPENER, _NOT_OPENERS)
+
+
+def _parse_slowly(line: bytes) -> Record | Message:
+    text = line.removeprefix(codecs.BOM_UTF8).strip()
+    if not text:
+        return Message(BLANK)
+    if not text.startswith(b"{"):
+        inside = _MESSAGE_INSIDE.search(text)
+        return Message(BROKEN, value="has text before its message") if inside else Message(STRAY_TEXT)
+    try:
+        fields = exact_json.loads(text)
+    except RecursionError:
+        return Message(TOO_DEEP)
+    except ValueError:
+        return Message(BROKEN, value="is not valid JSON" if line.endswith(b"\n") else "is cut short")
+    if not isinstance(fields.get("type"), str):
+        return Message(BROKEN, value='has no "type"')
+    message = Message(**{name: fields[name] for name in Message.__struct_fields__ if name in fields})
+    message.type = message.type.strip().upper()
+    if not isinstance(message.stream, str) or _SURROGATE.search(message.stream):
+        message.stream = None
+    if _is_too_deep(message):
+        return Message(TOO_DEEP)
+    if message.type != "RECORD" or message.stream is None or message.record is UNSET:
+        return message
+    try:
+        return msgspec.structs.replace(_decode_record(text.decode()), type="RECORD")
+    except _UNDECODABLE:
+        if unsoundness(message):
+            return msgspec.structs.replace(message, type=UNSOUND_RECORD)
+    # What is not strict JSON lies in some other key of the message.
+    record = Raw(exact_json.dumps(message.record))
+    return Record("RECORD", message.stream, record, message.version, message.time_extracted)
 
 
 def _is_too_deep(message: Message) -> bool:

@@ -4,7 +4,6 @@ import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
-from decimal import Decimal
 from itertools import chain, tee
 from pathlib import Path
 from typing import Any
@@ -12,12 +11,12 @@ from typing import Any
 import msgspec
 
 from target_validated import messages
-from target_validated.fault import Fault
 from target_validated.intake import Intake
 from target_validated.journal import Journal
 from target_validated.rejects import Rejects
 from validated import durable, exact_json, wording
 from validated.result import Example, FaultGroup
+from validated.schema.fault import Fault
 
 MOST_GROUPS = 100
 MOST_EXAMPLES = 5
@@ -71,9 +70,9 @@ class RejectedFile:
                     group.examples.append(Example(line, self._key(stream, text), fault.message))
 
     def _key(self, name: str, text: bytes) -> str:
-        stream, record = self._intake.streams[name], messages.parse_line(text).record
-        key = stream.screen.layout.values([record], stream.target.key) if isinstance(record, dict) else {}
-        return wording.shorten(", ".join(f"{name}={wording.show(value)}" for name, (value,) in key.items()), 160)
+        stream = self._intake.streams[name]
+        key = stream.screen.layout.pick(messages.record_in(text), stream.target.key)
+        return wording.shorten(", ".join(f"{name}={wording.show(value)}" for name, value in key.items()), 160)
 
 
 def rejected_lines(rejects: Rejects, journal: Journal) -> Iterator[tuple[int, str, list[Fault], int, bytes]]:
@@ -89,8 +88,8 @@ def _fields(line: bytes, type_: str) -> dict[str, Any]:
         line.decode()
         return _decode_shallow(line.replace(b"\r", b"")) | {"type": type_}
     except (ValueError, RecursionError):
-        known: dict[str, Any] = msgspec.to_builtins(messages.parse_line(line), builtin_types=[Decimal])
-        return known | {"type": type_}
+        fields = msgspec.structs.asdict(messages.parse_line(line))
+        return {key: value for key, value in fields.items() if value not in (None, msgspec.UNSET)}
 
 
 def _raw(line: bytes) -> str:

@@ -8,12 +8,12 @@ from pathlib import Path
 
 import msgspec
 
-from target_validated.fault import Fault
 from validated import wording
 from validated.engines.duckdb import DuckDB, json_lines, parquet
 from validated.engines.sql import string
 from validated.engines.text_table import TextColumn
 from validated.expectations.table import Field
+from validated.schema.fault import Fault
 
 _TYPES = {"seq": "bigint", "stream": "varchar", "turn": "integer"} | dict.fromkeys(Fault.__struct_fields__, "varchar")
 

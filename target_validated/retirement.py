@@ -4,6 +4,8 @@ from collections.abc import Callable
 from decimal import Decimal
 from typing import Any
 
+from msgspec import Raw
+
 from target_validated import messages
 from target_validated.destinations.protocol import Destination, Retirement
 from target_validated.journal import Journal
@@ -11,7 +13,7 @@ from target_validated.rejected_file import rejected_lines
 from target_validated.rejects import Rejects
 from target_validated.stage import Stage
 from target_validated.stream import Stream
-from validated import formats
+from validated import exact_json, formats
 from validated.engines.sql import any_of
 from validated.kinds import Kind
 
@@ -41,11 +43,10 @@ def retirements(
         for part in streams[name].target.key:
             stage.declare(part, streams[name].stage.columns[part].kind)
     for seq, name, _, _, text in rejected_lines(rejects, journal) if stages else ():
-        record = messages.parse_line(text).record
-        if name in stages and isinstance(record, dict):
-            key = streams[name].screen.layout.values([record], streams[name].target.key)
-            if all(_could_be_stored(value, stages[name].columns[part].kind) for part, (value,) in key.items()):
-                stages[name].append([seq], key)
+        if name in stages:
+            key = streams[name].screen.layout.pick(messages.record_in(text), streams[name].target.key)
+            if all(_could_be_stored(value, stages[name].columns[part].kind) for part, value in key.items()):
+                stages[name].append([seq], {part: [Raw(exact_json.dumps(value))] for part, value in key.items()})
     spared = {}
     for name, stage in stages.items():
         keys = stage.finish()
@@ -63,4 +64,6 @@ def _could_be_stored(value: Any, kind: Kind) -> bool:
         return kind is Kind.TEXT or _STRING_TESTS[kind](value)
     if isinstance(value, bool):
         return kind is Kind.BOOLEAN
+    if isinstance(value, Decimal) and kind is Kind.INTEGER:
+        return value == value.to_integral_value()
     return isinstance(value, int | Decimal) and (kind.is_numeric or kind is Kind.TEXT)

@@ -1,17 +1,20 @@
-"""The checks on a record as it arrives: its schemas, its key and its undeclared fields."""
+"""The checks on records as they arrive: their schemas, their key and their undeclared fields."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import compress, count
-from operator import not_
 from typing import Any
 
+import msgspec
+from msgspec import Raw
+
 from target_validated.bookkeeping import DELETED_AT
-from target_validated.fault import Fault
-from target_validated.messages import Message
-from target_validated.schema.check import SchemaCheck
-from target_validated.schema.layout import Layout, Record
-from validated import formats, wording
+from target_validated.layout import NULL, Columns, Layout, as_objects
+from target_validated.messages import Record
+from validated import exact_json, formats, wording
+from validated.schema.check import SchemaCheck
+from validated.schema.fault import Fault
+
+NULL_KEY = "part of the key is null or missing"
 
 
 @dataclass(frozen=True)
@@ -22,53 +25,59 @@ class Screen:
     rejects_undeclared: bool
     keeps_time_extracted: bool
 
-    def suspects(self, messages: list[Message], records: list[Any]) -> list[int]:
-        """The places of the records that may have a fault. Each test is one pass, with no Python per record."""
-        everyone = list(range(len(records)))
-        if set(map(type, records)) != {dict} or not self._envelopes_are_sound(messages):
-            return everyone
-        if self.rejects_undeclared and not self.layout.declares_all(records):
-            return everyone
-        places: set[int] = set()
+    def sift(self, messages: list[Record]) -> tuple[Columns, dict[int, list[Fault]]]:
+        """The columns of all the records, and the faults of those that have any, by their place."""
+        records = [message.record for message in messages]
+        array = msgspec.json.encode(records)
+        faults: dict[int, list[Fault]] = {}
         for check in self.checks:
-            places.update(compress(count(), map(not_, map(check.is_valid, records))))
-        for values in self.layout.values(records, self.key).values():
-            if None in values:
-                places.update(place for place, value in enumerate(values) if value is None)
-        return sorted(places)
+            for place, fault in check.faults(array):
+                if fault not in faults.setdefault(place, []):
+                    faults[place].append(fault)
+        strangers = {}
+        try:
+            columns = self.layout.split(array)
+        except msgspec.ValidationError:
+            objects = as_objects(records)
+            columns = self.layout.split(msgspec.json.encode(objects))
+            strangers = {place: [_no_object(raw)] for place, raw in enumerate(records) if raw is not objects[place]}
+        _declare_deletion_marks(columns, len(records))
+        for place, fault in self._own_faults(messages, columns):
+            if not (fault.field and any(other.field == fault.field for other in faults.get(place, []))):
+                faults.setdefault(place, []).append(fault)
+        return columns, faults | strangers
 
-    def faults(self, message: Message) -> list[Fault]:
-        if not isinstance(message.record, dict):
-            return [Fault("type", "", "is not an object", wording.show(message.record))]
-        faults = [fault for check in self.checks for fault in check.faults(message.record)]
-        explained = {fault.field for fault in faults}
-        faults += [fault for fault in self._own_faults(message) if fault.field not in explained]
-        return list(dict.fromkeys(faults))
-
-    def undeclared(self, record: Record) -> Record:
-        """A tap's own deletion mark gets its column whether or not the schema declares it."""
-        rest = self.layout.undeclared(record)
-        if DELETED_AT in rest and is_moment(rest[DELETED_AT]):
-            del rest[DELETED_AT]
-        return rest
-
-    def _own_faults(self, message: Message) -> Iterator[Fault]:
-        for name, (value,) in self.layout.values([message.record], self.key).items():
-            if value is None:
-                yield Fault.at([name], "key", "part of the key is null or missing")
+    def _own_faults(self, messages: list[Record], columns: Columns) -> Iterator[tuple[int, Fault]]:
+        for name in self.key:
+            if NULL in (values := columns.values[name]):
+                fault = Fault.at([name], "key", NULL_KEY)
+                yield from ((place, fault) for place, value in enumerate(values) if value == NULL)
         if self.rejects_undeclared:
-            for name in self.undeclared(message.record):
-                yield Fault.at([name], "undeclared", "the schema does not declare this field")
-        if message.version is not None and type(message.version) is not int:
-            yield Fault("version", "", "is not a table version", wording.show(message.version))
-        if self.keeps_time_extracted and not is_moment(message.time_extracted):
-            yield Fault("time_extracted", "", "is not a valid time_extracted", wording.show(message.time_extracted))
-
-    def _envelopes_are_sound(self, messages: list[Message]) -> bool:
-        if not {type(message.version) for message in messages} <= {int, type(None)}:
-            return False
-        return not self.keeps_time_extracted or all(is_moment(message.time_extracted) for message in messages)
+            for place, rest in columns.undeclared.items():
+                for name in rest:
+                    yield place, Fault.at([name], "undeclared", "the schema does not declare this field")
+        if self.keeps_time_extracted:
+            for place, message in enumerate(messages):
+                if not _is_moment(message.time_extracted):
+                    shown = wording.show(message.time_extracted)
+                    yield place, Fault("time_extracted", "", "is not a valid time_extracted", shown)
 
 
-def is_moment(value: Any) -> bool:
+def _declare_deletion_marks(columns: Columns, size: int) -> None:
+    """A tap's own deletion mark gets its column whether or not the schema declares it."""
+    marks = {
+        place: rest.pop(DELETED_AT)
+        for place, rest in columns.undeclared.items()
+        if DELETED_AT in rest and _is_moment(exact_json.loads(bytes(rest[DELETED_AT])))
+    }
+    if marks:
+        columns.values[DELETED_AT] = [marks.get(place, NULL) for place in range(size)]
+        columns.undeclared = {place: rest for place, rest in columns.undeclared.items() if rest}
+
+
+def _no_object(record: Raw) -> Fault:
+    return Fault("type", "", "is not an object", wording.shorten(bytes(record).decode()))
+
+
+def _is_moment(value: Any) -> bool:
     return value is None or (isinstance(value, str) and formats.is_date_time(value))

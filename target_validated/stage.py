@@ -3,6 +3,7 @@
 Records are spooled as lines of JSON, a column at a time. A second thread turns full spools into Parquet.
 """
 
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor, Future
 from dataclasses import replace
 from decimal import Decimal
@@ -12,15 +13,15 @@ from typing import Any, NamedTuple
 import msgspec
 
 from target_validated.rows import Part, Rows
-from validated import exact_json
 from validated.engines.duckdb import MEGABYTE, DuckDB, json_lines
 from validated.engines.text_table import TextColumn
 from validated.kinds import Kind
 
 SPOOL_BYTES = 4 * MEGABYTE
-PLAIN_DIGITS = 100  # a number whose exponent is beyond this keeps its exponent
+PLAIN_DIGITS = 100  # an integer whose exponent is beyond this keeps its exponent
+# These files are read soon and then deleted, so little effort goes into making them small.
+PART_FORMAT = "format parquet, compression uncompressed, dictionary_size_limit 2000, write_bloom_filter false"
 
-# It writes a Decimal as a string, which DuckDB's JSON reader does not round.
 _encode = msgspec.json.Encoder().encode
 
 
@@ -49,7 +50,8 @@ class Stage:
             self._seal()  # a part holds each column in one form
             self.columns[name] = replace(column, kind=wider)
 
-    def append(self, seqs: list[int], values: dict[str, list[Any]]) -> None:
+    def append(self, seqs: list[int], values: Mapping[str, Sequence[Any]]) -> None:
+        """A value is JSON text in a Raw, or anything that JSON can encode."""
         pieces = [b'{"seq":', _encode(seqs)]
         for name, items in values.items():
             column = self.columns[name]
@@ -79,28 +81,31 @@ class Stage:
         types = {"seq": "bigint[]"} | dict.fromkeys(part.kinds, "varchar[]")
         unnested = ", ".join(f"unnest({name}) as {name}" for name in types)
         query = f"select {unnested} from {json_lines(spool, types, longest_line)}"
-        self._engine.copy(query, part.path, "format parquet, write_bloom_filter false")
+        self._engine.copy(query, part.path, PART_FORMAT)
         spool.unlink()
         return part
 
 
-def _encode_column(values: list[Any], kind: Kind) -> bytes:
+def _encode_column(values: Sequence[Any], kind: Kind) -> bytes:
+    """A JSON array whose items DuckDB reads as each value's text. It would round a number that has no quotes."""
     if kind.is_json:
-        as_json = exact_json.strict_encoder.encode
-        return _encode([None if value is None else as_json(value).decode() for value in values])
+        texts = (msgspec.json.format(_encode(value), indent=-1).decode() for value in values)
+        return _encode([None if text == "null" else text for text in texts])
     encoded = _encode(values)
-    if kind is Kind.INTEGER and b'"' in encoded:
-        return _encode([_whole(value) if type(value) is Decimal else value for value in values])
-    if kind is Kind.NUMBER and b"E" in encoded:
-        return _encode([_plain(value) if type(value) is Decimal else value for value in values])
+    if kind is Kind.NUMBER:
+        quoted = b'["' + encoded[1:-1].replace(b'"', b"").replace(b",", b'","') + b'"]'
+        return quoted.replace(b'"null"', b"null")
+    if kind is Kind.INTEGER and any(mark in encoded for mark in (b".", b"e", b"E", b"-0")):
+        return _encode([text and _whole(text) for text in msgspec.json.decode(_encode_column(values, Kind.NUMBER))])
     return encoded
 
 
-def _plain(number: Decimal) -> str:
-    """0.0000001 rather than Decimal's 1E-7."""
-    return format(number, "f") if abs(number.adjusted()) <= PLAIN_DIGITS else str(number)
-
-
-def _whole(number: Decimal) -> str:
+def _whole(text: str) -> str:
     """JSON Schema counts 1.0 and 1e3 as integers."""
-    return _plain(number.to_integral_value()) if number else "0"
+    try:
+        number = Decimal(text)
+    except ArithmeticError:
+        return text
+    if number.adjusted() > PLAIN_DIGITS and "e" in text.lower():
+        return str(number) if number else "0"
+    return format(number.to_integral_value(), "f") if number else "0"

@@ -1,23 +1,26 @@
 """One stream of a run: its records are screened in batches, then staged or rejected."""
 
+from collections.abc import Container, Sequence
+from itertools import compress
 from typing import Any
+
+import msgspec
+from msgspec import Raw
 
 from target_validated import bookkeeping
 from target_validated.bookkeeping import DELETED_AT, EXTRA, VERSION
 from target_validated.destinations.protocol import Target
-from target_validated.fault import Fault
-from target_validated.messages import Message, flaws
+from target_validated.layout import NULL, Columns, Layout
+from target_validated.messages import Message, Record, unsoundness
 from target_validated.rejects import Rejects
 from target_validated.rows import Rows
-from target_validated.schema.check import SchemaCheck
-from target_validated.schema.layout import Layout, Record
-from target_validated.screen import Screen, is_moment
+from target_validated.screen import Screen
 from target_validated.settings import Settings
 from target_validated.stage import Stage
 from target_validated.stream_plans import StreamPlan
-from validated import wording
 from validated.errors import InputFailure, UsageFailure, did_you_mean
 from validated.kinds import Kind
+from validated.schema.check import SchemaCheck
 
 BATCH_RECORDS = 400
 
@@ -38,7 +41,7 @@ class Stream:
         self._active_version: int | None = None
         self._versions_seen: set[int | None] = set()
         self._seqs: list[int] = []
-        self._messages: list[Message] = []
+        self._messages: list[Record] = []
         if settings.add_record_metadata:
             self._declare(*bookkeeping.METADATA)
 
@@ -70,7 +73,7 @@ class Stream:
             keeps_time_extracted=self._settings.add_record_metadata,
         )
 
-    def add(self, first_seq: int, messages: list[Message]) -> None:
+    def add(self, first_seq: int, messages: list[Record]) -> None:
         self.received += len(messages)
         self.last_record_seq = first_seq + len(messages) - 1
         self._seqs += range(first_seq, first_seq + len(messages))
@@ -83,9 +86,7 @@ class Stream:
         self.last_record_seq = seq
         if type(message.version) is int:
             self._versions_seen.add(message.version)
-        found = list(flaws(message.record)) or list(flaws([message.version, message.time_extracted]))
-        faults = [Fault.at(path, "json", reason, wording.show(value)) for path, value, reason in found]
-        self._rejects.add(self.target.stream, seq, faults)
+        self._rejects.add(self.target.stream, seq, unsoundness(message))
 
     def activate(self, seq: int, version: int) -> None:
         """Taps also send this before a full copy. Only the one after the records retires older rows."""
@@ -102,16 +103,21 @@ class Stream:
         self._seqs, self._messages = [], []
         if not messages:
             return
-        records = [message.record for message in messages]
-        for place in reversed(self.screen.suspects(messages, records)):
-            if faults := self.screen.faults(messages[place]):
-                if type(messages[place].version) is int:
-                    self._versions_seen.add(messages[place].version)
-                self._rejects.add(self.target.stream, seqs[place], faults)
-                del seqs[place], messages[place], records[place]
-        if records:
-            values = self.screen.layout.values(records)
-            self.stage.append(seqs, self._our_values(messages, records) | values | self._versions(messages))
+        columns, faults = self.screen.sift(messages)
+        for place in sorted(faults):
+            self._rejects.add(self.target.stream, seqs[place], faults[place])
+        if len(faults) == len(messages):
+            self._versions_seen.update(message.version for message in messages)
+            return
+        values = self._metadata(messages) | columns.values | self._extra(columns, faults, len(seqs))
+        values |= self._versions(messages)
+        if DELETED_AT in values and DELETED_AT not in self.screen.layout.kinds:
+            self._declare(DELETED_AT)
+        if faults:
+            good = [place not in faults for place in range(len(seqs))]
+            seqs = list(compress(seqs, good))
+            values = {name: list(compress(column, good)) for name, column in values.items()}
+        self.stage.append(seqs, values)
 
     def finish(self) -> Rows:
         self.flush()
@@ -119,26 +125,21 @@ class Stream:
             self._declare(EXTRA)
         return self.stage.finish()
 
-    def _our_values(self, messages: list[Message], records: list[Record]) -> dict[str, list[Any]]:
-        values = bookkeeping.metadata(messages) if self._settings.add_record_metadata else {}
-        if self.screen.layout.declares_all(records):
-            return values
-        declared = self.screen.layout.kinds
-        if DELETED_AT not in declared and any(DELETED_AT in record for record in records):
-            self._declare(DELETED_AT)
-            marks = (record.get(DELETED_AT) for record in records)
-            values[DELETED_AT] = [mark if is_moment(mark) else None for mark in marks]
-        extras = [self.screen.undeclared(record) or None for record in records]
-        self.with_undeclared += len(extras) - extras.count(None)
-        if self._settings.undeclared_fields == "keep" and any(extras):
-            name = EXTRA
-            while name in declared:  # the tap has an _extra of its own
-                name += "_"
-            self.stage.declare(name, Kind.JSON, bookkeeping=True)
-            values[name] = extras
-        return values
+    def _metadata(self, messages: list[Record]) -> dict[str, Sequence[Any]]:
+        return bookkeeping.metadata(messages) if self._settings.add_record_metadata else {}
 
-    def _versions(self, messages: list[Message]) -> dict[str, list[Any]]:
+    def _extra(self, columns: Columns, rejected: Container[int], size: int) -> dict[str, Sequence[Any]]:
+        extras = {place: rest for place, rest in columns.undeclared.items() if place not in rejected}
+        self.with_undeclared += len(extras)
+        if not extras or self._settings.undeclared_fields != "keep":
+            return {}
+        name = EXTRA
+        while name in self.screen.layout.kinds:  # the tap has an _extra of its own
+            name += "_"
+        self.stage.declare(name, Kind.JSON, bookkeeping=True)
+        return {name: [Raw(msgspec.json.encode(extras[place])) if place in extras else NULL for place in range(size)]}
+
+    def _versions(self, messages: list[Record]) -> dict[str, Sequence[Any]]:
         """Kept whenever records carry one: a full copy may be resumed, and closed by a later run."""
         versions = [message.version for message in messages]
         seen = set(versions)

@@ -7,12 +7,12 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from target_validated.destinations.protocol import table_name
-from target_validated.schema.check import InvalidSchema, SchemaCheck
 from target_validated.settings import StreamSettings
 from validated import config, wording
 from validated.errors import UsageFailure
 from validated.expectations import suite
 from validated.expectations.suite import Suite
+from validated.schema.check import InvalidSchema, SchemaCheck
 
 SIMILAR = 0.8
 

@@ -4,14 +4,17 @@ import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+import msgspec
+from msgspec import Raw
+
 from target_validated import messages, source
 from target_validated.destinations.protocol import Misfit, Publication, Published, Receipt, Target
+from target_validated.layout import COLUMN_LIMIT, Layout
 from target_validated.rows import Rows
-from target_validated.schema.drafts import Schema
-from target_validated.schema.layout import COLUMN_LIMIT, Layout
 from target_validated.settings import Settings
 from validated import exact_json
 from validated.errors import DestinationFailure, UsageFailure
+from validated.schema.drafts import Schema
 
 FORWARDED = ("SCHEMA", "RECORD", "STATE", "ACTIVATE_VERSION")
 
@@ -85,16 +88,16 @@ class Forward:
                 next_rejected = next(rejected, None)
                 continue
             message = messages.parse_line(line)
-            message.type = message.type.upper()
             if message.type not in FORWARDED or (message.type == "ACTIVATE_VERSION" and message.stream in spoiled):
                 continue
-            if message.type == "SCHEMA" and message.stream:
+            if isinstance(message, messages.Message) and message.type == "SCHEMA" and message.stream:
                 message.key_properties = keys[message.stream]
                 layouts[message.stream] = Layout.of(Schema.of(message.schema), 0, [])
             elif message.type == "RECORD" and self._settings.undeclared_fields == "drop":
                 kept = {*layouts[message.stream].kinds, *keys[message.stream or ""], "_sdc_deleted_at"}
-                message.record = {name: value for name, value in message.record.items() if name in kept}
-            yield exact_json.dumps(message) + b"\n"
+                record = msgspec.json.decode(message.record, type=dict[str, Raw])
+                message.record = Raw(msgspec.json.encode({name: record[name] for name in record if name in kept}))
+            yield exact_json.dumps(message).replace(b"\r", b"") + b"\n"
 
 
 def _last_state(printed: Path) -> bytes | None:

@@ -40,6 +40,8 @@ def typed(text: str, kind: Kind) -> str:
             return f"({text} = 'true')"
         case Kind.DATE | Kind.DATE_TIME:
             return f"try_cast(upper({text}) as timestamptz)"
+        case Kind.MIXED | Kind.JSON:  # one spelling for each string, whatever its escapes
+            return f"""(case when {text}[1] = '"' then cast(to_json({text} ->> '$') as varchar) else {text} end)"""
     return text
 
 

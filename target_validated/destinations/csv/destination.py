@@ -11,8 +11,8 @@ from target_validated.destinations.csv import merge
 from target_validated.destinations.csv.cells import FORMULA, Spelling, is_formula
 from target_validated.destinations.csv.folder import FileEntry, Folder, Ledger
 from target_validated.destinations.protocol import CheckedTable, Misfit, Publication, Published, Receipt, Target
+from target_validated.layout import COLUMN_LIMIT
 from target_validated.rows import Rows
-from target_validated.schema.layout import COLUMN_LIMIT
 from target_validated.settings import Settings
 from validated import wording
 from validated.engines import as_text

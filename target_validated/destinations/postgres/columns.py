@@ -123,7 +123,8 @@ def _widening_question(column: TextColumn, old: StoredColumn | None) -> str | No
     if old and KINDS[old.type].widen(column.kind).published is not KINDS[old.type]:
         return f"{column.id} is not null"
     if column.kind is Kind.INTEGER:
-        return f"length({column.id}) > 18 and try_cast({column.id} as bigint) is null or contains({column.id}, 'E')"
+        too_long = f"length({column.id}) > 18 and try_cast({column.id} as bigint) is null"
+        return f"{too_long} or contains({column.id}, 'E') or contains({column.id}, 'e')"
     return f"regexp_matches({column.id}, '[Zz+-]')" if column.kind is Kind.TIME else None
 
 

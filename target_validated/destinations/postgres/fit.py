@@ -74,7 +74,7 @@ def _doubt(placement: Placement) -> str | None:
         return f"contains({text}, 'E') or contains({text}, 'e') or strlen({text}) > 16000"
     if family is JSONB and not kind.is_string:
         many_digits = f"strlen({text}) > 16000 and regexp_matches({text}, '[0-9]{{999}}')"
-        return f"regexp_matches({text}, '[0-9]E[+-][0-9]{{4}}') or {many_digits}"
+        return f"regexp_matches({text}, '[0-9][eE][+-]?[0-9]{{4}}') or {many_digits}"
     if family.has_microseconds and kind is not Kind.DATE:
         return f"regexp_matches({text}, ':[0-9.]+[+-](1[6-9]|2)')"  # offsets end at 15:59
     return None

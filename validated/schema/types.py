@@ -5,8 +5,8 @@ from functools import reduce
 from typing import Any
 from urllib.parse import unquote
 
-from target_validated.schema.drafts import Schema, subschemas
 from validated.kinds import Kind
+from validated.schema.drafts import Schema, subschemas
 
 Types = frozenset[str]
 

@@ -1,0 +1,124 @@
+"""Checking records against a JSON Schema, with each fault in plain words."""
+
+from copy import deepcopy
+from functools import partial
+from typing import Any, NoReturn
+
+import jsonschema_rs
+import msgspec
+
+from validated import formats, wording
+from validated.schema.drafts import Schema, subschemas
+from validated.schema.fault import Fault
+
+_DRAFTS = {
+    4: jsonschema_rs.Draft4,
+    6: jsonschema_rs.Draft6,
+    7: jsonschema_rs.Draft7,
+    2019: jsonschema_rs.Draft201909,
+    2020: jsonschema_rs.Draft202012,
+}
+# Our formats are checked as patterns, which need no call back into Python.
+_PATTERNS = {
+    "date": f"^{formats.DATE}$",
+    "time": f"^{formats.TIME}$",
+    "date-time": f"^{formats.DATE_TIME}$",
+    "singer.decimal": f"^(?:{formats.DECIMAL})$",
+    "x-singer.decimal": f"^({formats.DECIMAL})$",
+}
+_FORMATS = {pattern: name for name, pattern in _PATTERNS.items()}
+_RECORD = "urn:record"
+_REASONS = {
+    "minimum": "is below the minimum of {}",
+    "maximum": "is above the maximum of {}",
+    "exclusiveMinimum": "is not above {}",
+    "exclusiveMaximum": "is not below {}",
+    "multipleOf": "is not a multiple of {}",
+    "minLength": "is shorter than the minimum length of {}",
+    "maxLength": "is longer than the maximum length of {}",
+    "pattern": "does not match {}",
+    "format": "is not a valid {}",
+    "type": "is not of type {}",
+    "enum": "is not one of {}",
+    "const": "is not {}",
+    "minItems": "has fewer than {} items",
+    "maxItems": "has more than {} items",
+    "minProperties": "has fewer than {} fields",
+    "maxProperties": "has more than {} fields",
+    "uniqueItems": "has repeated items",
+    "anyOf": "fits none of the choices under anyOf",
+    "oneOf": "does not fit exactly one of the choices under oneOf",
+    "falseSchema": "is not allowed",
+}
+
+
+class InvalidSchema(Exception):
+    pass
+
+
+class SchemaCheck:
+    def __init__(self, written: Any, check_formats: bool = True) -> None:
+        if not isinstance(written, dict | bool):
+            raise InvalidSchema("it is not an object")
+        self.schema = Schema.of(written)
+        draft = _DRAFTS[self.schema.draft]
+        # Offline: a tap's $ref must not make us read the network or the disk.
+        build = partial(jsonschema_rs.JsonTextValidator, draft=draft, validate_formats=check_formats, offline=True)
+        try:
+            build(self.schema.root)  # only a top-level schema is itself checked
+            root = _formats_as_patterns(self.schema.root) if check_formats else self.schema.root
+            registry = jsonschema_rs.Registry([(_RECORD, root)], draft=draft, retriever=_refuse_to_fetch)
+            self._errors = build({"items": {"$ref": _RECORD}}, registry=registry).iter_errors
+        except jsonschema_rs.ValidationError as error:
+            place = f" at {'/'.join(map(str, error.instance_path))}" if error.instance_path else ""
+            raise InvalidSchema(wording.shorten(error.message, 300) + place) from None
+        except (ValueError, jsonschema_rs.ReferencingError) as error:
+            raise InvalidSchema(wording.shorten(str(error), 300)) from None
+
+    def faults(self, array: bytes) -> list[tuple[int, Fault]]:
+        """Every fault of the values in a JSON array, each with its value's place."""
+        try:
+            return [(int(error.instance_path[0]), fault) for error in self._errors(array) for fault in _explain(error)]
+        except (ValueError, ArithmeticError):  # a failing value that Python cannot hold
+            values = msgspec.json.decode(array, type=list[msgspec.Raw])
+        if len(values) == 1:
+            return [(0, Fault("schema", "", "breaks its schema, with a value too large to show"))]
+        return [
+            (place, fault) for place, value in enumerate(values) for _, fault in self.faults(b"[%b]" % bytes(value))
+        ]
+
+
+def _formats_as_patterns(root: Any) -> Any:
+    root = deepcopy(root)
+    for node in list(subschemas(root)):
+        if isinstance(node.get("format"), str) and node["format"] in _PATTERNS:
+            pattern = {"pattern": _PATTERNS[node.pop("format")]}
+            node |= {"allOf": [*node.get("allOf", []), pattern]} if "pattern" in node else pattern
+    return root
+
+
+def _refuse_to_fetch(uri: str) -> NoReturn:
+    raise ValueError("references to other documents are not followed")
+
+
+def _explain(error: jsonschema_rs.ValidationError) -> list[Fault]:
+    rule, path = error.kind.name, error.instance_path[1:]
+    detail: Any = error.kind.value
+    if rule == "required":
+        return [Fault.at([*path, detail], rule, "a required field is missing")]
+    if rule in ("additionalProperties", "unevaluatedProperties"):
+        return [Fault.at([*path, name], rule, "the schema does not allow this field") for name in detail]
+    if rule == "pattern" and detail in _FORMATS:
+        rule, detail = "format", _FORMATS[detail]
+    reason = _REASONS.get(rule, f'breaks the schema\'s "{rule}"').format(_describe(rule, detail))
+    return [Fault.at(path, rule, reason, wording.show(error.instance))]
+
+
+def _describe(rule: str, detail: Any) -> str:
+    if rule == "type":
+        return " or ".join(detail)
+    if rule == "enum":
+        return wording.listing(detail)
+    if rule in ("format", "pattern"):
+        return wording.shorten(detail)
+    return wording.show(detail) if "{}" in _REASONS.get(rule, "") else ""
