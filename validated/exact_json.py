@@ -33,7 +33,7 @@ def loads(text: bytes) -> Any:
 def dumps(value: Any) -> bytes:
     try:
         return strict_encoder.encode(value)
-    except UnicodeEncodeError:
+    except ValueError:
         import simplejson
 
         plain = msgspec.to_builtins(value, builtin_types=[Decimal])

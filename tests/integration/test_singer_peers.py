@@ -1,0 +1,124 @@
+"""Other people's taps, targets and Meltano, each in its own environment."""
+
+import csv as csv_module
+import json
+import shutil
+import subprocess
+
+import pytest
+from harness import ROOT, command, encode, loads, record, schema
+from psycopg.conninfo import conninfo_to_dict
+
+from devtools import peers
+
+pytestmark = pytest.mark.integration
+
+COUNTRIES = ["AT", "BE", "BE", "DE", "FR", "IE", "NL"]
+
+
+def peer_config(folder, settings):
+    (folder / "peer.json").write_text(json.dumps(settings))
+    return ["--config", "peer.json"]
+
+
+def login(postgres):
+    parts = conninfo_to_dict(postgres.url)
+    return {key: parts[key] for key in ("host", "user", "password")} | {
+        "port": int(parts["port"]),
+        "database": parts["dbname"],
+    }
+
+
+def load_products(target, api_url, peer_command, forwarded):
+    messages = command(target.folder, "tap-diaper", env={"TAP_DIAPER_API_URL": api_url}).stdout.encode()
+    if forwarded:
+        target.settings = {"forward_to": peer_command}
+        run = target.feed(messages)
+    else:
+        run = command(target.folder, *peer_command, stdin=messages)
+    assert (run.exit_code, loads(run.stdout.splitlines()[-1])) == (0, {"currently_syncing": None}), run.stderr
+
+
+@pytest.mark.parametrize("forwarded", [False, True])
+@pytest.mark.parametrize(
+    ("peer", "settings"), [(peers.MELTANO_CSV, {}), (peers.SINGER_IO_CSV, {"disable_collection": True})]
+)
+def test_tap_diaper_into_a_csv_peer(csv, api_url, peer, settings, forwarded):
+    load_products(csv, api_url, [peer.path(), *peer_config(csv.folder, settings)], forwarded)
+
+    with next(csv.folder.glob("products*.csv")).open() as file:
+        assert sorted(row["countrycode"] for row in csv_module.DictReader(file)) == COUNTRIES
+
+
+@pytest.mark.parametrize("forwarded", [False, True])
+def test_tap_diaper_into_meltanos_postgres_target(postgres, api_url, forwarded):
+    settings = login(postgres) | {"default_target_schema": postgres.schema}
+
+    load_products(
+        postgres, api_url, [peers.MELTANO_POSTGRES.path(), *peer_config(postgres.folder, settings)], forwarded
+    )
+
+    assert sorted(postgres.column("countrycode", "products")) == COUNTRIES
+
+
+def test_we_take_over_a_table_and_config_of_meltanos_target(postgres):
+    postgres.settings = login(postgres) | {"default_target_schema": postgres.schema, "use_copy": True}
+    properties = {
+        "id": {"type": "integer"},
+        "at": {"type": "string", "format": "date-time"},
+        "tags": {"type": "array", "items": {"type": "string"}},
+    }
+    old, new = ({"id": 1, "at": f"2031-01-0{day}T00:00:00Z", "tags": [str(day)]} for day in (1, 2))
+    theirs = [peers.MELTANO_POSTGRES.path(), "--config", postgres.config()]
+    command(postgres.folder, *theirs, stdin=encode([schema(properties), record(old)]))
+    types = postgres.types()
+
+    postgres.load([new, old | {"id": 2}], properties)
+
+    assert postgres.types() == types and types["tags"] == "text[]"
+    assert postgres.column("at") == ["2031-01-02T00:00:00", "2031-01-01T00:00:00"]
+    assert postgres.column("tags") == ['["2"]', '["1"]']
+
+
+def test_meltanos_postgres_tap_into_us_full_then_incremental(postgres):
+    source = f"{postgres.schema}_source"
+    postgres.sql(
+        f"""create schema {source};
+        create table {source}.parts (id int primary key, label text, price numeric, on_sale bool, day date,
+            changed timestamptz, details jsonb);
+        insert into {source}.parts select n, 'é"' || n, n / 7.0, n % 2 = 0, date '2031-01-01' + n,
+            timestamptz '2031-01-01Z' + n * interval '1.5 s', jsonb_build_object('n', n) from generate_series(1, 500) n;
+        insert into {source}.parts (id, label, changed) values (0, '', '2030-01-01Z')"""
+    )
+    tap = [peers.TAP_POSTGRES.path(), *peer_config(postgres.folder, login(postgres) | {"filter_schemas": [source]})]
+
+    def differences():
+        theirs = f"select id, label, price, on_sale, day, changed, details from {source}.parts"
+        ours = theirs.replace(f"{source}.", "")
+        return postgres.sql(f"({theirs} except all {ours}) union all ({ours} except all {theirs})")
+
+    full = postgres.feed(b"", ["--", *tap], stream={"mode": "replace"})
+    assert (full.counts, differences()) == ({"loaded": 501}, [])
+
+    catalog = loads(command(postgres.folder, *tap, "--discover").stdout)
+    catalog["streams"][0] |= {"replication_method": "INCREMENTAL", "replication_key": "changed"}
+    (postgres.folder / "catalog.json").write_text(json.dumps(catalog))
+    incremental = ["--", *tap, "--catalog", "catalog.json"]
+    postgres.feed(b"", incremental, state_id="s")
+    postgres.sql(f"update {source}.parts set label = 'new', changed = '2032-01-01Z' where id < 3")
+
+    later = postgres.feed(b"", incremental, state_id="s")
+    assert (later.counts, differences()) == ({"loaded": 4}, [])
+
+
+def test_meltano_run_twice_with_state(csv, api_url):
+    shutil.copy(ROOT / "examples/meltano/meltano.yml", csv.folder)
+    environment = peers.environment() | {"TAP_DIAPER_API_URL": api_url}
+
+    for _ in range(2):
+        start = [peers.MELTANO.path(), "run", "tap-diaper", "target-validated"]
+        subprocess.run(start, cwd=csv.folder, env=environment, check=True)
+
+    results = [loads(path.read_bytes()) for path in sorted(csv.folder.glob("runs/*/result.json"))]
+    assert [result["streams"]["products"]["received"] for result in results] == [7, 6]
+    assert sorted(csv.column("countrycode", "products")) == COUNTRIES

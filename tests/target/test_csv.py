@@ -1,0 +1,65 @@
+"""What is particular to CSV."""
+
+import pytest
+from harness import INTEGER, NUMBER, TEXT, command, encode, record, schema
+
+TEXTS = {"id": INTEGER, "v": TEXT}
+FORMULAS = ["=1+1", " \t=A1", "+SUM(A1)", "-2+cmd|' /C calc'!A0", "@x(1)"]
+HARMLESS = ["- item", "+1 (555)", "@name", "a=b", "-3"]
+
+
+def numbered(values):
+    return [{"id": number, "v": value} for number, value in enumerate(values)]
+
+
+def test_with_no_config_it_writes_into_the_working_directory(tmp_path):
+    run = command(tmp_path, "target-validated", stdin=encode([schema(), record({"id": 1})]))
+
+    (path,) = tmp_path.glob("parts-*.csv")
+    assert (run.exit_code, path.read_text()) == (0, "id,quantity\n1,\n")
+
+
+def test_formulas_are_escaped_once_and_counted(csv):
+    run = csv.load(numbered(FORMULAS + HARMLESS), TEXTS, stream={"mode": "upsert"})
+    csv.load(numbered(FORMULAS[:1]), TEXTS, stream={"mode": "upsert"})
+
+    assert csv.column("v") == ["'" + text for text in FORMULAS] + HARMLESS
+    assert "apostrophe before 5 values" in run.stderr
+
+
+def test_formula_in_a_header_is_escaped(csv):
+    csv.load([{"=A1": -1}], {"=A1": NUMBER}, key=[])
+
+    assert csv.rows() == [{"'=A1": "-1"}]
+
+
+def test_escaping_can_be_switched_off(csv):
+    csv.load(numbered(FORMULAS), TEXTS, escape_formulas=False)
+
+    assert csv.column("v") == FORMULAS
+
+
+def test_delimiter_and_quote(csv):
+    for value in ("a;b", "it's"):
+        csv.load([{"v": value}], {"v": TEXT, "w": TEXT}, ["v"], delimiter=";", quotechar="'", stream={"mode": "upsert"})
+
+    assert (csv.lake / "parts.csv").read_text() == "v;w\n'a;b';\n'it''s';\n"
+
+
+@pytest.mark.parametrize("mode", ["upsert", "replace"])
+def test_file_of_someone_else_is_never_overwritten(csv, mode):
+    csv.lake.mkdir()
+    (csv.lake / "parts.csv").write_text("id,quantity\n9,9\n")
+
+    run = csv.run([{"id": 1}], stream={"mode": mode})
+
+    assert (run.exit_code, csv.ids()) == (4, [9])
+
+
+def test_folder_from_a_newer_release_is_refused(csv):
+    csv.load([{"id": 1}], stream={"mode": "upsert"})
+    (csv.lake / ".validated" / "ledger.json").write_text('{"format": 2}')
+
+    run = csv.run([{"id": 2}], stream={"mode": "upsert"})
+
+    assert run.exit_code == 4 and "newer release" in run.stderr
