@@ -5,7 +5,7 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: demo test test-integration lint bench api csv postgres lock
+.PHONY: demo test test-integration lint bench api csv postgres docs lock
 
 demo: $(READY)  ## Load 200 items, some of them dirty, from a mock of its own into lake/
 	@$(BIN)/python -m devtools.mock --items 200 --dirty 0.05 -- $(BIN)/python -m devtools.demo
@@ -32,6 +32,9 @@ csv: $(READY)
 
 postgres: $(READY)  ## Into the database at DATABASE_URL
 	set -o pipefail; $(BIN)/tap-diaper | $(BIN)/target-validated --config configs/postgres.json
+
+docs: $(READY)
+	$(BIN)/python -m devtools.docs
 
 lock: $(READY)
 	$(BIN)/uv pip compile -q --universal --python-version 3.11 --extra dev --no-header --no-annotate \

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from functools import cached_property
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,10 @@ class Selection:
     @property
     def key(self) -> list[str]:
         return INCREMENTAL_KEY if self.incremental else []
+
+    @cached_property
+    def fields(self) -> frozenset[str]:
+        return frozenset(self.schema()["properties"])
 
     def schema(self) -> dict[str, Any]:
         schema = _full_schema()

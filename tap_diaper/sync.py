@@ -74,7 +74,7 @@ def _write_records(shop: str, items: list[Any], selection: Selection) -> None:
     # singer.write_record flushes every line, which costs more than all else here.
     for start in range(0, len(items), RECORDS_PER_WRITE):
         messages = [
-            {"type": "RECORD", "stream": STREAM, "record": _record(item, shop, selection.left_out)}
+            {"type": "RECORD", "stream": STREAM, "record": _record(item, shop, selection)}
             for item in items[start : start + RECORDS_PER_WRITE]
         ]
         sys.stdout.buffer.write(b"\n".join(map(exact_json.dumps, messages)) + b"\n")
@@ -83,12 +83,16 @@ def _write_records(shop: str, items: list[Any], selection: Selection) -> None:
     singer.metrics.log(log, singer.metrics.Point("counter", singer.metrics.Metric.record_count, len(items), tags))
 
 
-def _record(item: Any, shop: str, left_out: frozenset[str]) -> Any:
+def _record(item: Any, shop: str, selection: Selection) -> Any:
     if not isinstance(item, dict):
         return item
     record = item | {"store_name": shop}
-    for name in left_out:
-        record.pop(name, None)
+    if not record.keys() <= selection.fields:
+        # Undeclared fields go last: singer-io's target-csv writes cells in the record's order.
+        for name in [name for name in record if name not in selection.fields]:
+            value = record.pop(name)
+            if name not in selection.left_out:
+                record[name] = value
     return record
 
 

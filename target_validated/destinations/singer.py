@@ -3,12 +3,14 @@
 import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import msgspec
 from msgspec import Raw
 
 from target_validated import messages, source
-from target_validated.destinations.protocol import Misfit, Publication, Published, Receipt, Target
+from target_validated.bookkeeping import DELETED_AT, EXTRA
+from target_validated.destinations.protocol import CheckedTable, Misfit, Publication, Published, Receipt, Target
 from target_validated.layout import COLUMN_LIMIT, Layout
 from target_validated.rows import Rows
 from target_validated.settings import Settings
@@ -16,7 +18,7 @@ from validated import exact_json
 from validated.errors import DestinationFailure, UsageFailure
 from validated.schema.drafts import Schema
 
-FORWARDED = ("SCHEMA", "RECORD", "STATE", "ACTIVATE_VERSION")
+_decode_fields = msgspec.json.Decoder(dict[str, Raw]).decode
 
 
 class Forward:
@@ -79,25 +81,46 @@ class Forward:
         pass
 
     def _passed(self, publication: Publication, spoiled: set[str]) -> Iterator[bytes]:
-        keys = {table.target.stream: table.target.key for table in publication.tables}
+        shapes = {table.target.stream: _Shape(table) for table in publication.tables}
         rejected = (seq for seq, _, _ in publication.rejects.records())
         next_rejected = next(rejected, None)
-        layouts: dict[str | None, Layout] = {}
         for seq, (_, line) in enumerate(publication.journal.read(range(1, publication.journal.next_seq)), 1):
             if seq == next_rejected:
                 next_rejected = next(rejected, None)
                 continue
             message = messages.parse_line(line)
-            if message.type not in FORWARDED or (message.type == "ACTIVATE_VERSION" and message.stream in spoiled):
+            if isinstance(message, messages.Record):
+                message.record = shapes[message.stream].record(message.record)
+            elif message.type == "SCHEMA":
+                shapes[message.stream or ""].announce(message)
+            elif message.type != "STATE" and (message.type != "ACTIVATE_VERSION" or message.stream in spoiled):
                 continue
-            if isinstance(message, messages.Message) and message.type == "SCHEMA" and message.stream:
-                message.key_properties = keys[message.stream]
-                layouts[message.stream] = Layout.of(Schema.of(message.schema), 0, [])
-            elif message.type == "RECORD" and self._settings.undeclared_fields == "drop":
-                kept = {*layouts[message.stream].kinds, *keys[message.stream or ""], "_sdc_deleted_at"}
-                record = msgspec.json.decode(message.record, type=dict[str, Raw])
-                message.record = Raw(msgspec.json.encode({name: record[name] for name in record if name in kept}))
             yield exact_json.dumps(message).replace(b"\r", b"") + b"\n"
+
+
+class _Shape:
+    """Other targets drop undeclared fields or fail on them, so they get what our own destinations would store."""
+
+    def __init__(self, table: CheckedTable) -> None:
+        self._key = table.target.key
+        ours = (column.name for column in table.rows.columns if column.bookkeeping)
+        self._extra = next((name for name in ours if name.startswith(EXTRA)), None)
+        self._declared: set[str] = set()
+
+    def announce(self, message: messages.Message) -> None:
+        message.key_properties = self._key
+        self._declared = {*Layout.of(Schema.of(message.schema), 0, []).kinds, *self._key, DELETED_AT}
+        if self._extra:
+            written = message.schema if isinstance(message.schema, dict) else {}
+            extra = {self._extra: {"type": ["object", "null"], "additionalProperties": True}}
+            message.schema = written | {"properties": written.get("properties", {}) | extra}
+
+    def record(self, record: Raw) -> Raw:
+        fields: dict[str, Any] = _decode_fields(record)
+        rest = {name: fields.pop(name) for name in list(fields) if name not in self._declared}
+        if not rest:
+            return record
+        return Raw(msgspec.json.encode(fields | ({self._extra: rest} if self._extra else {})))
 
 
 def _last_state(printed: Path) -> bytes | None:

@@ -29,8 +29,8 @@ def login(postgres):
     }
 
 
-def load_products(target, api_url, peer_command, forwarded):
-    messages = command(target.folder, "tap-diaper", env={"TAP_DIAPER_API_URL": api_url}).stdout.encode()
+def load_products(target, api_url, peer_command, forwarded, **env):
+    messages = command(target.folder, "tap-diaper", env={"TAP_DIAPER_API_URL": api_url} | env).stdout.encode()
     if forwarded:
         target.settings = {"forward_to": peer_command}
         run = target.feed(messages)
@@ -44,10 +44,16 @@ def load_products(target, api_url, peer_command, forwarded):
     ("peer", "settings"), [(peers.MELTANO_CSV, {}), (peers.SINGER_IO_CSV, {"disable_collection": True})]
 )
 def test_tap_diaper_into_a_csv_peer(csv, api_url, peer, settings, forwarded):
-    load_products(csv, api_url, [peer.path(), *peer_config(csv.folder, settings)], forwarded)
+    # MeltanoLabs' target-csv fails on Carrefour's undeclared field, unless we stand in front of it.
+    trips = peer is peers.MELTANO_CSV and not forwarded
+    shops = {"TAP_DIAPER_SHOPS": "Aldi,Kruidvat,Tesco,DM"} if trips else {}
+
+    load_products(csv, api_url, [peer.path(), *peer_config(csv.folder, settings)], forwarded, **shops)
 
     with next(csv.folder.glob("products*.csv")).open() as file:
-        assert sorted(row["countrycode"] for row in csv_module.DictReader(file)) == COUNTRIES
+        assert sorted(row["countrycode"] for row in csv_module.DictReader(file)) == [
+            country for country in COUNTRIES if not (trips and country == "FR")
+        ]
 
 
 @pytest.mark.parametrize("forwarded", [False, True])
@@ -97,13 +103,18 @@ def test_meltanos_postgres_tap_into_us_full_then_incremental(postgres):
         ours = theirs.replace(f"{source}.", "")
         return postgres.sql(f"({theirs} except all {ours}) union all ({ours} except all {theirs})")
 
-    full = postgres.feed(b"", ["--", *tap], stream={"mode": "replace"})
+    def asking_for(**choices):
+        catalog = loads(command(postgres.folder, *tap, "--discover").stdout)
+        catalog["streams"][0] |= choices
+        for entry in catalog["streams"][0]["metadata"]:
+            entry["metadata"]["selected"] = True
+        (postgres.folder / "catalog.json").write_text(json.dumps(catalog))
+        return ["--", *tap, "--catalog", "catalog.json"]
+
+    full = postgres.feed(b"", asking_for(), stream={"mode": "replace"})
     assert (full.counts, differences()) == ({"loaded": 501}, [])
 
-    catalog = loads(command(postgres.folder, *tap, "--discover").stdout)
-    catalog["streams"][0] |= {"replication_method": "INCREMENTAL", "replication_key": "changed"}
-    (postgres.folder / "catalog.json").write_text(json.dumps(catalog))
-    incremental = ["--", *tap, "--catalog", "catalog.json"]
+    incremental = asking_for(replication_method="INCREMENTAL", replication_key="changed")
     postgres.feed(b"", incremental, state_id="s")
     postgres.sql(f"update {source}.parts set label = 'new', changed = '2032-01-01Z' where id < 3")
 

@@ -134,3 +134,11 @@ def test_other_targets_failure_is_ours(tmp_path):
     run = forward(tmp_path, [schema(), record({"id": 1})], exit_code=9)
 
     assert (run.exit_code, run.state, run.counts) == (4, None, {"withheld": 1})
+
+
+@pytest.mark.parametrize(("choice", "fields"), [("keep", {"id": 1, "_extra": {"x": 2}}), ("drop", {"id": 1})])
+def test_other_target_gets_no_undeclared_fields(tmp_path, choice, fields):
+    forward(tmp_path, [schema(), record({"id": 1, "x": 2})], undeclared_fields=choice)
+
+    announced, sent = map(loads, (tmp_path / "got").read_text().splitlines())
+    assert sent["record"] == fields and fields.keys() <= announced["schema"]["properties"].keys()
