@@ -22,6 +22,7 @@ def main() -> int:
         result = json.loads(result_path.read_text())
     _show("Loaded", result["streams"]["products"]["location"], first=0)
     _show("Rejected", result["rejected_path"], first=1)
+    print(f"\nOpen the report: {Path(result['report_path']).absolute()}")
     return 0
 
 

@@ -68,3 +68,4 @@ PIPELINEWISE_POSTGRES = Peer("pipelinewise-target-postgres==2.1.2", "target-post
 SINGER_IO_CSV = Peer("target-csv==0.3.0", "target-csv", python="3.9", extras=("setuptools<80",))
 TAP_POSTGRES = Peer("meltanolabs-tap-postgres==0.10.0", "tap-postgres")
 MELTANO = Peer("meltano==4.4.1", "meltano")
+GX = Peer("great-expectations==1.25.0", "python")

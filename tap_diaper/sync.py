@@ -14,7 +14,7 @@ import singer
 from tap_diaper.catalog import REPLICATION_KEY, STREAM, Selection
 from tap_diaper.client import ShopApi
 from tap_diaper.settings import Settings
-from validated import config, exact_json, formats
+from validated import exact_json, formats, taps
 from validated.errors import UsageFailure
 
 SHOPS_AT_ONCE = 3
@@ -24,10 +24,7 @@ log = logging.getLogger(__name__)
 
 
 def read_state(path: Path | None) -> dict[str, Any]:
-    # A first run's `> state.json` often leaves an empty file.
-    if path is None or (path.is_file() and not path.read_bytes().strip()):
-        return {}
-    state = config.read_document(path, "state")
+    state = taps.read_state(path)
     try:
         if all(map(formats.is_date, _bookmarks(state).values())):
             return dict(state)

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+import msgspec
+
 from target_validated.messages import Message
 from target_validated.source import LineTooLong, Source
 from validated import exact_json, wording
@@ -30,12 +32,26 @@ def record_lines(batch: Message, path: Path, where: str) -> Iterator[list[bytes]
         with gzip.open(path) if batch.encoding.get("compression") == "gzip" else path.open("rb") as file:
             for lines in Source(file).blocks():
                 records = (line.removeprefix(codecs.BOM_UTF8).strip() for line in lines)
-                yield [start + record + b"}\n" if record else b"\n" for record in records]
+                yield [_message(start, record) if record else b"\n" for record in records]
     except LineTooLong:
         raise InputFailure(f"{where} lists {path}, which has a line over 64 MB.", "Split that record.") from None
     except (OSError, EOFError, ValueError, zlib.error) as error:
         reason = getattr(error, "strerror", None) or "it is damaged or cut short"
         raise InputFailure(f"{where} lists {path}, which cannot be read: {reason}.", "Run the tap again.") from None
+
+
+def _message(start: bytes, record: bytes) -> bytes:
+    """A line that is not one JSON value must not become a sound message by being wrapped."""
+    try:
+        msgspec.json.decode(record, type=msgspec.Raw)
+    except (ValueError, RecursionError):
+        try:
+            exact_json.loads(record)
+        except ValueError:
+            return b"{\n"
+        except RecursionError:
+            pass
+    return start + record + b"}\n"
 
 
 def _local_path(url: str, where: str) -> Path:

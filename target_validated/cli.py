@@ -3,14 +3,13 @@
 import gc
 import os
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, redirect_stdout
 from pathlib import Path
 
 import click
 
 from target_validated import settings
 from validated import about as about_command
-from validated import run_folder
 from validated.errors import DestinationFailure, UsageFailure
 from validated.recording import Recording
 
@@ -34,12 +33,18 @@ FILE = click.Path(path_type=Path)
 )
 @click.option("--input", "input_path", type=FILE, help="Read messages from this file.")
 @click.option("--result", "result_path", type=FILE, help="Also write result.json here.")
+@click.option("--param", "params", multiple=True, metavar="NAME=VALUE", help="A value for a suite parameter.")
+@click.option("--replay", "replay_path", type=FILE, help="Load a corrected copy of rejected.singer.")
+@click.option("--overwrite", is_flag=True, help="With --replay: also load records whose key is already stored.")
 @about_command.options
 @click.argument("tap", nargs=-1, metavar="[-- TAP ARGS...]")
 def main(
     configs: tuple[str, ...],
     input_path: Path | None,
     result_path: Path | None,
+    params: tuple[str, ...],
+    replay_path: Path | None,
+    overwrite: bool,
     about: bool,
     about_format: str,
     tap: tuple[str, ...],
@@ -48,29 +53,45 @@ def main(
         click.echo(about_command.describe("target-validated", SUMMARY, CAPABILITIES, settings.Settings, about_format))
         return
     # Imported here, so that --help and --about answer at once.
+    from target_validated.replay import Replay
     from target_validated.run import Run
     from target_validated.stream_plans import StreamPlans
+    from validated import plugins
+    from validated.expectations.parameters import Parameters
 
     gc.set_threshold(100_000)  # records make no cycles, and looking for them costs a fifth of the run
-    recording = Recording(result_path)
-    with recording.catching_failures():
+    recording = Recording("load", result_path)
+    with recording.catching_failures(), redirect_stdout(sys.stderr):  # a plugin's print must not pass for state
         recording.result.data_state = "Nothing was published."
         chosen = settings.load(configs)
-        _refuse_conflicts(chosen, input_path, tap)
-        plans = StreamPlans(chosen.streams)
-        folder = recording.keep_in(run_folder.create(Path(chosen.runs_path).expanduser()))
+        folder = recording.begin(chosen)
+        _refuse_conflicts(chosen, [input_path, replay_path], tap)
+        _refuse_unsafe_replay(chosen, replay_path, overwrite)
+        plugins.load(chosen.plugins)
+        plans = StreamPlans(chosen.streams, Parameters.of(chosen.parameters, params))
+        replay = Replay(overwrite, chosen.show_values) if replay_path else None
         with ExitStack() as stack:
-            run = Run(chosen, plans, folder, recording.result, stack)
-            run.execute(input_path, tap)
+            run = Run(chosen, plans, replay, folder, recording.result, stack)
+            run.execute(input_path or replay_path, tap)
             _print_state(run.state)
     sys.exit(recording.finish())
 
 
-def _refuse_conflicts(chosen: settings.Settings, input_path: Path | None, tap: tuple[str, ...]) -> None:
+def _refuse_unsafe_replay(chosen: settings.Settings, replay_path: Path | None, overwrite: bool) -> None:
+    if overwrite and not replay_path:
+        raise UsageFailure("--overwrite goes only with --replay.", "Remove it.")
+    if replay_path and chosen.destination == "singer" and not overwrite:
+        raise UsageFailure(
+            'With "forward_to" we cannot see what is already stored, so a replay may overwrite or repeat rows.',
+            "Give --overwrite if you accept that.",
+        )
+
+
+def _refuse_conflicts(chosen: settings.Settings, paths: list[Path | None], tap: tuple[str, ...]) -> None:
     if tap and "--" not in sys.argv:
         raise UsageFailure(f'Unexpected argument "{tap[0]}".', "Give a config with --config, and a tap after `--`.")
-    if tap and input_path:
-        raise UsageFailure("--input and a tap after `--` are both sources.", "Give one of them.")
+    if sum(map(bool, [*paths, tap])) > 1:
+        raise UsageFailure("--input, --replay and a tap after `--` are each a source.", "Give one of them.")
     if chosen.state_id and any(argument.partition("=")[0] == "--state" for argument in tap):
         raise UsageFailure('The tap has its own --state, and "state_id" would give it another.', "Keep one.")
 

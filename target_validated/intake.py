@@ -1,7 +1,7 @@
 """Reading the whole input: each message goes to its stream, and the end is judged."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
 from typing import Any
 
@@ -10,7 +10,7 @@ from msgspec import UNSET
 from target_validated import batch_files, messages
 from target_validated.journal import Journal
 from target_validated.messages import Message, Record
-from target_validated.source import LineTooLong, Source
+from target_validated.source import LineTooLong
 from target_validated.stream import Stream
 from validated import wording
 from validated.errors import InputFailure
@@ -38,9 +38,10 @@ class Intake:
         self._skipped: Counter[str] = Counter()
         self._first_skipped: dict[str, str] = {}
 
-    def read(self, source: Source, show_progress: Callable[[int], None]) -> None:
+    def read(self, blocks: Iterable[list[bytes]], from_our_tap: bool, show_progress: Callable[[int], None]) -> None:
+        """The blocks of a tap that we started end only if it succeeds."""
         try:
-            for lines in source.blocks():
+            for lines in blocks:
                 self._take(lines)
                 show_progress(self._journal.next_seq - 1)
         except LineTooLong:
@@ -49,7 +50,7 @@ class Intake:
             ) from None
         finally:
             self._flush()
-        self._tap_succeeded = source.wait_for_tap is not None
+        self._tap_succeeded = from_our_tap
         if not (self._understood or (self._tap_succeeded and not self._skipped)):
             what = "holds no Singer messages" if self._next_line > 1 else "is empty, so the tap never started"
             raise InputFailure(f"The input {what}.", "See the tap's log. Its output must be UTF-8.")

@@ -5,6 +5,7 @@ Each line has a sequence number, `seq`. It is the line's number until a BATCH br
 
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
+from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +17,12 @@ class _Mark(NamedTuple):
     offset: int
     line: int
     step: int  # 0 inside a BATCH: all of its records came on one line
+
+    def line_of(self, seq: int) -> int:
+        return self.line + (seq - self.seq) * self.step
+
+
+_seq = attrgetter("seq")
 
 
 class Journal:
@@ -32,7 +39,7 @@ class Journal:
     def append(self, block: bytes, lines: int, first_line: int, step: int) -> int:
         """Returns the seq of the first line."""
         seq, last = self.next_seq, self._marks[-1] if self._marks else None
-        follows = last and last.step == step and last.line + (seq - last.seq) * step == first_line
+        follows = last and last.step == step and last.line_of(seq) == first_line
         if not (last and follows and self._size - last.offset < MARK_BYTES):
             self._marks.append(_Mark(seq, self._size, first_line, step))
         rest = memoryview(block if block.endswith(b"\n") else block + b"\n")
@@ -42,17 +49,19 @@ class Journal:
         self.next_seq += lines
         return seq
 
+    def locate(self, seq: int) -> str:
+        return f"line {self._marks[bisect_right(self._marks, seq, key=_seq) - 1].line_of(seq):,}"
+
     def read(self, seqs: Iterable[int]) -> Iterator[tuple[int, bytes]]:
         """The line number and text for each seq. They must ascend."""
-        starts = [mark.seq for mark in self._marks]
         with self._path.open("rb", buffering=MARK_BYTES) as file:
             position = 0
             for seq in seqs:
-                mark = self._marks[bisect_right(starts, seq) - 1]
+                mark = self._marks[bisect_right(self._marks, seq, key=_seq) - 1]
                 if position < mark.seq:
                     file.seek(mark.offset)
                     position = mark.seq
                 for _ in range(seq - position):
                     file.readline()
                 position = seq + 1
-                yield mark.line + (seq - mark.seq) * mark.step, file.readline()
+                yield mark.line_of(seq), file.readline()

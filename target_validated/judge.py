@@ -1,101 +1,130 @@
-"""After the input has ended: which rows of a stream may be published, and whether the run may go on."""
+"""After the input has ended: which rows of each stream may be published, and whether the run may go on."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
+from target_validated import cleaning
 from target_validated.bookkeeping import EXTRA, VERSION
-from target_validated.destinations.protocol import Destination, Target
+from target_validated.destinations.protocol import Destination, Misfit, Target
 from target_validated.rejects import Rejects, shown
-from target_validated.rows import Rows
+from target_validated.screen import NULL_KEY
 from target_validated.settings import Settings
 from target_validated.stream import Stream
 from validated import wording
 from validated.engines.duckdb import parquet
 from validated.engines.sql import count_where
+from validated.expectations.catalog import Catalog
 from validated.expectations.evaluate import Verdict, evaluate, split_by_scope
 from validated.expectations.rule import Scope
-from validated.result import Validation
+from validated.expectations.table import Table
 from validated.schema.fault import Fault
+from validated.staging.rows import Rows
 
 
 @dataclass(frozen=True)
 class Judgement:
+    seen: Rows  # those that the rules saw
     rows: Rows  # those that passed
-    validation: Validation
+    key: list[str]  # SQL that is equal where the destination takes keys to be
+    filtered: int
+    verdicts: list[Verdict]  # in suite order
     problems: list[str]
     quarantine_would_publish: bool
 
 
-def judge(stream: Stream, destination: Destination, rejects: Rejects, settings: Settings) -> Judgement:
-    name, suite = stream.target.stream, stream.plan.suite
-    rows = stream.finish()
-    rows = rows.without(_seqs(_reject_misfits(stream.target, rows, destination, rejects)))
-
-    per_row, whole = split_by_scope(suite.expectations)
-    verdicts = evaluate(per_row, rows.table())
-    good = rows.without(_seqs([_reject(name, verdict, rejects) for verdict in verdicts if _rejects_rows(verdict)]))
-    verdicts += evaluate(whole, (good if settings.on_invalid == "quarantine" else rows).table())
-
-    rejected = stream.received - good.count
-    share = rejected / stream.received * 100 if rejected else 0
-    failed = f"{rejected:,} of {wording.count(stream.received, 'record')} failed their checks"
-    too_many = rejected * 100 > settings.max_rejected_percent * stream.received
-    problems = []
-    if rejected and settings.on_invalid == "fail":
-        problems.append(f"{failed}.")
-    elif too_many:
-        problems.append(f'{failed}: {share:.4g}% is above "max_rejected_percent" ({settings.max_rejected_percent:g}).')
-    others = _other_problems(stream, good, verdicts)
-
-    by_expectation = {id(verdict.expectation): verdict for verdict in verdicts}
-    in_order = [by_expectation[id(expectation)] for expectation in suite.expectations]
-    return Judgement(good, Validation.of(suite.name, in_order), problems + others, not (too_many or others))
+@dataclass(frozen=True)
+class _Prepared:
+    rows: Rows
+    key: list[str]
+    filtered: int
 
 
-def publishable(target: Target, rows: Rows) -> Rows:
+@dataclass(frozen=True)
+class Judge:
+    destination: Destination
+    rejects: Rejects
+    settings: Settings
+    replaying: bool
+
+    def judge_all(self, streams: dict[str, Stream], announce: Callable[[str], None]) -> dict[str, Judgement]:
+        """A rule may name another stream of the run, by its name or its table's."""
+        prepared = {}
+        for name, stream in streams.items():
+            announce(name)
+            prepared[name] = self._prepare(stream)
+        named = {stream.target.table_name: name for name, stream in streams.items()} | {name: name for name in streams}
+        tables: dict[str, Callable[[], Table]] = {
+            alias: partial(Rows.table, prepared[name].rows) for alias, name in named.items()
+        }
+        return {
+            name: self._judge(stream, prepared[name], Catalog(prepared[name].rows.engine, tables))
+            for name, stream in streams.items()
+        }
+
+    def _prepare(self, stream: Stream) -> _Prepared:
+        target, chosen = stream.target, stream.plan.settings
+        cleaned = cleaning.clean(stream.finish(), target.stream, chosen, self.rejects)
+        rows = cleaned.rows.without(_seqs(cleaned.faults))
+        fit = self.destination.fit(target, rows)
+        key = [rows.by_name[name] for name in target.key if chosen.cleans]  # any other key was checked on arrival
+        misfits = [Misfit(column, f"{column.id} is null", NULL_KEY, "key") for column in key] + fit.misfits
+        return _Prepared(rows.without(_seqs(self._reject_misfits(target, rows, misfits))), fit.key, cleaned.filtered)
+
+    def _judge(self, stream: Stream, prepared: _Prepared, catalog: Catalog) -> Judgement:
+        rows, expectations = prepared.rows, stream.plan.suite.expectations
+        per_row, whole = split_by_scope(expectations)
+        verdicts = evaluate(per_row, rows.table(), catalog)
+        good = rows.without(_seqs([self._reject(stream, verdict) for verdict in verdicts if _rejects_rows(verdict)]))
+        if not self.replaying:  # a few corrections say nothing of the whole table
+            verdicts += evaluate(whole, (good if self.settings.on_invalid == "quarantine" else rows).table(), catalog)
+        by_expectation = {id(verdict.expectation): verdict for verdict in verdicts}
+        in_order = [
+            by_expectation[id(expectation)] for expectation in expectations if id(expectation) in by_expectation
+        ]
+
+        rejected = stream.received - prepared.filtered - good.count
+        others = _other_problems(stream, good, verdicts)
+        problems = self.settings.problems_with(rejected, stream.received) + others
+        would_publish = not (others or self.settings.is_over_limit(rejected, stream.received))
+        return Judgement(rows, good, prepared.key, prepared.filtered, in_order, problems, would_publish)
+
+    def _reject_misfits(self, target: Target, rows: Rows, misfits: list[Misfit]) -> list[Path]:
+        counts = rows.measure([count_where(misfit.condition) for misfit in misfits])
+        return [
+            self.rejects.add_rows(
+                target.stream,
+                f"(select * from {rows.relation} where {misfit.condition})",
+                "null" if misfit.rule == "key" else shown(misfit.column.id, misfit.column),
+                Fault.at([misfit.column.name], misfit.rule, misfit.reason),
+            )
+            for misfit, count in zip(misfits, counts, strict=True)
+            if count
+        ]
+
+    def _reject(self, stream: Stream, verdict: Verdict) -> Path:
+        assert verdict.culprits
+        value = " || ', ' || ".join(shown(column.text, column) for column in verdict.columns) or "'the row'"
+        fields = ", ".join(column.name for column in verdict.columns)
+        fault = Fault.at(
+            [fields], verdict.expectation.rule.name, f"breaks the rule that {verdict.expectation.sentence}"
+        )
+        return self.rejects.add_rows(stream.target.stream, verdict.culprits.relation, value, fault)
+
+
+def publishable(target: Target, rows: Rows, key: list[str]) -> Rows:
     """One row for each key, and no `_extra` unless one of these rows needs it."""
-    if target.key and target.mode in ("upsert", "insert_ignore", "replace") and rows.count > 1:
-        rows = rows.without(_repeats(target, rows))
+    if key and target.mode != "append" and rows.count > 1:
+        rows = rows.without(_repeats(target, rows, ", ".join(key)))
     extra = rows.by_name.get(EXTRA)
     if extra and extra.bookkeeping and len(rows.columns) > 1 and not rows.measure([f"count({extra.id})"])[0]:
         return replace(rows, columns=[column for column in rows.columns if column is not extra])
     return rows
 
 
-def _reject_misfits(target: Target, rows: Rows, destination: Destination, rejects: Rejects) -> list[Path]:
-    misfits = destination.misfits(target, rows)
-    counts = rows.measure([count_where(misfit.condition) for misfit in misfits])
-    return [
-        rejects.add_rows(
-            target.stream,
-            f"(select * from {rows.relation} where {misfit.condition})",
-            shown(misfit.column.id, misfit.column),
-            Fault.at([misfit.column.name], "destination", misfit.reason),
-        )
-        for misfit, count in zip(misfits, counts, strict=True)
-        if count
-    ]
-
-
 def _rejects_rows(verdict: Verdict) -> bool:
-    return verdict.is_critical and verdict.rows is not None
-
-
-def _reject(stream: str, verdict: Verdict, rejects: Rejects) -> Path:
-    assert verdict.rows
-    columns, expectation = verdict.rows.columns, verdict.expectation
-    value = " || ', ' || ".join(shown(f"v{number}", column) for number, column in enumerate(columns))
-    return rejects.add_rows(
-        stream,
-        verdict.rows.failing(*(column.text for column in columns)),
-        value,
-        Fault.at(
-            [", ".join(column.name for column in columns)],
-            expectation.rule.name,
-            f"breaks the rule that {expectation.sentence}",
-        ),
-    )
+    return verdict.is_critical and verdict.culprits is not None
 
 
 def _other_problems(stream: Stream, good: Rows, verdicts: Sequence[Verdict]) -> list[str]:
@@ -114,11 +143,9 @@ def _other_problems(stream: Stream, good: Rows, verdicts: Sequence[Verdict]) -> 
     return problems
 
 
-def _repeats(target: Target, rows: Rows) -> str | None:
+def _repeats(target: Target, rows: Rows, key: str) -> str | None:
     """The rows that lose to another with the same key."""
-    key = ", ".join(rows.key(target.key))
-    # Hashes are cheap to count, and when none repeats no key does.
-    if rows.measure([f"count(distinct hash({key}))"])[0] == rows.count:
+    if not rows.engine.may_repeat(rows.relation, key):
         return None
     order = "seq desc"
     if target.mode == "insert_ignore":

@@ -95,6 +95,15 @@ def unsoundness(message: Message) -> list[Fault]:
     return faults
 
 
+def without_flaws(value: Any) -> Any:
+    """Null stands in for what strict JSON cannot hold."""
+    if isinstance(value, dict):
+        return {key: without_flaws(item) for key, item in value.items() if not _SURROGATE.search(key)}
+    if isinstance(value, list):
+        return list(map(without_flaws, value))
+    return None if any(flaws(value)) else value
+
+
 def flaws(value: Any, path: tuple[str | int, ...] = ()) -> Iterator[tuple[tuple[str | int, ...], Any, str]]:
     """The place, value and reason of everything that strict JSON cannot hold."""
     if isinstance(value, Decimal) and not value.is_finite():

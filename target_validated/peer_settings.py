@@ -44,7 +44,7 @@ _USE_MODE = 'Set "mode" under "streams": append, upsert, insert_ignore or replac
 _NO_VERSIONS = "ACTIVATE_VERSION is always honoured; have the tap stop sending it."
 # Each key with the values that ask for nothing we lack, and what to use instead.
 REFUSED: dict[str, tuple[list[Any], str]] = {
-    "stream_maps": ([{}], "Run a Singer mapper before this target."),
+    "stream_maps": ([{}], 'Use "select" and "where" under "streams".'),
     "ssh_tunnel": ([{}], 'Open the tunnel with `ssh -L`, and point "host" and "port" at it.'),
     "load_method": ([], _USE_MODE),
     "overwrite_behavior": ([], _USE_MODE),

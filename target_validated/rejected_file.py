@@ -15,18 +15,20 @@ from target_validated.intake import Intake
 from target_validated.journal import Journal
 from target_validated.rejects import Rejects
 from validated import durable, exact_json, wording
+from validated.findings import MOST_SAMPLES, shown_columns
 from validated.result import Example, FaultGroup
 from validated.schema.fault import Fault
 
 MOST_GROUPS = 100
-MOST_EXAMPLES = 5
 
 _decode_shallow = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 _INDEX = re.compile(r"\[\d+\]")
 
 
 class RejectedFile:
-    def __init__(self, intake: Intake, journal: Journal) -> None:
+    def __init__(self, intake: Intake, journal: Journal, run_id: str, show_values: bool) -> None:
+        self._run_id = run_id
+        self._show_values = show_values
         self._intake = intake
         self._journal = journal
         self._groups: dict[str, dict[tuple[str, str, str], FaultGroup]] = defaultdict(dict)
@@ -51,28 +53,36 @@ class RejectedFile:
             if schema_written.get(stream) != schema_seq:
                 schema_written[stream] = schema_seq
                 ((_, schema_line),) = self._journal.read([schema_seq])
-                yield exact_json.dumps(_fields(schema_line, "SCHEMA")) + b"\n"
+                yield exact_json.dumps(_fields(schema_line, "SCHEMA") | {"run_id": self._run_id}) + b"\n"
             unsound = faults[0].rule == "json"
             fields = {"type": "RECORD", "stream": stream, "raw": _raw(text)} if unsound else _fields(text, "RECORD")
-            errors = [{"rule": fault.rule, "field": fault.field, "message": fault.message} for fault in faults]
+            source = _source(fields)
+            origin = f" ({source})" if source else ""
+            errors = [{"rule": fault.rule, "field": fault.field, "message": fault.message + origin} for fault in faults]
             yield exact_json.dumps(fields | {"line": line, "errors": errors}) + b"\n"
-            self._tally(stream, faults, line, text)
+            self._tally(stream, faults, line, source, text)
 
-    def _tally(self, stream: str, faults: list[Fault], line: int, text: bytes) -> None:
-        groups = self._groups[stream]
-        alike = {(fault.rule, _INDEX.sub("[]", fault.field), fault.reason): fault for fault in reversed(faults)}
-        for (rule, field, reason), fault in reversed(alike.items()):
-            if (rule, field, reason) not in groups and len(groups) < MOST_GROUPS:
-                groups[rule, field, reason] = FaultGroup(rule, field)
-            if group := groups.get((rule, field, reason)):
-                group.count += 1
-                if len(group.examples) < MOST_EXAMPLES:
-                    group.examples.append(Example(line, self._key(stream, text), fault.message))
+    def _tally(self, stream: str, faults: list[Fault], line: int, source: str | None, text: bytes) -> None:
+        groups, counted = self._groups[stream], set()
+        for fault in faults:
+            kind = (fault.rule, _INDEX.sub("[]", fault.field) if "[" in fault.field else fault.field, fault.reason)
+            if kind not in groups and len(groups) < MOST_GROUPS:
+                groups[kind] = FaultGroup(*kind)
+            if kind in groups and kind not in counted:
+                counted.add(kind)
+                groups[kind].count += 1
+                if len(groups[kind].examples) < MOST_SAMPLES:
+                    groups[kind].examples.append(self._example(stream, fault, line, source or f"line {line:,}", text))
 
-    def _key(self, name: str, text: bytes) -> str:
-        stream = self._intake.streams[name]
-        key = stream.screen.layout.pick(messages.record_in(text), stream.target.key)
-        return wording.shorten(", ".join(f"{name}={wording.show(value)}" for name, value in key.items()), 160)
+    def _example(self, name: str, fault: Fault, line: int, place: str, text: bytes) -> Example:
+        if not self._show_values:
+            return Example(place, {}, line, "", fault.reason if fault.value is None else f"the value {fault.reason}")
+        stream, record = self._intake.streams[name], messages.record_in(text)
+        key = ", ".join(f"{part}={wording.show(value)}" for part, value in stream.key_of(record).items())
+        bad = [field for field in record if field == fault.field or fault.field.startswith((f"{field}.", f"{field}["))]
+        shown = shown_columns(record, list(stream.key_sources.values()), bad)
+        cells = {wording.printable(field): _cell(record.get(field)) for field in shown}
+        return Example(place, cells, line, wording.shorten(key, 160), fault.message)
 
 
 def rejected_lines(rejects: Rejects, journal: Journal) -> Iterator[tuple[int, str, list[Fault], int, bytes]]:
@@ -90,6 +100,18 @@ def _fields(line: bytes, type_: str) -> dict[str, Any]:
     except (ValueError, RecursionError):
         fields = msgspec.structs.asdict(messages.parse_line(line))
         return {key: value for key, value in fields.items() if value not in (None, msgspec.UNSET)}
+
+
+def _source(fields: dict[str, Any]) -> str | None:
+    """Where the tap says that the record came from, as tap-file does."""
+    source = exact_json.loads(bytes(fields["source"])) if "source" in fields else None
+    return wording.printable(source[-300:]) if isinstance(source, str) else None
+
+
+def _cell(value: Any) -> str | None:
+    if value is None:
+        return None
+    return wording.printable(wording.shorten(value)) if isinstance(value, str) else wording.show(value)
 
 
 def _raw(line: bytes) -> str:

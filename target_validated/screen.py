@@ -1,5 +1,6 @@
 """The checks on records as they arrive: their schemas, their key and their undeclared fields."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -29,11 +30,10 @@ class Screen:
         """The columns of all the records, and the faults of those that have any, by their place."""
         records = [message.record for message in messages]
         array = msgspec.json.encode(records)
-        faults: dict[int, list[Fault]] = {}
+        faults: dict[int, dict[Fault, None]] = defaultdict(dict)
         for check in self.checks:
             for place, fault in check.faults(array):
-                if fault not in faults.setdefault(place, []):
-                    faults[place].append(fault)
+                faults[place][fault] = None
         strangers = {}
         try:
             columns = self.layout.split(array)
@@ -42,10 +42,11 @@ class Screen:
             columns = self.layout.split(msgspec.json.encode(objects))
             strangers = {place: [_no_object(raw)] for place, raw in enumerate(records) if raw is not objects[place]}
         _declare_deletion_marks(columns, len(records))
+        explained = {(place, fault.field) for place, found in faults.items() for fault in found if fault.field}
         for place, fault in self._own_faults(messages, columns):
-            if not (fault.field and any(other.field == fault.field for other in faults.get(place, []))):
-                faults.setdefault(place, []).append(fault)
-        return columns, faults | strangers
+            if (place, fault.field) not in explained:
+                faults[place][fault] = None
+        return columns, {place: list(found) for place, found in faults.items()} | strangers
 
     def _own_faults(self, messages: list[Record], columns: Columns) -> Iterator[tuple[int, Fault]]:
         for name in self.key:

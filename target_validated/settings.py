@@ -10,7 +10,9 @@ from msgspec import Meta, Struct
 
 from target_validated import peer_settings
 from validated import config
+from validated.engines.sql import identifier
 from validated.errors import UsageFailure
+from validated.settings import Name, RejectSettings, about
 
 Mode = Literal["append", "upsert", "insert_ignore", "replace"]
 
@@ -23,74 +25,76 @@ KEYS_BY_DESTINATION = {
 NOT_FORWARDED = ["flatten_depth", "add_record_metadata", "hard_delete", "state_id"]
 
 
-def _about(description: str, *, secret: bool = False, **limits: Any) -> Meta:
-    return Meta(description=description, extra_json_schema={"secret": True} if secret else None, **limits)
-
-
 Character = Annotated[str, Meta(pattern=r"^[\t -~]\Z")]
-Name = Annotated[str, Meta(pattern=r"^[^\x00]+\Z")]
 
 
 class StreamSettings(Struct, frozen=True):
-    schema: Annotated[Name | None, _about("A JSON Schema file that records must meet, as well as the tap's")] = None
-    suite: Annotated[Name | None, _about("A Great Expectations suite file")] = None
-    expectations: Annotated[list[Any], _about("Expectations in a suite's form; they run after the suite's")] = []
+    schema: Annotated[Name | None, about("A JSON Schema file that records must meet, as well as the tap's")] = None
+    suite: Annotated[Name | None, about("A Great Expectations suite file")] = None
+    expectations: Annotated[list[Any], about("Expectations in a suite's form; they run after the suite's")] = []
     mode: Annotated[
         Mode | None,
-        _about(
+        about(
             "`append`, `upsert`, `insert_ignore` or `replace`. Unset: `upsert` in Postgres with a key, else `append`"
         ),
     ] = None
-    allow_empty: Annotated[bool, _about("Let `replace` publish zero rows")] = False
-    key_properties: Annotated[list[str] | None, _about("The key, instead of the tap's")] = None
-    table: Annotated[Name | None, _about("The name of the table or file, instead of the stream's")] = None
+    allow_empty: Annotated[bool, about("Let `replace` publish zero rows")] = False
+    key_properties: Annotated[list[str] | None, about("The key, instead of the tap's")] = None
+    table: Annotated[Name | None, about("The name of the table or file, instead of the stream's")] = None
+    select: Annotated[
+        Annotated[dict[str, str | int | float | bool | None], Meta(min_length=1)] | None,
+        about("The output columns, in order, each with its SQL expression"),
+    ] = None
+    where: Annotated[Name | None, about("A SQL condition. Rows that do not meet it count as `filtered`")] = None
+
+    @property
+    def cleans(self) -> bool:
+        return bool(self.select or self.where)
+
+    @property
+    def outputs(self) -> dict[str, str]:
+        """A column with no expression keeps the input column of its name."""
+        return {name: identifier(name) if sql is None else str(sql) for name, sql in (self.select or {}).items()}
 
 
-class Settings(Struct, frozen=True):
+class Settings(RejectSettings, frozen=True, kw_only=True):
     destination: Annotated[
         Literal["csv", "postgres", "singer"] | None,
-        _about("`csv`, `postgres` or `singer`. Unset: the other keys tell, else `csv`"),
+        about("`csv`, `postgres` or `singer`. Unset: the other keys tell, else `csv`"),
     ] = None
-    destination_path: Annotated[Name, _about("CSV: the folder, made if missing")] = "."
-    delimiter: Annotated[Character, _about("CSV: the character between values")] = ","
-    quotechar: Annotated[Character, _about("CSV: the character around values")] = '"'
-    escape_formulas: Annotated[bool, _about("CSV: put an apostrophe before text that a spreadsheet would run")] = True
-    postgres_url: Annotated[str | None, _about("Postgres: a libpq URL or connection string", secret=True)] = None
-    host: Annotated[str | None, _about("Postgres: the server")] = None
-    port: Annotated[int | None, _about("Postgres: the port")] = None
-    user: Annotated[str | None, _about("Postgres: the role")] = None
-    password: Annotated[str | None, _about("Postgres: the password", secret=True)] = None
-    database: Annotated[str | None, _about("Postgres: the database")] = None
+    destination_path: Annotated[Name, about("CSV: the folder, made if missing")] = "."
+    delimiter: Annotated[Character, about("CSV: the character between values")] = ","
+    quotechar: Annotated[Character, about("CSV: the character around values")] = '"'
+    escape_formulas: Annotated[bool, about("CSV: put an apostrophe before text that a spreadsheet would run")] = True
+    postgres_url: Annotated[str | None, about("Postgres: a libpq URL or connection string", secret=True)] = None
+    host: Annotated[str | None, about("Postgres: the server")] = None
+    port: Annotated[int | None, about("Postgres: the port")] = None
+    user: Annotated[str | None, about("Postgres: the role")] = None
+    password: Annotated[str | None, about("Postgres: the password", secret=True)] = None
+    database: Annotated[str | None, about("Postgres: the database")] = None
     ssl_options: Annotated[
         dict[Literal["sslmode", "sslrootcert", "sslcert", "sslkey"], str],
-        _about("Postgres: libpq's `sslmode`, and `sslrootcert`, `sslcert`, `sslkey` as paths or PEM text", secret=True),
+        about("Postgres: libpq's `sslmode`, and `sslrootcert`, `sslcert`, `sslkey` as paths or PEM text", secret=True),
     ] = {}
-    default_target_schema: Annotated[Name, _about("Postgres: the schema, made if missing")] = "public"
+    default_target_schema: Annotated[Name, about("Postgres: the schema, made if missing")] = "public"
     schema_mapping: Annotated[
         dict[str, dict[Literal["target_schema"], Name]],
-        _about('Postgres: `{"S": {"target_schema": "T"}}` sends streams named `S-table` to the schema `T`'),
+        about('Postgres: `{"S": {"target_schema": "T"}}` sends streams named `S-table` to the schema `T`'),
     ] = {}
-    forward_to: Annotated[list[Name], _about("Another Singer target, as an argument list")] = []
-    on_invalid: Annotated[
-        Literal["fail", "quarantine"], _about("`fail` publishes nothing; `quarantine` publishes the good records")
-    ] = "fail"
-    max_rejected_percent: Annotated[
-        float, _about("The run fails when a stream has a greater share of rejects", ge=0, le=100)
-    ] = 50
+    forward_to: Annotated[list[Name], about("Another Singer target, as an argument list")] = []
     undeclared_fields: Annotated[
         Literal["keep", "drop", "reject"],
-        _about("`keep` them in the JSON column `_extra`, `drop` them, or `reject` the record"),
+        about("`keep` them in the JSON column `_extra`, `drop` them, or `reject` the record"),
     ] = "keep"
     unfinished_tap: Annotated[
-        Literal["fail", "publish"], _about("`publish` trusts the end of input, whatever the tap's state says")
+        Literal["fail", "publish"], about("`publish` trusts the end of input, whatever the tap's state says")
     ] = "fail"
-    flatten_depth: Annotated[int, _about("Nested objects become `a__b` columns, to this depth", ge=0)] = 0
-    add_record_metadata: Annotated[bool, _about("Add the `_sdc_` columns")] = False
-    hard_delete: Annotated[bool, _about("ACTIVATE_VERSION deletes old rows, instead of marking them")] = False
-    state_id: Annotated[Name | None, _about("Store the state with the data, under this name")] = None
-    lock_wait: Annotated[float, _about("Seconds to wait for another run that holds the same table", ge=0)] = 60
-    runs_path: Annotated[Name, _about("The folder that gets one folder for each run")] = "runs"
-    streams: Annotated[dict[str, StreamSettings], _about("Settings for each stream, by its name or its table's")] = {}
+    flatten_depth: Annotated[int, about("Nested objects become `a__b` columns, to this depth", ge=0)] = 0
+    add_record_metadata: Annotated[bool, about("Add the `_sdc_` columns")] = False
+    hard_delete: Annotated[bool, about("ACTIVATE_VERSION deletes old rows, instead of marking them")] = False
+    state_id: Annotated[Name | None, about("Store the state with the data, under this name")] = None
+    lock_wait: Annotated[float, about("Seconds to wait for another run that holds the same table", ge=0)] = 60
+    streams: Annotated[dict[str, StreamSettings], about("Settings for each stream, by its name or its table's")] = {}
 
 
 def load(sources: Sequence[str]) -> Settings:

@@ -1,6 +1,7 @@
 """One stream of a run: its records are screened in batches, then staged or rejected."""
 
 from collections.abc import Container, Sequence
+from dataclasses import replace
 from itertools import compress
 from typing import Any
 
@@ -9,18 +10,20 @@ from msgspec import Raw
 
 from target_validated import bookkeeping
 from target_validated.bookkeeping import DELETED_AT, EXTRA, VERSION
+from target_validated.cleaning import renamed_from
 from target_validated.destinations.protocol import Target
 from target_validated.layout import NULL, Columns, Layout
-from target_validated.messages import Message, Record, unsoundness
+from target_validated.messages import Message, Record, unsoundness, without_flaws
 from target_validated.rejects import Rejects
-from target_validated.rows import Rows
 from target_validated.screen import Screen
 from target_validated.settings import Settings
-from target_validated.stage import Stage
 from target_validated.stream_plans import StreamPlan
+from validated import exact_json
 from validated.errors import InputFailure, UsageFailure, did_you_mean
 from validated.kinds import Kind
 from validated.schema.check import SchemaCheck
+from validated.staging.rows import Rows
+from validated.staging.stage import Stage
 
 BATCH_RECORDS = 400
 
@@ -48,11 +51,12 @@ class Stream:
     def set_schema(self, schema: Any, check: SchemaCheck, most_columns: int) -> None:
         self.flush()
         self.schema = schema
-        key = self.target.key
+        chosen = self.plan.settings
+        key = [] if chosen.select else self.target.key  # `select` makes its own
         layout = Layout.of(check.schema, self._settings.flatten_depth, key)
         for name in key:
             if name not in layout.kinds:
-                if self.plan.settings.key_properties and layout.kinds:
+                if chosen.key_properties and layout.kinds:
                     raise UsageFailure(
                         f'"key_properties" names "{name}", which the stream "{self.target.stream}" does not have.',
                         did_you_mean(name, layout.kinds),
@@ -65,13 +69,20 @@ class Stream:
             )
         for name, kind in layout.kinds.items():
             self.stage.declare(name, kind)
+        sources = {name: renamed_from(chosen.outputs.get(name, name), list(layout.kinds)) for name in self.target.key}
+        self.key_sources = {name: source for name, source in sources.items() if source is not None}
         self.screen = Screen(
             checks=[check, *filter(None, [self.plan.schema])],
             layout=layout,
-            key=key,
+            key=[] if chosen.cleans else key,
             rejects_undeclared=self._settings.undeclared_fields == "reject",
             keeps_time_extracted=self._settings.add_record_metadata,
         )
+
+    def key_of(self, record: dict[str, Any]) -> dict[str, Any]:
+        """Without the parts that `select` calculates."""
+        picked = self.screen.layout.pick(record, list(self.key_sources.values()))
+        return {name: picked[source] for name, source in self.key_sources.items()}
 
     def add(self, first_seq: int, messages: list[Record]) -> None:
         self.received += len(messages)
@@ -86,7 +97,11 @@ class Stream:
         self.last_record_seq = seq
         if type(message.version) is int:
             self._versions_seen.add(message.version)
-        self._rejects.add(self.target.stream, seq, unsoundness(message))
+        faults = unsoundness(message)
+        rest = Record("RECORD", self.target.stream, Raw(exact_json.dumps(without_flaws(message.record))))
+        named = {fault.field for fault in faults}
+        faults += [fault for fault in self.screen.sift([rest])[1].get(0, []) if fault.field not in named]
+        self._rejects.add(self.target.stream, seq, faults)
 
     def activate(self, seq: int, version: int) -> None:
         """Taps also send this before a full copy. Only the one after the records retires older rows."""
@@ -94,7 +109,7 @@ class Stream:
         if version in self._versions_seen:
             self.retiring_version = max(version, self.retiring_version or version)
             self._declare(VERSION, *([] if self._settings.hard_delete else [DELETED_AT]))
-        if self.received or self._active_version == version:
+        if version in self._versions_seen or self._versions_seen == {None} or self._active_version == version:
             self.closed_at_seq = seq
         self._active_version = version
 
@@ -123,7 +138,11 @@ class Stream:
         self.flush()
         if not self.stage.columns:  # a table needs a column
             self._declare(EXTRA)
-        return self.stage.finish()
+        rows = self.stage.finish()
+        if self.retiring_version is None:
+            return rows
+        # A record with no version has just come from the source, so it is not an old one.
+        return replace(rows, defaults={rows.by_name[VERSION].id: str(self.retiring_version)})
 
     def _metadata(self, messages: list[Record]) -> dict[str, Sequence[Any]]:
         return bookkeeping.metadata(messages) if self._settings.add_record_metadata else {}
@@ -144,10 +163,10 @@ class Stream:
         versions = [message.version for message in messages]
         seen = set(versions)
         self._versions_seen |= seen
-        if seen == {None} and self.retiring_version is None:
+        if seen == {None}:
             return {}
         self._declare(VERSION)
-        return {VERSION: [self.retiring_version if version is None else version for version in versions]}
+        return {VERSION: versions}
 
     def _declare(self, *names: str) -> None:
         for name in names:

@@ -2,17 +2,16 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from decimal import Decimal
 from difflib import get_close_matches
 from pathlib import Path
 
 from target_validated.destinations.protocol import table_name
 from target_validated.settings import StreamSettings
-from validated import config, wording
+from validated import wording
 from validated.errors import UsageFailure
-from validated.expectations import suite
-from validated.expectations.suite import Suite
-from validated.schema.check import InvalidSchema, SchemaCheck
+from validated.expectations.parameters import Parameters
+from validated.expectations.suite import Suite, WrittenSuite
+from validated.schema.check import SchemaCheck
 
 SIMILAR = 0.8
 
@@ -25,8 +24,8 @@ class StreamPlan:
 
 
 class StreamPlans:
-    def __init__(self, configured: dict[str, StreamSettings]) -> None:
-        self._plans = {name: _prepare(name, settings) for name, settings in configured.items()}
+    def __init__(self, configured: dict[str, StreamSettings], parameters: Parameters) -> None:
+        self._plans = {name: _prepare(name, settings, parameters) for name, settings in configured.items()}
         self._used: set[str] = set()
         self._unplanned: list[str] = []
 
@@ -48,7 +47,7 @@ class StreamPlans:
         self._used.add(fitting[0])
         return self._plans[fitting[0]]
 
-    def account_for_absent(self, arrived: Collection[str]) -> list[str]:
+    def account_for_absent(self, arrived: Collection[str], expect_all: bool) -> list[str]:
         """A misspelt name must not switch checks off. Returns warnings for the harmless absences."""
         absent = [name for name in self._plans if name not in self._used]
         spellings = {name.casefold(): stream for stream in self._unplanned for name in (table_name(stream), stream)}
@@ -59,19 +58,14 @@ class StreamPlans:
                 raise UsageFailure(problem, f'Merge them into the entry for "{shadowed[name.casefold()]}".')
             if similar := get_close_matches(name.casefold(), spellings, n=1, cutoff=SIMILAR):
                 raise UsageFailure(problem, f'Did you mean "{spellings[similar[0]]}"?')
-            if not self._used:
+            if expect_all and not self._used:
                 raise UsageFailure(problem, f"The tap sent {wording.listing(arrived) or 'no streams'}.")
-        return [f'The configured stream "{name}" never arrived.' for name in absent]
+        return [f'The configured stream "{name}" never arrived.' for name in absent if expect_all]
 
 
-def _prepare(name: str, settings: StreamSettings) -> StreamPlan:
-    from_file = suite.from_file(Path(settings.suite)) if settings.suite else Suite()
-    inline = suite.from_entries(settings.expectations, f"streams.{name}.expectations", name)
-    return StreamPlan(settings, from_file + inline, _schema(Path(settings.schema)) if settings.schema else None)
-
-
-def _schema(path: Path) -> SchemaCheck:
-    try:
-        return SchemaCheck(config.read_document(path, "schema", parse_float=Decimal))
-    except InvalidSchema as error:
-        raise UsageFailure(f"{path} is not a valid JSON Schema: {error}.", "Correct it and run again.") from None
+def _prepare(name: str, settings: StreamSettings, parameters: Parameters) -> StreamPlan:
+    from_file = WrittenSuite.read(Path(settings.suite)).parse(parameters) if settings.suite else Suite()
+    inline = WrittenSuite(name, f"streams.{name}.expectations", settings.expectations).parse(parameters)
+    return StreamPlan(
+        settings, from_file + inline, SchemaCheck.of_setting(settings.schema) if settings.schema else None
+    )

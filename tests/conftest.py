@@ -1,5 +1,6 @@
 import pytest
 
+from devtools import browser as browsers
 from devtools import mock
 from devtools import postgres as postgres_server
 
@@ -33,3 +34,26 @@ def target(request):
 def api_url():
     with mock.mock_api() as url:
         yield url
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    with browsers.chromium() as running:
+        yield running
+
+
+@pytest.fixture
+def browser(chromium):
+    """Opens a page, which must ask for nothing but pages."""
+    pages, asked = [], []
+
+    def open_page(path, **options):
+        pages.append(page := chromium.new_page(offline=True, **options))
+        page.on("request", lambda request: asked.append(request.url))
+        page.goto(path.as_uri())
+        return page
+
+    yield open_page
+    for page in pages:
+        page.close()
+    assert all(url.startswith("file:") and url.endswith(".html") for url in asked)

@@ -14,11 +14,15 @@ from validated.errors import UsageFailure, did_you_mean
 SettingsType = TypeVar("SettingsType", bound=msgspec.Struct)
 
 
-def read_file(path: Path, what: str) -> bytes:
+def path(setting: str | Path) -> Path:
+    return Path(os.path.expanduser(setting))  # noqa: PTH111 - pathlib's raises on an unknown user
+
+
+def read_file(file: Path, what: str) -> bytes:
     try:
-        return path.expanduser().read_bytes()
+        return path(file).read_bytes()
     except OSError as error:
-        raise UsageFailure(f"Cannot read the {what} {path}: {error.strerror}.", "Check the path.") from None
+        raise UsageFailure(f"Cannot read the {what} {file}: {error.strerror}.", "Check the path.") from None
 
 
 def read_document(path: Path, what: str, parse_float: type = float) -> Any:
@@ -52,10 +56,10 @@ def _without_repeats(pairs: Iterable[tuple[Any, Any]]) -> dict[Any, Any]:
     return mapping
 
 
-def read_config(path: Path) -> dict[str, Any]:
-    config = read_document(path, "config")
+def read_config(path: Path, what: str = "config") -> dict[str, Any]:
+    config = read_document(path, what)
     if not isinstance(config, dict):
-        raise UsageFailure(f"The config {path} is not a map of settings.", 'Write it as {"key": "value"}.')
+        raise UsageFailure(f"The {what} {path} is not a map of settings.", 'Write it as {"key": "value"}.')
     return {key: _expand(value, path) for key, value in config.items()}
 
 
@@ -63,7 +67,7 @@ def _expand(value: Any, path: Path) -> Any:
     def look_up(match: re.Match[str]) -> str:
         if match[1] not in os.environ:
             raise UsageFailure(
-                f"The config {path} uses ${{{match[1]}}}, which is not set.",
+                f"{path} uses ${{{match[1]}}}, which is not set.",
                 f"Export {match[1]} and run again.",
             )
         return os.environ[match[1]]

@@ -1,6 +1,7 @@
 """The spellings of dates, times and decimals that we accept. Each pattern suits every regex engine that we use."""
 
 import re
+from datetime import UTC, datetime
 from functools import lru_cache
 
 _YEAR = r"(?:[0-9]{3}[1-9]|[0-9]{2}[1-9]0|[0-9][1-9]00|[1-9]000)"
@@ -9,7 +10,8 @@ _MONTH_DAY = r"(?:(?:0[1-9]|1[0-2])-(?:0[1-9]|1[0-9]|2[0-8])|(?:0[13-9]|1[0-2])-
 DATE = rf"(?:{_YEAR}-{_MONTH_DAY}|{_LEAP_YEAR}-02-29)"
 ZONE = r"[Zz]|[+-](?:[01][0-9]|2[0-3])(?::?[0-5][0-9])?"
 # No second 60: Postgres and most readers would move a leap second to the next minute.
-TIME = rf"(?:[01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](?:\.[0-9]+)?(?:{ZONE})?"
+CLOCK = r"(?:[01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](?:\.[0-9]+)?"
+TIME = rf"{CLOCK}(?:{ZONE})?"
 DATE_TIME = rf"{DATE}(?:[Tt ]{TIME})?"
 DECIMAL = r"[+-]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]{1,9})?|Infinity)|NaN"
 
@@ -29,3 +31,12 @@ def is_date_time(text: str) -> bool:
 
 def is_decimal(text: str) -> bool:
     return re.fullmatch(DECIMAL, text) is not None
+
+
+def as_instant(value: object) -> datetime | None:
+    """A date-time with no zone is UTC."""
+    if isinstance(value, str) and is_date_time(value):
+        value = datetime.fromisoformat(value.upper())
+    if not isinstance(value, datetime):
+        return None
+    return value if value.tzinfo else value.replace(tzinfo=UTC)

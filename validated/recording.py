@@ -1,4 +1,4 @@
-"""The frame around a run: whatever happens inside, it ends as a result file, a summary and an exit code."""
+"""The frame around a run: whatever happens inside, it ends as a result file, a report, a summary and an exit code."""
 
 import os
 import time
@@ -7,17 +7,19 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
-from validated import durable, interrupts, run_folder, wording
+from validated import config, durable, interrupts, run_folder, wording
 from validated.errors import DestinationFailure, Failure, UsageFailure, disk_failure
 from validated.report import terminal
 from validated.result import RunResult
+from validated.settings import RunSettings
 
 
 class Recording:
-    def __init__(self, copy_path: Path | None) -> None:
-        self.result = RunResult(run_id=run_folder.new_id(), started_at=datetime.now(UTC).isoformat())
+    def __init__(self, command: str, copy_path: Path | None) -> None:
+        self.result = new_result(command)
         self._started = time.monotonic()
         self._folder: Path | None = None
+        self._settings = RunSettings()
         self._copy_path: Path | None = None
         if copy_path:
             with self.catching_failures():
@@ -25,9 +27,12 @@ class Recording:
             if self.result.error:
                 raise SystemExit(self.finish())
 
-    def keep_in(self, folder: Path) -> Path:
-        self._folder, self.result.run_id = folder, folder.name
-        return folder
+    def begin(self, settings: RunSettings) -> Path:
+        """Returns the run's folder."""
+        self._settings = settings
+        self._folder = run_folder.create(config.path(settings.runs_path), self.result.command)
+        self.result.run_id = self._folder.name
+        return self._folder
 
     @contextmanager
     def catching_failures(self) -> Iterator[None]:
@@ -38,27 +43,45 @@ class Recording:
         except (Exception, KeyboardInterrupt) as error:
             interrupts.ignore()
             self.result.fail(interrupts.failure() or as_failure(error))
-            if isinstance(error, Failure) and error.data_state:
-                self.result.data_state = error.data_state
 
     def finish(self) -> int:
-        self.result.seconds = round(time.monotonic() - self._started, 3)
-        try:
-            if self._folder:
-                durable.replace(self._folder / "result.json", [self.result.encode()])
-        except OSError as error:
-            self._could_not_save(error)
-        try:
-            if self._copy_path:
-                self._copy_path.write_bytes(self.result.encode())
-        except OSError as error:
-            self._could_not_save(error)
-        terminal.summarise(self.result)
-        return self.result.exit_code
+        result = self.result
+        result.seconds, result.success = round(time.monotonic() - self._started, 3), not result.exit_code
+        if self._settings.notify_url and not result.success:
+            from validated.report import notify
 
-    def _could_not_save(self, error: OSError) -> None:
+            result.warnings += notify.post(self._settings.notify_url, result)
+        if self._folder:
+            self._save(self._folder)
+        with self._trying_to_save("result"):
+            if self._copy_path:
+                self._copy_path.write_bytes(result.encode())
+        terminal.summarise(result)
+        return result.exit_code
+
+    def _save(self, folder: Path) -> None:
+        from validated.report import site
+
+        self.result.report_path = str(folder / site.REPORT)
+        with self._trying_to_save("result"):
+            durable.replace(folder / "result.json", [self.result.encode()])
+        with self._trying_to_save("report"):
+            run_folder.prune(folder, self._settings.keep_runs)
+            site.add(folder, self.result)
+        if not (folder / site.REPORT).exists():
+            self.result.report_path = None
+
+    @contextmanager
+    def _trying_to_save(self, what: str) -> Iterator[None]:
         # The exit code stays: it tells the caller what became of the data.
-        self.result.warnings.append(f"The result could not be saved. {disk_failure(error).problem}")
+        try:
+            yield
+        except Exception as error:
+            self.result.warnings.append(f"The {what} could not be saved. {as_failure(error).problem}")
+
+
+def new_result(command: str) -> RunResult:
+    return RunResult(run_id=run_folder.new_id(command), started_at=datetime.now(UTC).isoformat(), command=command)
 
 
 def as_failure(error: BaseException) -> Failure:
@@ -83,4 +106,4 @@ def _cleared(path: Path) -> Path:
         path.write_bytes(b"")
     except OSError as error:
         raise UsageFailure(f"Cannot write the result to {path}: {error.strerror}.", "Check --result.") from None
-    return path
+    return path.absolute()

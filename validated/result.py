@@ -1,7 +1,8 @@
 """result.json: the one record of a run. Everything that people read is drawn from it."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+import re
+from pathlib import Path
+from typing import Any
 
 import msgspec
 from msgspec import Struct, field
@@ -9,10 +10,15 @@ from msgspec import Struct, field
 from validated import exact_json
 from validated.errors import Failure
 
-if TYPE_CHECKING:
-    from validated.expectations.evaluate import Verdict
-
 FORMAT = 1
+COUNTS = ("loaded", "rejected", "filtered", "duplicates", "withheld")  # they add up to `received`
+
+
+class Sample(Struct):
+    """A bad row, cut down to what is easy to read."""
+
+    place: str
+    cells: dict[str, str | None]
 
 
 class RuleResult(Struct):
@@ -24,6 +30,8 @@ class RuleResult(Struct):
     meta: dict[str, Any]
     exception_info: dict[str, Any]
     sentence: str
+    columns: list[str] = []
+    samples: list[Sample] = []
 
     @property
     def error(self) -> str | None:
@@ -33,6 +41,12 @@ class RuleResult(Struct):
     def severity(self) -> str:
         return str(self.expectation_config["severity"])
 
+    @property
+    def status(self) -> str:
+        if self.success or self.error:
+            return "passed" if self.success else "could not run"
+        return "failed" if self.severity == "critical" else self.severity
+
 
 class Validation(Struct):
     success: bool = True
@@ -41,33 +55,38 @@ class Validation(Struct):
     results: list[RuleResult] = []
 
     @classmethod
-    def of(cls, suite_name: str, verdicts: Sequence["Verdict"]) -> "Validation":
-        passed = sum(verdict.success for verdict in verdicts)
+    def of(cls, suite_name: str, results: list[RuleResult]) -> "Validation":
+        passed = sum(result.success for result in results)
         statistics = {
-            "evaluated_expectations": len(verdicts),
+            "evaluated_expectations": len(results),
             "successful_expectations": passed,
-            "unsuccessful_expectations": len(verdicts) - passed,
-            "success_percent": passed / len(verdicts) * 100 if verdicts else None,
+            "unsuccessful_expectations": len(results) - passed,
+            "success_percent": passed / len(results) * 100 if results else None,
         }
-        results = [
-            RuleResult(
-                success=verdict.success,
-                expectation_config=verdict.expectation.entry,
-                result=verdict.result,
-                meta={},
-                exception_info={
-                    "raised_exception": verdict.error is not None,
-                    "exception_message": verdict.error,
-                    "exception_traceback": None,
-                },
-                sentence=verdict.expectation.sentence,
-            )
-            for verdict in verdicts
-        ]
-        return cls(passed == len(verdicts), suite_name, statistics, results)
+        return cls(passed == len(results), suite_name, statistics, results)
 
 
-class Example(Struct):
+class Bar(Struct):
+    label: str
+    share: float
+
+
+class ColumnProfile(Struct):
+    name: str
+    type: str
+    rows: int
+    nulls: int
+    distinct: int
+    sampled: bool  # whether `distinct`, `top` and `histogram` come from a sample
+    low: str | None = None
+    high: str | None = None
+    top: list[Bar] = []
+    histogram: list[Bar] = []  # each label is a bin's lower edge
+
+
+class Example(Sample):
+    """A rejected record."""
+
     line: int
     key: str
     message: str
@@ -78,8 +97,15 @@ class FaultGroup(Struct):
 
     rule: str
     field: str
+    reason: str
     count: int = 0
     examples: list[Example] = []
+
+    @property
+    def column(self) -> str:
+        """The cell that holds the field."""
+        names = self.examples[0].cells if self.examples else {}
+        return self.field if self.field in names else re.split(r"[.\[]", self.field)[0]
 
 
 class StreamResult(Struct):
@@ -95,6 +121,29 @@ class StreamResult(Struct):
     faults: list[FaultGroup] = []
     notes: list[str] = []
     validation: Validation = field(default_factory=lambda: Validation.of("", []))
+    key: list[str] = []
+    profile: list[ColumnProfile] = []
+
+    @property
+    def unchecked_columns(self) -> list[str]:
+        checked = {name for rule in self.validation.results for name in rule.columns}
+        return [column.name for column in self.profile if column.name not in checked]
+
+
+class StepResult(Struct):
+    kind: str
+    after: list[str]
+    optional: bool
+    status: str = "waiting"  # then running, and in the end succeeded, failed or skipped
+    reason: str | None = None  # why it failed or was skipped
+    exit_code: int | None = None
+    attempts: int = 0
+    started_after: float | None = None  # seconds into the run
+    seconds: float | None = None
+    held_up: list[str] = []
+    report_path: str | None = None  # from the run's folder
+    log_tail: str = ""
+    streams: dict[str, StreamResult] = {}
 
 
 class RunResult(Struct, kw_only=True):
@@ -102,17 +151,31 @@ class RunResult(Struct, kw_only=True):
     run_id: str
     started_at: str
     seconds: float = 0
+    command: str = "load"  # or check, sql or pipeline
+    title: str = ""
+    success: bool = False
     published: bool = False
     exit_code: int = 0
     error: str | None = None
     data_state: str | None = None  # after a failure: what became of the destination
     advice: str | None = None
     rejected_path: str | None = None
+    report_path: str | None = None
     warnings: list[str] = []
     streams: dict[str, StreamResult] = {}
+    steps: dict[str, StepResult] = {}
+
+    @classmethod
+    def read(cls, path: Path) -> "RunResult":
+        """Raises OSError or ValueError."""
+        result = msgspec.json.decode(path.read_bytes(), type=cls)
+        if result.format > FORMAT:
+            raise ValueError("it is from a newer release")
+        return result
 
     def fail(self, failure: Failure) -> None:
         self.exit_code, self.error, self.advice = failure.exit_code, failure.problem, failure.advice or None
+        self.data_state = failure.data_state or self.data_state
 
     def encode(self) -> bytes:
         return msgspec.json.format(exact_json.dumps(self)) + b"\n"

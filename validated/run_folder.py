@@ -2,26 +2,56 @@
 
 import fcntl
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
+_RUN_ID = re.compile(r"\d{8}T\d{6}-[0-9a-f]{4}(-[a-z]+)?")
+_STORED = ".rejects-are-stored"
 
-def new_id() -> str:
-    """Ids sort by time: the suffix is the fraction of the second."""
+
+def new_id(command: str) -> str:
+    """Ids sort by time: the hexadecimal part is the fraction of the second."""
     now = datetime.now(UTC)
-    return f"{now:%Y%m%dT%H%M%S}-{now.microsecond * 0x10000 // 1_000_000:04x}"
+    suffix = "" if command == "load" else f"-{command}"
+    return f"{now:%Y%m%dT%H%M%S}-{now.microsecond * 0x10000 // 1_000_000:04x}{suffix}"
 
 
-def create(runs_path: Path) -> Path:
+def create(runs_path: Path, command: str) -> Path:
     runs_path.mkdir(parents=True, exist_ok=True)
     while True:
-        folder = runs_path / new_id()
+        folder = runs_path / new_id(command)
         with suppress(FileExistsError):
             folder.mkdir()
             return folder
+
+
+def all_in(runs_path: Path) -> list[str]:
+    """The ids of the runs, oldest first."""
+    return sorted(filter(_RUN_ID.fullmatch, os.listdir(runs_path)))  # noqa: PTH208 - thousands of Paths are slow
+
+
+def mark_rejects_as_stored(folder: Path) -> None:
+    (folder / _STORED).touch()
+
+
+def prune(latest: Path, keep: int) -> None:
+    """Each command prunes only its own runs, since another may share the folder and keep more."""
+    alike = [name for name in all_in(latest.parent) if name[20:] == latest.name[20:]]
+    for name in alike[:-keep]:
+        folder = f"{latest.parent}/{name}"
+        has = partial(_has, folder)
+        holds_only_copy = (has("rejected.singer") or has("rejects")) and not has(_STORED)
+        if name != latest.name and not holds_only_copy and has("result.json"):  # one with no result may be running
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def _has(folder: str, name: str) -> bool:
+    return os.access(f"{folder}/{name}", os.F_OK)
 
 
 @contextmanager

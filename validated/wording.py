@@ -11,6 +11,10 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def number(value: float, digits: int = 15) -> str:
+    return f"{value:,.0f}" if 10**digits <= abs(value) < 1e21 else f"{value:,.{digits}g}"
+
+
 def shorten(text: str, limit: int = LONGEST_VALUE) -> str:
     return text if len(text) <= limit else text[: limit - 3] + "..."
 

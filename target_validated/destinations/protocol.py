@@ -7,9 +7,11 @@ from typing import Protocol
 
 from target_validated.journal import Journal
 from target_validated.rejects import Rejects
-from target_validated.rows import Rows
 from target_validated.settings import Mode
-from validated.engines.text_table import TextColumn
+from validated.staging.rows import Rows
+from validated.staging.text_table import TextColumn
+
+HELD_BACK = "ACTIVATE_VERSION was held back: it would retire the rows of rejected records."
 
 
 def table_name(stream: str) -> str:
@@ -25,6 +27,10 @@ class Target:
     key: list[str]
 
     @property
+    def table_name(self) -> str:
+        return self.table or table_name(self.stream)
+
+    @property
     def merges(self) -> bool:
         return self.mode in ("upsert", "insert_ignore")
 
@@ -36,6 +42,13 @@ class Misfit:
     column: TextColumn
     condition: str  # DuckDB SQL on the staged rows
     reason: str
+    rule: str = "destination"
+
+
+@dataclass(frozen=True)
+class Fit:
+    misfits: list[Misfit]
+    key: list[str]  # DuckDB SQL that is equal where the destination takes two keys to be
 
 
 @dataclass(frozen=True)
@@ -51,13 +64,15 @@ class CheckedTable:
     target: Target
     rows: Rows
     retirement: Retirement | None
+    is_cleaned: bool
 
 
 @dataclass(frozen=True)
 class Publication:
     run_id: str
     tables: list[CheckedTable]
-    state: bytes | None
+    state: bytes | None  # the tap's last
+    states: dict[str, bytes]  # to store, by id
     rejected_path: Path | None
     journal: Journal
     rejects: Rejects
@@ -74,10 +89,12 @@ class Receipt:
 class Published:
     receipts: list[Receipt]
     state: bytes | None
+    stores_rejects: bool = False
 
 
 class Destination(Protocol):
     most_columns: int
+    keeps_state: bool
 
     def stored_state(self, state_id: str) -> bytes | None:
         """Keep other runs with this id out until we close, and give the state that the last one stored."""
@@ -91,7 +108,10 @@ class Destination(Protocol):
     def unchanged(self, places: list[str]) -> str:
         """The sentence that tells a user that a failed run left these places alone."""
 
-    def misfits(self, target: Target, rows: Rows) -> list[Misfit]: ...
+    def fit(self, target: Target, rows: Rows) -> Fit: ...
+
+    def already_stored(self, target: Target, rows: Rows) -> list[int]:
+        """The seq of each row whose key is there."""
 
     def publish(self, publication: Publication, before_commit: Callable[[], None]) -> Published:
         """Store every table or none. Return only when they are durable."""

@@ -67,7 +67,9 @@ def refreshed(table: CheckedTable, stored: Collection[str]) -> list[str]:
     if table.target.mode == "upsert":
         return [*arriving, *(name for name in (EXTRA, DELETED_AT) if name in stored and name not in arriving)]
     # Even a row that is left alone is live again, and belongs to the new version.
-    return [name for name in (VERSION, DELETED_AT) if name in stored or name in arriving] if VERSION in arriving else []
+    if VERSION in arriving:
+        return [name for name in (VERSION, DELETED_AT) if name in stored or name in arriving]
+    return [DELETED_AT] if VERSION in stored and DELETED_AT in stored and DELETED_AT not in arriving else []
 
 
 def retired_note(count: int, hard_delete: bool) -> list[str]:

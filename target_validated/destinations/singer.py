@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Callable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -9,20 +10,33 @@ import msgspec
 from msgspec import Raw
 
 from target_validated import messages, source
-from target_validated.bookkeeping import DELETED_AT, EXTRA
-from target_validated.destinations.protocol import CheckedTable, Misfit, Publication, Published, Receipt, Target
+from target_validated.bookkeeping import DELETED_AT, EXTRA, VERSION
+from target_validated.destinations.protocol import (
+    HELD_BACK,
+    CheckedTable,
+    Fit,
+    Publication,
+    Published,
+    Receipt,
+    Target,
+)
 from target_validated.layout import COLUMN_LIMIT, Layout
-from target_validated.rows import Rows
 from target_validated.settings import Settings
 from validated import exact_json
+from validated.engines.sql import json_object
 from validated.errors import DestinationFailure, UsageFailure
+from validated.kinds import Kind
 from validated.schema.drafts import Schema
+from validated.schema.types import schema_of
+from validated.staging import as_text
+from validated.staging.rows import Rows
 
 _decode_fields = msgspec.json.Decoder(dict[str, Raw]).decode
 
 
 class Forward:
     most_columns = COLUMN_LIMIT
+    keeps_state = False
 
     def __init__(self, settings: Settings, scratch: Path) -> None:
         self._settings = settings
@@ -46,7 +60,10 @@ class Forward:
     def unchanged(self, places: list[str]) -> str:
         return f"Nothing was sent to {self._name}."
 
-    def misfits(self, target: Target, rows: Rows) -> list[Misfit]:
+    def fit(self, target: Target, rows: Rows) -> Fit:
+        return Fit([], rows.key(target.key))
+
+    def already_stored(self, target: Target, rows: Rows) -> list[int]:
         return []
 
     def publish(self, publication: Publication, before_commit: Callable[[], None]) -> Published:
@@ -68,10 +85,9 @@ class Forward:
                 "See its log above, then run again.",
                 data_state="It may have stored some of the records. No state was printed.",
             )
-        held_back = ["ACTIVATE_VERSION was held back: it would retire the rows of rejected records."]
         receipts = [
             Receipt(
-                self._name, table.rows.count, held_back if table.retirement and table.target.stream in spoiled else []
+                self._name, table.rows.count, [HELD_BACK] if table.retirement and table.target.stream in spoiled else []
             )
             for table in publication.tables
         ]
@@ -81,7 +97,9 @@ class Forward:
         pass
 
     def _passed(self, publication: Publication, spoiled: set[str]) -> Iterator[bytes]:
-        shapes = {table.target.stream: _Shape(table) for table in publication.tables}
+        shapes: dict[str, _Cleaned | _AsSent] = {
+            table.target.stream: _Cleaned(table) if table.is_cleaned else _AsSent(table) for table in publication.tables
+        }
         rejected = (seq for seq, _, _ in publication.rejects.records())
         next_rejected = next(rejected, None)
         for seq, (_, line) in enumerate(publication.journal.read(range(1, publication.journal.next_seq)), 1):
@@ -90,7 +108,9 @@ class Forward:
                 continue
             message = messages.parse_line(line)
             if isinstance(message, messages.Record):
-                message.record = shapes[message.stream].record(message.record)
+                if (record := shapes[message.stream].record(seq, message.record)) is None:
+                    continue
+                message.record = record
             elif message.type == "SCHEMA":
                 shapes[message.stream or ""].announce(message)
             elif message.type != "STATE" and (message.type != "ACTIVATE_VERSION" or message.stream in spoiled):
@@ -98,7 +118,7 @@ class Forward:
             yield exact_json.dumps(message).replace(b"\r", b"") + b"\n"
 
 
-class _Shape:
+class _AsSent:
     """Other targets drop undeclared fields or fail on them, so they get what our own destinations would store."""
 
     def __init__(self, table: CheckedTable) -> None:
@@ -115,12 +135,40 @@ class _Shape:
             extra = {self._extra: {"type": ["object", "null"], "additionalProperties": True}}
             message.schema = written | {"properties": written.get("properties", {}) | extra}
 
-    def record(self, record: Raw) -> Raw:
+    def record(self, seq: int, record: Raw) -> Raw | None:
         fields: dict[str, Any] = _decode_fields(record)
         rest = {name: fields.pop(name) for name in list(fields) if name not in self._declared}
         if not rest:
             return record
         return Raw(msgspec.json.encode(fields | ({self._extra: rest} if self._extra else {})))
+
+
+class _Cleaned:
+    """A stream after `select` and `where`."""
+
+    def __init__(self, table: CheckedTable) -> None:
+        self._key, rows = table.target.key, table.rows
+        self._columns = [column for column in rows.columns if column.name != VERSION]  # that stays on the message
+        record = json_object(
+            {column.name: as_text.convert(column.id, column.kind, Kind.JSON) for column in self._columns}
+        )
+        self._records = chain.from_iterable(
+            rows.engine.batches(f"select seq, {record} from {rows.relation} order by seq")
+        )
+        self._next = next(self._records, None)
+
+    def announce(self, message: messages.Message) -> None:
+        message.key_properties, message.bookmark_properties = self._key, None
+        message.schema = {
+            "type": "object",
+            "properties": {column.name: schema_of(column.kind) for column in self._columns},
+        }
+
+    def record(self, seq: int, record: Raw) -> Raw | None:
+        if not self._next or self._next[0] != seq:
+            return None
+        cleaned, self._next = self._next[1], next(self._records, None)
+        return Raw(cleaned)
 
 
 def _last_state(printed: Path) -> bytes | None:

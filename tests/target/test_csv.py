@@ -63,3 +63,10 @@ def test_folder_from_a_newer_release_is_refused(csv):
     run = csv.run([{"id": 2}], stream={"mode": "upsert"})
 
     assert run.exit_code == 4 and "newer release" in run.stderr
+
+
+def test_key_matches_when_escaping_is_switched_off(csv):
+    for escapes in (True, False):
+        csv.load([{"v": "=a"}], {"v": TEXT}, ["v"], escape_formulas=escapes, stream={"mode": "upsert"})
+
+    assert csv.column("v") == ["=a"]

@@ -201,3 +201,17 @@ def test_rejected_file_is_a_singer_stream(csv):
     again = csv.feed((csv.folder / run.result["rejected_path"]).read_bytes().replace(b": 0", b": 1"))
 
     assert (again.exit_code, csv.ids()) == (0, [2])
+
+
+def test_record_with_nan_has_its_other_faults_too(csv):
+    run = csv.feed([schema(), b'{"type":"RECORD","stream":"parts","record":{"v":NaN,"quantity":0}}\n'])
+
+    assert [error["field"] for error in run.rejected[0]["errors"]] == ["v", "quantity", "id"]
+
+
+def test_batch_line_must_be_one_value(csv):
+    (csv.folder / "batch").write_text('{"id":2},"record":{"id":3}\n')
+
+    run = csv.feed([*ONE, {"type": "BATCH", "stream": "parts", "encoding": {"format": "jsonl"}, "manifest": ["batch"]}])
+
+    assert run.exit_code == 3 and "Line 1 of batch" in run.stderr

@@ -4,7 +4,7 @@ import re
 from decimal import Decimal
 
 import pytest
-from harness import DATE_TIME, INTEGER, NUMBER, TEXT, finished, record, schema
+from harness import DATE_TIME, INTEGER, NUMBER, TEXT, TIME, finished, record, schema
 
 LABELLED = {"id": INTEGER, "label": TEXT}
 UPSERT, REPLACE = {"mode": "upsert"}, {"mode": "replace"}
@@ -56,6 +56,8 @@ def test_rejected_record_does_not_displace_a_good_one_with_its_key(target):
     [
         (NUMBER, Decimal("1.50"), Decimal("1.5")),
         (INTEGER, 100, Decimal("1E+2")),
+        ({}, 1, Decimal("1.0")),
+        (TIME, "10:00:00Z", "10:00:00.0+00:00"),
         (DATE_TIME, "2031-01-01T12:00:00Z", "2031-01-01 13:00:00+0100"),
     ],
 )
@@ -137,3 +139,32 @@ def test_metadata_columns_and_a_taps_own_deletion_mark(target):
     assert (row["_sdc_deleted_at"], row["_sdc_extracted_at"], row["_sdc_table_version"]) == (moment, moment, "7")
     assert len([name for name in row if name.startswith("_sdc_") and row[name]]) == 7
     assert "_extra" not in row
+
+
+def test_record_with_no_version_survives_its_own_run(target):
+    messages = [schema(), record({"id": 1}, version=5), record({"id": 2}), copy(5)[-1]]
+
+    target.feed(messages, stream=UPSERT, hard_delete=True)
+
+    assert target.ids() == [1, 2]
+
+
+def test_rejected_record_is_spared_even_with_its_key_as_text(target):
+    target.feed(copy(1, {"id": -1}, {"id": 3}), stream=UPSERT, hard_delete=True)
+
+    target.feed(copy(2, {"id": "-1"}, {"id": 2}), stream=UPSERT, hard_delete=True, on_invalid="quarantine")
+
+    assert target.ids() == [-1, 2]
+
+
+def test_version_that_only_opens_proves_no_finish(target):
+    run = target.feed([schema(), record({"id": 1}, version=1), copy(2)[-1]], stream=REPLACE)
+
+    assert run.exit_code == 3
+
+
+def test_ignored_row_is_live_again(target):
+    for messages in (copy(1, {"id": 1}), copy(2, {"id": 2}), [schema(), record({"id": 1})]):
+        target.feed(messages, stream={"mode": "insert_ignore"})
+
+    assert target.column("_sdc_deleted_at") == [None, None]

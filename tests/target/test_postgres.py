@@ -18,7 +18,7 @@ LENIENT = {"on_invalid": "quarantine", "max_rejected_percent": 100}
         ("smallint", NUMBER, Decimal("7.0"), "7", [40000, Decimal("1.5")]),
         ("numeric(5, 2)", NUMBER, Decimal("1.5"), "1.50", [Decimal("1.005"), 1000]),
         ("real", NUMBER, Decimal("0.1"), "0.1", [Decimal("0.123456789012")]),
-        ("integer", TEXT, "12", "12", ["twelve", ""]),
+        ("integer", TEXT, "12", "12", ["twelve", "", "012"]),
         ("date", DATE_TIME, "2031-01-01T00:00:00Z", "2031-01-01", ["2031-01-01T10:00:00Z"]),
         ("timestamp(0)", DATE_TIME, "2031-01-01T01:00:00+01:00", "2031-01-01T00:00:00", ["2031-01-01T00:00:00.5Z"]),
         ("text not null", TEXT, "", "", [None]),
@@ -120,3 +120,46 @@ def test_tls_settings_of_other_targets(csv):
         required = csv.run([{"id": 1}], dbname="postgres", ssl="true")
 
     assert (trusted.exit_code, unverified.exit_code, required.exit_code) == (0, 4, 0)
+
+
+def test_keys_are_compared_in_the_columns_type(postgres):
+    postgres.create("create table parts (k uuid, v text)")
+
+    postgres.load([{"k": "a" * 32, "v": "old"}, {"k": "A" * 32, "v": "new"}], {"k": TEXT, "v": TEXT}, ["k"])
+
+    assert postgres.column("v") == ["new"]
+
+
+def test_keys_that_postgres_could_not_tell_apart_are_rejected(postgres):
+    records = [{"at": f"2031-01-01T00:00:0{second}Z"} for second in ("0.0000001", "0.0000002", "1.0000001")]
+
+    assert postgres.load(records, {"at": DATE_TIME}, ["at"], **LENIENT).rejected_lines == [3, 4]
+
+
+def test_key_is_not_widened_into_text_that_would_no_longer_match(postgres):
+    postgres.load([{"k": "007"}], {"k": TEXT | {"format": "singer.decimal"}}, ["k"])
+
+    assert postgres.run([{"k": "007"}], {"k": TEXT}, ["k"]).exit_code == 3
+
+
+@pytest.mark.parametrize("event", ["insert", "update"])
+def test_row_that_a_trigger_swallows_is_not_counted_as_loaded(postgres, event):
+    postgres.load([{"id": 1}])
+    postgres.sql(
+        "create function swallow() returns trigger language plpgsql as 'begin return null; end';"
+        f"create trigger swallow before {event} on parts for each row execute function swallow()"
+    )
+
+    run = postgres.run([{"id": 1, "quantity": 5}, {"id": 2}])
+
+    assert run.exit_code == 4 and "took 0 of 1 rows" in run.stderr
+
+
+def test_wait_for_a_reader_is_bounded(postgres):
+    postgres.load([{"id": 1}])
+    with postgres.connect() as reader:
+        reader.execute("begin; select * from parts")
+
+        run = postgres.run([{"id": 2}], {"id": INTEGER, "new": TEXT}, lock_wait=0.2)
+
+    assert run.exit_code == 4 and "Another transaction holds the table" in run.stderr

@@ -15,7 +15,7 @@ OTHER_TARGET = (
 )
 
 
-@pytest.mark.parametrize("program", ["mock-api", "tap-diaper", "target-validated"])
+@pytest.mark.parametrize("program", ["mock-api", "tap-diaper", "tap-file", "target-validated", "validated"])
 def test_help_and_version(tmp_path, program):
     assert command(tmp_path, program, "--help").stdout.startswith(f"Usage: {program}")
     assert "version 0." in command(tmp_path, program, "--version").stdout

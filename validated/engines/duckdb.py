@@ -1,8 +1,11 @@
 """Embedded DuckDB, with little memory and a folder to spill into."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from itertools import count
 from pathlib import Path
 
@@ -10,12 +13,22 @@ import duckdb
 import msgspec
 
 from validated.engines import sql
-from validated.engines.engine import Engine, QueryError, Row
+from validated.engines.engine import Engine, QueryError, Reader, Row, refused_by
 from validated.errors import DestinationFailure
+from validated.kinds import Kind
 
 MEGABYTE = 1 << 20
 FIRST_MEMORY_LIMIT = 128 * MEGABYTE
 BATCH_ROWS = 5000
+_KINDS = {
+    r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|BIGNUM": Kind.INTEGER,
+    r"FLOAT|DOUBLE|DECIMAL\([0-9,]+\)": Kind.NUMBER,
+    r"BOOLEAN": Kind.BOOLEAN,
+    r"DATE": Kind.DATE,
+    r"TIMESTAMP[A-Z_ ]*": Kind.DATE_TIME,
+    r"TIME[A-Z_ ]*": Kind.TIME,
+    r"JSON|VARIANT|(STRUCT|MAP|UNION|TUPLE)\(.*|.*\]": Kind.JSON,
+}
 
 
 class DuckDB(Engine):
@@ -23,7 +36,10 @@ class DuckDB(Engine):
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
+        self.worker = ThreadPoolExecutor(1)  # for queries that run beside Python
         self._numbers = count()
+        self._repeats: dict[tuple[str, str], bool] = {}
+        self._cursors: set[duckdb.DuckDBPyConnection] = set()
         self._memory_limit = FIRST_MEMORY_LIMIT
         self._database = duckdb.connect(
             config={
@@ -38,6 +54,7 @@ class DuckDB(Engine):
         self._database.execute("set global TimeZone = 'UTC'; set global Calendar = 'gregorian'")
 
     def close(self) -> None:
+        self.worker.shutdown(cancel_futures=True)
         self._database.close()
 
     def new_path(self, suffix: str) -> Path:
@@ -48,6 +65,47 @@ class DuckDB(Engine):
             self._execute(cursor, query)
             while batch := cursor.fetchmany(BATCH_ROWS):
                 yield batch
+
+    def describe(self, query: str) -> list[tuple[str, str]]:
+        return [(name, type_) for name, type_, *_ in self.rows(f"describe select * from ({query})")]
+
+    def reader(self, column: str, type_: str) -> Reader:
+        kind = next((kind for names, kind in _KINDS.items() if re.fullmatch(names, type_, re.DOTALL)), Kind.TEXT)
+        text = self.text(column)
+        match kind:
+            case Kind.INTEGER:
+                return Reader(kind, text, self.double(column))
+            case Kind.NUMBER:
+                return Reader(kind, text, f"nullif({self.double(text if type_ == 'FLOAT' else column)}, 'nan')")
+            case Kind.BOOLEAN:
+                return Reader(kind, text, column)
+            case Kind.DATE | Kind.DATE_TIME:
+                return Reader(kind, text, f"cast({column} as timestamptz)")
+            case Kind.JSON:
+                text = f"nullif({self.text(f'to_json({column})')}, 'null')"
+        return Reader(kind, text, text)
+
+    def matches(self, text: str, pattern: str) -> str:
+        return f"regexp_matches({text}, {sql.string(pattern)})"
+
+    def json_array(self, texts: Sequence[str]) -> str:
+        return self.text(f"to_json([{', '.join(texts)}])")
+
+    def integers(self, numbers: Sequence[int]) -> str:
+        return f"from {self.load(({'item': number} for number in numbers), {'item': 'bigint'})}"
+
+    def interrupt(self) -> None:
+        for cursor in list(self._cursors):
+            cursor.interrupt()
+
+    def may_repeat(self, relation: str, key: str) -> bool:
+        """Hashes are cheap to count. A uniqueness rule and the table's key often ask the same."""
+        if (relation, key) not in self._repeats:
+            self._repeats[relation, key] = self.value(f"select count(distinct hash({key})) < count(*) from {relation}")
+        return self._repeats[relation, key]
+
+    def remember(self, relation: str) -> str:
+        return self.keep(f"from {relation}")
 
     def copy(self, query: str, path: Path, options: str) -> int:
         return int(self.value(f"copy ({query}) to {sql.string(path)} ({options})"))
@@ -68,7 +126,7 @@ class DuckDB(Engine):
         return self.keep(f"from {json_lines(path, types, longest)}")
 
     def python_condition(self, relation: str, text: str, test: Callable[[str], bool]) -> str:
-        return self.batch_condition(relation, text, lambda values: [value for value in values if not test(value)])
+        return self.batch_condition(relation, text, partial(refused_by, test))
 
     def batch_condition(self, relation: str, text: str, refused: Callable[[list[str]], list[str]]) -> str:
         """SQL that is true but for the values that a function refuses. It sees each value once."""
@@ -82,7 +140,11 @@ class DuckDB(Engine):
         try:
             with self._database.cursor() as cursor:
                 cursor.execute("set enable_progress_bar = false")  # it would print on stdout
-                yield cursor
+                self._cursors.add(cursor)
+                try:
+                    yield cursor
+                finally:
+                    self._cursors.discard(cursor)
         except duckdb.OutOfMemoryException:
             raise MemoryError from None
         except (duckdb.IOException, duckdb.FatalException) as error:

@@ -1,29 +1,70 @@
 """What the rules need from a database."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
+from validated import wording
 from validated.engines import sql
+from validated.kinds import Kind
 
 Row = tuple[Any, ...]
+AGGREGATES_PER_SCAN = 64
 
 
 class QueryError(Exception):
-    """The engine works, but could not run this query."""
+    """The engine works, but could not run this query. The message may quote a record's value."""
+
+    @classmethod
+    def from_python(cls, error: BaseException) -> "QueryError":
+        return cls(f"Python raised {type(error).__name__}: {wording.shorten(str(error), 300)}")
+
+
+class Reader(NamedTuple):
+    """SQL for reading a column of one of the engine's own types."""
+
+    kind: Kind
+    text: str
+    value: str  # in a type that orders rightly; numbers are doubles, and dates are instants
 
 
 class Engine(ABC):
     """Rules are written in the SQL that all engines share, and ask the engine to spell the rest."""
+
+    row_number = "row_number() over ()"  # ascends in the order in which a query gives its rows
+    text_type, instant_type, json_type = "text", "timestamptz", "json"
 
     @abstractmethod
     def batches(self, query: str) -> Iterator[list[Row]]:
         """The query's rows, a few thousand at a time."""
 
     @abstractmethod
+    def describe(self, query: str) -> list[tuple[str, str]]:
+        """The name and type of each of the query's columns."""
+
+    @abstractmethod
+    def reader(self, column: str, type_: str) -> Reader: ...
+
+    @abstractmethod
+    def matches(self, text: str, pattern: str) -> str:
+        """SQL that is true where a regex is found in the text."""
+
+    @abstractmethod
+    def json_array(self, texts: Sequence[str]) -> str:
+        """SQL for several texts as one."""
+
+    @abstractmethod
     def python_condition(self, relation: str, text: str, test: Callable[[str], bool]) -> str:
         """SQL that is true where a Python function accepts the text."""
+
+    @abstractmethod
+    def integers(self, numbers: Sequence[int]) -> str:
+        """A query with these as its rows."""
+
+    @abstractmethod
+    def interrupt(self) -> None:
+        """From another thread: make the running query fail."""
 
     def rows(self, query: str) -> list[Row]:
         return [row for batch in self.batches(query) for row in batch]
@@ -34,8 +75,40 @@ class Engine(ABC):
     def value(self, query: str) -> Any:
         return self.row(query)[0]
 
+    def measure(self, relation: str, aggregates: Sequence[str]) -> Row:
+        """In several scans if they are many: planning time grows with the square of a query's expressions."""
+        starts = range(0, len(aggregates), AGGREGATES_PER_SCAN)
+        scans = (", ".join(aggregates[start : start + AGGREGATES_PER_SCAN]) for start in starts)
+        return tuple(found for scan in scans for found in self.row(f"select {scan} from {relation}"))
+
+    def may_repeat(self, relation: str, key: str) -> bool:
+        """False only if no two rows have the same key."""
+        return bool(self.rows(f"select 1 from {relation} group by {key} having count(*) > 1 limit 1"))
+
+    def remember(self, relation: str) -> str:
+        """The same rows, quicker to read several times if the engine can see to that."""
+        return relation
+
+    def own_dialect(self, query: str) -> str:
+        """A user's query, as this engine runs it."""
+        return query
+
+    def identifier(self, name: str) -> str:
+        return sql.identifier(name)
+
     def string(self, text: str) -> str:
         return sql.string(text)
+
+    def json_string(self, text: str) -> str:
+        """SQL for a text as JSON spells it; null for null."""
+        return self.text(f"to_json({text})")
+
+    def json_scalar(self, json: str) -> str:
+        """SQL for a JSON string without its quotes, or for any other JSON as it stands."""
+        return f"""(case when left({json}, 1) = '"' then {json} ->> '$' else {json} end)"""
+
+    def text(self, expression: str) -> str:
+        return f"cast({expression} as {self.text_type})"
 
     def double(self, expression: str) -> str:
         return f"cast({expression} as double precision)"
@@ -44,4 +117,11 @@ class Engine(ABC):
         return self.double(self.string(repr(value)))
 
     def instant(self, moment: datetime) -> str:
-        return f"cast({self.string(moment.isoformat())} as timestamptz)"
+        return f"cast({self.string(moment.isoformat())} as {self.instant_type})"
+
+
+def refused_by(test: Callable[[str], bool], values: list[str]) -> list[str]:
+    try:
+        return [value for value in values if not test(value)]
+    except (Exception, SystemExit) as error:
+        raise QueryError.from_python(error) from None

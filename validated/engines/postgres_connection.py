@@ -36,6 +36,11 @@ def connect(url: str | None, overrides: Mapping[str, Any] | None = None) -> Conn
     return connection
 
 
+def limit_lock_waits(connection: Connection, seconds: float) -> None:
+    """While ALTER TABLE waits for one reader, every other reader waits for it."""
+    connection.execute(f"set lock_timeout = {min(max(round(seconds * 1000), 1), 2**31 - 1)}")
+
+
 @contextmanager
 def explaining(during: str) -> Iterator[None]:
     try:
@@ -52,6 +57,10 @@ def reason(error: psycopg.Error) -> str:
 def _advice(error: psycopg.Error) -> str:
     if isinstance(error, psycopg.errors.InsufficientPrivilege):
         return "Grant the role that right, then run again."
+    if isinstance(error, psycopg.errors.LockNotAvailable):
+        return "Another transaction holds the table. Run again when it has ended."
+    if isinstance(error, psycopg.errors.ProgramLimitExceeded):
+        return "A key or a row is too large for Postgres. Reject it with a rule on its length, or load fewer columns."
     if isinstance(error, psycopg.IntegrityError):
         return 'Match "mode" and "key_properties" to the table, or add a rule that rejects such records.'
     return "Check the server, then run again."

@@ -1,6 +1,7 @@
 """Standard SQL spellings. Every name and value from a user passes through one of these."""
 
-from collections.abc import Iterable
+import json
+from collections.abc import Callable, Iterable
 
 
 def identifier(name: str) -> str:
@@ -23,3 +24,13 @@ def any_of(conditions: Iterable[str]) -> str:
 
 def count_where(condition: str) -> str:
     return f"count(case when {condition} then 1 end)"
+
+
+def json_object(values: dict[str, str], spell: Callable[[str], str] = string) -> str:
+    """SQL for a JSON object, from SQL for the JSON text of each value."""
+    labels = (json.dumps(name, ensure_ascii=False) for name in values)
+    pieces = (
+        f"{spell(',' * bool(place) + label + ':')}, coalesce({value}, 'null')"
+        for place, (label, value) in enumerate(zip(labels, values.values(), strict=True))
+    )
+    return f"concat({', '.join([spell('{'), *pieces, spell('}')])})"

@@ -1,32 +1,50 @@
 """Arguments of rules that need more checking than their JSON type."""
 
+import json
+import math
 import re
 from dataclasses import dataclass
-from datetime import datetime
-from typing import Any
+from datetime import UTC, datetime
+from typing import Annotated, Any
 
-from validated import wording
+from msgspec import Meta
+
+from validated import exact_json, wording
 from validated.engines.sql import all_of
-from validated.expectations.table import CannotRun, Column, as_instant
+from validated.expectations.column import Column
+from validated.expectations.rule import Outcome
+from validated.expectations.table import CannotRun
+from validated.formats import as_instant
+from validated.schema.check import InvalidSchema, SchemaCheck
 
 Scalar = str | int | float | bool | None
+Share = Annotated[float, Meta(ge=0, le=1)]
 Bound = float | datetime
 
 
-class Regex:
-    """Python's meaning: a search, with Unicode classes."""
-
-    def __init__(self, pattern: object) -> None:
-        if not isinstance(pattern, str):
-            raise TypeError("a regex must be text")
+class TimeFormat:
+    def __init__(self, text: object) -> None:
+        if not isinstance(text, str):
+            raise TypeError("a format must be text")
         try:
-            self._compiled = re.compile(pattern)
-        except (re.error, OverflowError) as error:
-            raise ValueError(f"not a regex: {error}") from None
+            datetime.strptime(datetime.now(UTC).strftime(text), text)  # noqa: DTZ007
+        except (ValueError, re.error):
+            raise ValueError("not a format that strptime can read") from None
+        self.text = text
 
-    def found_in(self, column: Column) -> str:
-        search = self._compiled.search
-        return column.passes(lambda text: search(text) is not None)
+
+class JsonSchema:
+    """As in GX, formats are not checked, and text that is not JSON is an error."""
+
+    def __init__(self, written: object) -> None:
+        try:
+            self._check = SchemaCheck(exact_json.loads(exact_json.dumps(written)), check_formats=False)
+        except InvalidSchema as error:
+            raise ValueError(f"not a JSON Schema: {error}") from None
+
+    def accepts(self, text: str) -> bool:
+        json.loads(text)
+        return not self._check.faults(f"[{text}]".encode())
 
 
 @dataclass(frozen=True)
@@ -61,7 +79,10 @@ class Bounds:
                 for operator, bound in self.limits
             )
         except TypeError:
-            raise CannotRun("A date and a number do not compare.") from None
+            raise CannotRun("The bounds and the column are not of one type.") from None
+
+    def judge(self, observed: Any) -> Outcome:
+        return Outcome(self.hold(observed), observed)
 
     def around(self, column: Column) -> str:
         if len(self.limits) == 2 and not Bounds(self.min_value).hold(self.max_value):
@@ -80,7 +101,9 @@ def _bound(name: str, value: Any) -> Bound | None:
     if value is None:
         return None
     try:
-        return as_instant(value) or float(value)
+        if isinstance(bound := as_instant(value) or float(value), float) and math.isnan(bound):
+            raise ValueError
+        return bound
     except (TypeError, ValueError, OverflowError):
         raise ValueError(f'"{name}" must be a number or an ISO date, not {wording.show(value)}') from None
 
@@ -88,4 +111,4 @@ def _bound(name: str, value: Any) -> Bound | None:
 def _show(bound: Bound) -> str:
     if isinstance(bound, datetime):
         return bound.isoformat().removesuffix("T00:00:00+00:00")
-    return f"{bound:,.15g}"
+    return wording.number(bound)

@@ -1,32 +1,22 @@
 """Running expectations on a table. Per-row rules share one scan."""
 
+from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from validated.engines.engine import QueryError
 from validated.engines.sql import all_of, count_where
+from validated.expectations.catalog import Catalog
+from validated.expectations.column import Column
 from validated.expectations.expectation import Expectation
-from validated.expectations.rule import IGNORE_ROW_IF, Outcome, Scope
-from validated.expectations.table import CannotRun, Column, Table
+from validated.expectations.rule import IGNORE_ROW_IF, Joined, Outcome, Scope
+from validated.expectations.table import CannotRun, Table
 
 SAMPLE_SIZE = 20
+RULES_PER_SCAN = 500  # Postgres allows a query 1,664 columns
 
-
-@dataclass(frozen=True)
-class RowCheck:
-    """A per-row expectation, bound to a table."""
-
-    table: Table
-    columns: list[Column]
-    missing: str
-    unexpected: str
-
-    def failing(self, *expressions: str) -> str:
-        """A relation of the unexpected rows: `seq`, then the expressions as v0, v1 and so on."""
-        chosen = "".join(f", {expression} as v{number}" for number, expression in enumerate(expressions))
-        marked = f"select seq{chosen}, {self.unexpected} as unexpected from {self.table.relation}"
-        return f"(select * from ({marked}) as marked where unexpected) as failing"
+Counts = tuple[int, int, int]  # rows, missing rows and unexpected rows
 
 
 @dataclass(frozen=True)
@@ -34,21 +24,35 @@ class Verdict:
     expectation: Expectation
     success: bool
     result: dict[str, Any] = field(default_factory=dict)  # in GX's shape
-    error: str | None = None
-    rows: RowCheck | None = None  # set when the verdict comes from counting rows
+    error: CannotRun | QueryError | None = None
+    columns: list[Column] = field(default_factory=list)
+    culprits: Table | None = None  # the table's own unexpected rows
+    evidence: Table | None = None
 
     @property
     def is_critical(self) -> bool:
         return not self.success and self.expectation.severity == "critical"
 
 
-def evaluate(expectations: Iterable[Expectation], table: Table) -> list[Verdict]:
-    started = [(expectation, _start(expectation, table)) for expectation in expectations]
-    counts = iter(_count([check for _, check in started if isinstance(check, RowCheck)]))
-    return [
-        _finish(expectation, check, next(counts), table) if isinstance(check, RowCheck) else check
-        for expectation, check in started
-    ]
+@dataclass(frozen=True)
+class _RowCheck:
+    """A per-row expectation, bound to a table."""
+
+    expectation: Expectation
+    table: Table
+    columns: list[Column]
+    missing: str
+    unexpected: str
+
+
+def evaluate(expectations: Iterable[Expectation], table: Table, catalog: Catalog) -> list[Verdict]:
+    started = [_start(expectation, table, catalog) for expectation in expectations]
+    scans: dict[tuple[str, int], list[_RowCheck]] = defaultdict(list)
+    for number, check in enumerate(started):
+        if isinstance(check, _RowCheck):
+            scans[check.table.relation, number // RULES_PER_SCAN].append(check)
+    counts = {id(check): found for scan in scans.values() for check, found in zip(scan, _count(scan), strict=True)}
+    return [_finish(check, counts[id(check)], table) if isinstance(check, _RowCheck) else check for check in started]
 
 
 def split_by_scope(expectations: list[Expectation]) -> tuple[list[Expectation], list[Expectation]]:
@@ -57,23 +61,25 @@ def split_by_scope(expectations: list[Expectation]) -> tuple[list[Expectation], 
     return per_row, [expectation for expectation in expectations if expectation.rule.scope is not Scope.ROW]
 
 
-def _start(expectation: Expectation, table: Table) -> Verdict | RowCheck:
+def _start(expectation: Expectation, whole: Table, catalog: Catalog) -> Verdict | _RowCheck:
     try:
-        answer = expectation.apply(table)
+        table = expectation.chosen_rows(whole)
+        answer = expectation.apply(table, catalog)
     except (CannotRun, QueryError) as error:
-        return Verdict(expectation, success=False, error=str(error))
+        return Verdict(expectation, success=False, error=error)
+    columns = [Column(table, name) for name in expectation.column_names]
     if isinstance(answer, Outcome):
-        return Verdict(expectation, answer.success, {"observed_value": answer.observed_value} | answer.more)
-    columns = list(map(table.column, expectation.column_names))
+        result = {"observed_value": answer.observed_value} | answer.more
+        return Verdict(expectation, answer.success, result, None, columns, answer.culprits, answer.evidence)
     ignored = IGNORE_ROW_IF[expectation.ignore_row_if] if expectation.ignore_row_if else all_of
     missing = "false" if expectation.rule.judges_nulls else ignored([column.is_null for column in columns])
-    return RowCheck(table, columns, missing, f"(not {missing} and not coalesce({answer}, false))")
+    if isinstance(answer, Joined):
+        columns += [Column(table, name) for name in answer.columns]
+        table, answer = answer.table, answer.condition
+    return _RowCheck(expectation, table, columns, missing, f"(not {missing} and not coalesce({answer}, false))")
 
 
-def _count(checks: list[RowCheck]) -> list[tuple[int, int, int] | QueryError]:
-    """Rows, missing rows and unexpected rows for each check."""
-    if not checks:
-        return []
+def _count(checks: list[_RowCheck]) -> list[Counts | QueryError]:
     table = checks[0].table
     flags = [flag for check in checks for flag in (check.missing, check.unexpected)]
     marked = ", ".join(f"{flag} as f{number}" for number, flag in enumerate(flags))
@@ -88,11 +94,10 @@ def _count(checks: list[RowCheck]) -> list[tuple[int, int, int] | QueryError]:
     return [(rows, missing, unexpected) for missing, unexpected in zip(counts[::2], counts[1::2], strict=True)]
 
 
-def _finish(
-    expectation: Expectation, check: RowCheck, counts: tuple[int, int, int] | QueryError, whole: Table
-) -> Verdict:
+def _finish(check: _RowCheck, counts: Counts | QueryError, whole: Table) -> Verdict:
+    expectation = check.expectation
     if isinstance(counts, QueryError):
-        return Verdict(expectation, success=False, error=str(counts))
+        return Verdict(expectation, success=False, error=counts)
     rows, missing, unexpected = counts
     judged = rows - missing
     result: dict[str, Any] = {
@@ -108,19 +113,24 @@ def _finish(
             "unexpected_percent_nonmissing": _percent(unexpected, judged),
         }
     success = judged == 0 or (judged - unexpected) / judged >= expectation.mostly
-    return Verdict(expectation, success, result | _samples(check, whole, unexpected), rows=check)
+    culprits = check.table.where(check.unexpected) if unexpected else None
+    if culprits:
+        culprits = replace(culprits, relation=whole.engine.remember(culprits.relation))
+    result |= _samples(culprits, check.columns, whole)
+    if unexpected <= SAMPLE_SIZE:
+        result["unexpected_index_list"] = result["partial_unexpected_index_list"]
+    return Verdict(expectation, success, result, None, check.columns, culprits)
 
 
-def _samples(check: RowCheck, whole: Table, unexpected: int) -> dict[str, Any]:
-    first: list[Any] = []
-    commonest: list[Any] = []
-    engine, columns = whole.engine, check.columns
-    if unexpected:
-        failing = check.failing(*(column.text for column in columns))
-        values = ", ".join(f"v{number}" for number in range(len(columns)))
-        first = engine.rows(f"select seq, {values} from {failing} order by seq limit {SAMPLE_SIZE}")
-        commonest = engine.rows(
-            f"select count(*), {values} from {failing} group by {values} order by 1 desc, {values} limit {SAMPLE_SIZE}"
+def _samples(culprits: Table | None, columns: list[Column], whole: Table) -> dict[str, Any]:
+    texts = [column.text for column in columns]
+    first = culprits.first(SAMPLE_SIZE, texts) if culprits else []
+    commonest = []
+    if culprits and columns:
+        places = ", ".join(str(place) for place in range(2, len(texts) + 2))
+        commonest = whole.engine.rows(
+            f"select count(*), {', '.join(texts)} from {culprits.relation}"
+            f" group by {places} order by 1 desc, {places} limit {SAMPLE_SIZE}"
         )
 
     def read(texts: list[str | None]) -> Any:
@@ -129,7 +139,7 @@ def _samples(check: RowCheck, whole: Table, unexpected: int) -> dict[str, Any]:
 
     positions = whole.measure(*(count_where(f"seq < {seq}") for seq, *_ in first)) if first else ()
     return {
-        "partial_unexpected_list": [read(texts) for _, *texts in first],
+        "partial_unexpected_list": [read(texts) for _, *texts in first if texts],
         "partial_unexpected_counts": [{"value": read(texts), "count": count} for count, *texts in commonest],
         "partial_unexpected_index_list": list(positions),
     }

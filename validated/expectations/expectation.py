@@ -1,42 +1,38 @@
-"""One entry of a suite: a rule with its arguments, checked before any data is read."""
+"""One entry of a suite: a rule with its arguments, ready to apply to a table."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from string import Formatter
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
-import msgspec
-from msgspec import Meta
-
-from validated import config, wording
-from validated.errors import UsageFailure, did_you_mean
+from validated import wording
 from validated.expectations.arguments import Bounds
-from validated.expectations.rule import RULES, Condition, Outcome, Rule, Scope
-from validated.expectations.table import Column, Table
+from validated.expectations.catalog import Catalog
+from validated.expectations.column import Column
+from validated.expectations.conditions import RowCondition
+from validated.expectations.rule import Condition, Joined, Outcome, Rule
+from validated.expectations.table import CannotRun, Table
 
 Severity = Literal["critical", "warning", "info"]
-
-ENTRY_KEYS = ["type", "kwargs", "severity", "meta", "id", "description", "notes", "rendered_content"]
-INERT_KWARGS = ["result_format", "catch_exceptions", "batch_id"]
-BOUND_KWARGS = [bound.name for bound in fields(Bounds)]
-WRITTEN_AS: dict[Any, Any] = {Column: str, list[Column]: Annotated[list[str], Meta(min_length=1)]}
 
 
 @dataclass(frozen=True)
 class Expectation:
     rule: Rule
-    entry: dict[str, Any]  # as the suite has it
+    entry: dict[str, Any]  # as a GX 1.x suite has it, with its parameters filled in
     arguments: dict[str, Any]
     severity: Severity
     mostly: float
     ignore_row_if: str | None
+    row_condition: RowCondition | None
+    needs_dates: bool
 
     @property
     def column_names(self) -> list[str]:
         names: list[str] = []
         for parameter in self.rule.parameters:
-            if parameter.annotation in WRITTEN_AS:
+            if parameter.annotation in (Column, list[Column]):
                 given = self.arguments[parameter.name]
-                names += [given] if isinstance(given, str) else given
+                names += [given] if isinstance(given, str) else given or []
         return names
 
     @property
@@ -45,19 +41,28 @@ class Expectation:
         pieces = []
         for text, name, words, _ in Formatter().parse(self.rule.sentence):
             pieces.append(text)
-            if name:
-                pieces.append((words if self.arguments[name] else "") if words else self._show(name))
-        return "".join(pieces)
+            if name and words:
+                pieces.append(words.replace("$", self._show(name)) if self.arguments[name] else "")
+            elif name:
+                pieces.append(self._show(name))
+        where = f", where {wording.shorten(self.row_condition.words, 200)}" if self.row_condition else ""
+        return "".join(pieces) + where
 
-    def apply(self, table: Table) -> Condition | Outcome:
+    def chosen_rows(self, table: Table) -> Table:
+        return table.where(self.row_condition.test(table)) if self.row_condition else table
+
+    def apply(self, table: Table, catalog: Catalog) -> Condition | Joined | Outcome:
+        if self.needs_dates and not all(table.field(name).kind.is_dated for name in self.column_names):
+            raise CannotRun('"parse_strings_as_datetimes" needs a column whose type is date or date-time.')
         bound = dict(self.arguments)
         for parameter in self.rule.parameters:
-            if parameter.annotation is Table:
-                bound[parameter.name] = table
-            elif parameter.annotation is Column:
-                bound[parameter.name] = table.column(bound[parameter.name])
-            elif parameter.annotation == list[Column]:
-                bound[parameter.name] = list(map(table.column, bound[parameter.name]))
+            name, annotation = parameter.name, parameter.annotation
+            if annotation in (Table, Catalog):
+                bound[name] = table if annotation is Table else catalog
+            elif annotation is Column:
+                bound[name] = Column(table, bound[name])
+            elif annotation == list[Column] and bound[name]:
+                bound[name] = [Column(table, column) for column in bound[name]]
         return self.rule.function(**bound)
 
     def _show(self, name: str) -> str:
@@ -66,74 +71,8 @@ class Expectation:
             return str(value)
         value = self.entry["kwargs"].get(name, value)
         if isinstance(value, list):
-            return ", ".join(map(str, value)) if name.startswith("column") else wording.listing(value)
-        return wording.shorten(str(value))
-
-
-def parse(entry: Any, where: str) -> Expectation:
-    if not isinstance(entry, dict) or not isinstance(entry.get("kwargs", {}), dict):
-        raise UsageFailure(f"{where} is not an expectation.", 'Write it as {"type": ..., "kwargs": {...}}.')
-    config.refuse_unknown_keys(entry, ENTRY_KEYS, where)
-    name = str(entry.get("type"))
-    if name not in RULES:
-        raise UsageFailure(f'Unknown type "{name}" in {where}.', did_you_mean(name, RULES))
-    rule, where = RULES[name], f"{where} ({name})"
-    entry = {"kwargs": {}, "meta": {}} | entry
-    config.refuse_unknown_keys(entry["kwargs"], known_kwargs(rule) + INERT_KWARGS, where)
-    given = {key: value for key, value in entry["kwargs"].items() if value is not None}
-    try:
-        severity = _choice(
-            "severity", str(entry.get("severity") or "critical").lower(), ["critical", "warning", "info"]
-        )
-        choices = rule.ignore_choices
-        return Expectation(
-            rule=rule,
-            entry=entry | {"severity": severity},
-            arguments=_arguments(rule, given),
-            severity=severity,
-            mostly=_convert("mostly", given.get("mostly", 1), Annotated[float, Meta(ge=0, le=1)]),
-            ignore_row_if=_choice("ignore_row_if", given.get("ignore_row_if", choices[0]), choices)
-            if choices
-            else None,
-        )
-    except ValueError as error:
-        reason = str(error)
-        raise UsageFailure(f"Wrong argument in {where}: {reason}{'' if reason[-1] in '.?' else '.'}") from None
-
-
-def known_kwargs(rule: Rule) -> list[str]:
-    names = []
-    for parameter in rule.parameters:
-        if parameter.annotation is not Table:
-            names += BOUND_KWARGS if parameter.annotation is Bounds else [parameter.name]
-    return names + ["mostly"] * (rule.scope is Scope.ROW) + ["ignore_row_if"] * bool(rule.ignore_choices)
-
-
-def _arguments(rule: Rule, given: dict[str, Any]) -> dict[str, Any]:
-    arguments: dict[str, Any] = {}
-    for parameter in rule.parameters:
-        name, annotation = parameter.name, parameter.annotation
-        if annotation is Bounds:
-            arguments[name] = Bounds.parse(given)
-            if rule.needs_bound and not arguments[name].limits:
-                raise ValueError('it needs "min_value" or "max_value"')
-        elif name in given:
-            arguments[name] = _convert(name, given[name], WRITTEN_AS.get(annotation, annotation))
-        elif parameter.default is not parameter.empty:
-            arguments[name] = parameter.default
-        elif annotation is not Table:
-            raise ValueError(f'"{name}" is missing')
-    return arguments
-
-
-def _convert(name: str, value: Any, annotation: Any) -> Any:
-    try:
-        return msgspec.convert(value, annotation, strict=False, dec_hook=lambda make, written: make(written))
-    except msgspec.ValidationError as error:
-        raise ValueError(f'"{name}": {error}') from None
-
-
-def _choice(name: str, value: Any, choices: list[str]) -> Any:
-    if value not in choices:
-        raise ValueError(f'"{name}" cannot be {wording.show(value)}. {did_you_mean(str(value), choices)}')
-    return value
+            named = name.startswith("column")
+            return wording.shorten(", ".join(map(str, value)), 400) if named else wording.listing(value) or "nothing"
+        if isinstance(value, float):
+            return wording.number(value)
+        return wording.shorten(" ".join(value.splitlines()), 200) if isinstance(value, str) else wording.show(value)

@@ -2,17 +2,19 @@
 
 A rule is a function named as its expectation type. Its signature declares the arguments:
 `Column` and `list[Column]` take column names, `Bounds` takes min_value, max_value, strict_min and
-strict_max, `Table` is the table itself, and any other annotation is checked as the argument's type.
+strict_max, `Table` and `Catalog` are supplied, and any other annotation is checked as the argument's type.
 """
 
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import Enum
+from functools import cached_property
 from typing import Any, TypeVar
 
 from validated.engines.sql import all_of, any_of
-from validated.expectations.table import Column
+from validated.expectations.column import Column
+from validated.expectations.table import Table
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Condition = str  # SQL that is true for an expected row
@@ -35,27 +37,39 @@ class Scope(Enum):
 
 
 @dataclass(frozen=True)
+class Joined:
+    """A condition on a wider copy of the table, for rules that look something up."""
+
+    table: Table
+    condition: Condition
+    columns: list[str] = field(default_factory=list)  # those that it reads, if the arguments do not name them
+
+
+@dataclass(frozen=True)
 class Outcome:
     """The answer of a rule that judges a column or table as a whole."""
 
     success: bool
-    observed_value: Any
+    observed_value: Any = None
     more: dict[str, Any] = field(default_factory=dict)
+    culprits: Table | None = None  # rows of the table that are to blame, and can be rejected
+    evidence: Table | None = None  # other rows that show the fault
 
 
 @dataclass(frozen=True)
 class Rule:
-    function: Callable[..., Condition | Outcome]
+    function: Callable[..., Condition | Joined | Outcome]
     scope: Scope
     sentence: str
     judges_nulls: bool = False
     needs_bound: bool = False
+    observes_values: bool = False  # what it observes may be, or give away, a record's value
 
     @property
     def name(self) -> str:
         return self.function.__name__
 
-    @property
+    @cached_property
     def parameters(self) -> list[inspect.Parameter]:
         return list(inspect.signature(self.function, eval_str=True).parameters.values())
 
@@ -63,7 +77,7 @@ class Rule:
     def ignore_choices(self) -> list[str]:
         """The values of ignore_row_if, the default first. A rule on one column has none."""
         annotations = [parameter.annotation for parameter in self.parameters]
-        if self.scope is not Scope.ROW:
+        if self.scope is not Scope.ROW or self.judges_nulls:
             return []
         if list[Column] in annotations:
             return list(IGNORE_ROW_IF)[3:]
@@ -81,16 +95,16 @@ def _decorator(scope: Scope, sentence: str, **traits: bool) -> Callable[[Functio
     return register
 
 
-def row_rule(sentence: str, *, judges_nulls: bool = False, needs_bound: bool = False) -> Callable[[Function], Function]:
+def row_rule(sentence: str, **traits: bool) -> Callable[[Function], Function]:
     """Returns a Condition. Nulls, `mostly` and counting are taken care of."""
-    return _decorator(Scope.ROW, sentence, judges_nulls=judges_nulls, needs_bound=needs_bound)
+    return _decorator(Scope.ROW, sentence, **traits)
 
 
-def column_rule(sentence: str) -> Callable[[Function], Function]:
+def column_rule(sentence: str, observes_values: bool = True) -> Callable[[Function], Function]:
     """Returns an Outcome, from an aggregate of one column."""
-    return _decorator(Scope.COLUMN, sentence)
+    return _decorator(Scope.COLUMN, sentence, observes_values=observes_values)
 
 
-def table_rule(sentence: str) -> Callable[[Function], Function]:
+def table_rule(sentence: str, observes_values: bool = False) -> Callable[[Function], Function]:
     """Returns an Outcome, from the table's shape or size."""
-    return _decorator(Scope.TABLE, sentence)
+    return _decorator(Scope.TABLE, sentence, observes_values=observes_values)

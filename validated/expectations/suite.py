@@ -1,12 +1,14 @@
 """Suites, from Great Expectations' files or from a list in a config."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from validated import config
 from validated.errors import UsageFailure
-from validated.expectations.expectation import Expectation, parse
+from validated.expectations import entries
+from validated.expectations.expectation import Expectation
+from validated.expectations.parameters import Parameters
 
 
 @dataclass(frozen=True)
@@ -18,12 +20,31 @@ class Suite:
         return Suite(self.name or other.name, self.expectations + other.expectations)
 
 
-def from_file(path: Path) -> Suite:
-    document = config.read_document(path, "suite")
-    if not isinstance(document, dict) or not isinstance(document.get("expectations"), list):
-        raise UsageFailure(f"{path} is not a suite.", 'A suite is a map with a list under "expectations".')
-    return from_entries(document["expectations"], str(path), str(document.get("name") or path.stem))
+@dataclass(frozen=True)
+class WrittenSuite:
+    """A suite whose parameters may not have their values yet."""
 
+    name: str
+    source: str
+    entries: list[Any]
+    defaults: dict[str, Any] = field(default_factory=dict)
 
-def from_entries(entries: list[Any], source: str, name: str = "") -> Suite:
-    return Suite(name, [parse(entry, f"rule {number} of {source}") for number, entry in enumerate(entries, 1)])
+    @classmethod
+    def read(cls, path: Path) -> "WrittenSuite":
+        return cls.of(config.read_document(path, "suite"), str(path), path.stem)
+
+    @classmethod
+    def of(cls, document: Any, source: str, default_name: str) -> "WrittenSuite":
+        if not isinstance(document, dict) or not isinstance(document.get("expectations"), list):
+            raise UsageFailure(f"{source} is not a suite.", 'A suite is a map with a list under "expectations".')
+        name = document.get("name") or document.get("expectation_suite_name") or default_name
+        # GX 0.x falls back on the values stored in a suite. 1.x does not.
+        stored = document.get("evaluation_parameters")
+        return cls(str(name), source, document["expectations"], stored if isinstance(stored, dict) else {})
+
+    def parse(self, parameters: Parameters) -> Suite:
+        return Suite(self.name, [self.parse_entry(place, parameters) for place in range(len(self.entries))])
+
+    def parse_entry(self, place: int, parameters: Parameters) -> Expectation:
+        parameters = replace(parameters, given=self.defaults | parameters.given)
+        return entries.parse(self.entries[place], f"rule {place + 1} of {self.source}", parameters)

@@ -1,9 +1,9 @@
-"""Tables and columns as the rules see them: names, kinds and the SQL that reads them."""
+"""Tables as the rules see them: names, kinds and the SQL that reads them."""
 
-import math
-from collections.abc import Callable, Iterable
+import json
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
+from datetime import date
 from typing import Any
 
 from validated import exact_json, formats
@@ -33,114 +33,83 @@ class Field:
             return text
 
 
+def as_python(text: str | None, kind: Kind) -> Any:
+    """A field's text as the value that a Python programmer expects."""
+    match kind:
+        case _ if text is None:
+            return None
+        case Kind.NUMBER:
+            return float(text)
+        case Kind.DATE:
+            return date.fromisoformat(text)
+        case Kind.DATE_TIME:
+            return formats.as_instant(text)
+    return text if kind.is_string else json.loads(text)
+
+
 @dataclass(frozen=True)
 class Table:
     engine: Engine
-    relation: str  # SQL to put after FROM. Its `seq` column numbers the rows in order
+    relation: str  # SQL to put after FROM. Its `seq` column ascends in the rows' order
     fields: list[Field]
+    # SQL for each field in the type that users' own SQL sees.
+    typed: Callable[[], list[str]]
     # Columns that we added. A rule may name them, but they are not in the list of columns.
     bookkeeping: list[Field] = field(default_factory=list)
     # A JSON column often holds one type of scalar. This looks, and gives the field as that kind.
     narrow: Callable[[Field], Field] = lambda found: found
 
+    @classmethod
+    def of_query(cls, engine: Engine, query: str) -> "Table":
+        described = engine.describe(query)
+        ids = [f"c{number}" for number in range(len(described))]
+        fields = [Field(name, *engine.reader(id_, type_)) for id_, (name, type_) in zip(ids, described, strict=True)]
+        relation = f"(select {engine.row_number} as seq, * from ({query}) as source({', '.join(ids)})) as numbered"
+        return cls(engine, relation, fields, lambda: ids)
+
     @property
     def names(self) -> list[str]:
         return [found.name for found in self.fields]
 
-    def column(self, name: str) -> "Column":
+    def field(self, name: str) -> Field:
         known = self.fields + self.bookkeeping
-        fitting = [found for found in known if found.name == name] or [
-            found for found in known if found.name.casefold() == name.casefold()
-        ]
-        if len(fitting) != 1:
+        fitting = matching(name, [found.name for found in known])
+        if fitting is None:
             raise CannotRun(f'There is no column "{name}". {did_you_mean(name, self.names)}'.strip())
-        return Column(self, **vars(self.narrow(fitting[0])))
+        return self.narrow(next(found for found in known if found.name == fitting))
+
+    def select(self, *more: str) -> str:
+        """A query for the rows under their own names and types."""
+        named = (f"{sql} as {self.engine.identifier(name)}" for sql, name in zip(self.typed(), self.names, strict=True))
+        return f"select {', '.join([*named, *more])} from {self.relation}"
 
     def where(self, condition: str) -> "Table":
-        return replace(self, relation=f"(select * from {self.relation} where {condition}) as chosen")
+        """The condition may hold window functions."""
+        name = f"is_chosen{self.relation.count(' as chosen')}"
+        marked = f"select *, {condition} as {name} from {self.relation}"
+        return replace(self, relation=f"(select * from ({marked}) as marked where {name}) as chosen")
+
+    def looking_up(self, key: str, query: str) -> "Table":
+        """With a column `is_found`: whether a row's key is among the values of a query."""
+        found = f"select distinct wanted from ({query}) as others(wanted)"
+        joined = f"from (select *, {key} as sought from {self.relation}) as own left join ({found}) as found"
+        return replace(self, relation=f"(select *, wanted is not null as is_found {joined} on sought = wanted) as seen")
 
     def measure(self, *aggregates: str) -> Row:
-        return self.engine.row(f"select {', '.join(aggregates)} from {self.relation}")
+        return self.engine.measure(self.relation, aggregates)
 
     def count(self) -> int:
         return int(self.measure("count(*)")[0])
 
-
-class Column(Field):
-    """A field in its table."""
-
-    table: Table
-
-    def __init__(self, table: Table, **parts: Any) -> None:
-        super().__init__(**parts)
-        self.table = table
-
-    @property
-    def is_null(self) -> str:
-        return f"({self.identity} is null)"
-
-    @property
-    def identity(self) -> str:
-        """SQL that is equal where the values are. Doubles cannot tell long integers apart."""
-        return self.text if self.kind in (Kind.INTEGER, Kind.DATE) else self.value
-
-    @property
-    def number(self) -> str:
-        if self.kind is Kind.BOOLEAN:
-            return self.table.engine.double(f"cast({self.value} as integer)")
-        if not self.kind.is_numeric:
-            raise CannotRun(f'"{self.name}" holds {self.kind}, not numbers.')
-        return self.value
-
-    def measure(self, aggregate: str) -> Any:
-        return self.table.measure(aggregate)[0]
-
-    def passes(self, test: Callable[[str], bool]) -> str:
-        return self.table.engine.python_condition(self.table.relation, self.text, test)
-
-    def is_in(self, values: Iterable[Any]) -> str:
-        literals = [literal for value in values for literal in self._equal_literals(value)]
-        return f"{self.identity} in ({', '.join(literals)})" if literals else "false"
-
-    def compare(self, operator: str, other: "Column | float | datetime | str") -> str:
-        """An ordering against another column or a constant of a like kind."""
-        engine = self.table.engine
-        if isinstance(other, Column):
-            if self.kind.widen(other.kind).is_json or self.kind.is_dated != other.kind.is_dated:
-                raise CannotRun(f'"{self.name}" ({self.kind}) and "{other.name}" ({other.kind}) do not compare.')
-            return f"{self.value} {operator} {other.value}"
-        if isinstance(other, int | float):
-            return f"{self.number} {operator} {engine.number(other)}"
-        if self.kind.is_dated and (moment := as_instant(other)):
-            return f"{self.value} {operator} {engine.instant(moment)}"
-        if isinstance(other, str) and self.kind in (Kind.TEXT, Kind.TIME):
-            return f"{self.value} {operator} {engine.string(other)}"
-        raise CannotRun(f'"{self.name}" holds {self.kind}, which does not compare with {other}.')
-
-    def _equal_literals(self, value: Any) -> list[str]:
-        """The literals that equal a value as pandas has it: 1 equals 1.0 and true, but not "1"."""
-        engine = self.table.engine
-        is_number = isinstance(value, int | float) and math.isfinite(value)
-        match self.kind:
-            case Kind.INTEGER if is_number and value == int(value):
-                return [engine.string(str(int(value)))]
-            case Kind.NUMBER if is_number:
-                return [engine.number(float(value))]
-            case Kind.BOOLEAN if is_number and value in (0, 1):
-                return [str(bool(value))]
-            case Kind.DATE_TIME if moment := as_instant(value):
-                return [engine.instant(moment)]
-            case Kind.TEXT | Kind.DATE | Kind.TIME if isinstance(value, str):
-                return [engine.string(value)]
-            case Kind.MIXED | Kind.JSON if value is not None:
-                spellings = [int(value), float(value)] if is_number and value == int(value) else []
-                return [engine.string(exact_json.dumps(same).decode()) for same in [value, *spellings]]
-        return []
+    def first(self, limit: int, expressions: Sequence[str]) -> list[Row]:
+        """The `seq` and the expressions of the first rows."""
+        chosen = ", ".join(["seq", *expressions])
+        return self.engine.rows(f"select {chosen} from {self.relation} order by seq limit {limit}")
 
 
-def as_instant(value: object) -> datetime | None:
-    if isinstance(value, str) and formats.is_date_time(value):
-        value = datetime.fromisoformat(value.upper())
-    if not isinstance(value, datetime):
-        return None
-    return value if value.tzinfo else value.replace(tzinfo=UTC)
+def matching(name: str, names: Sequence[str]) -> str | None:
+    """The name itself, or the only one that differs from it in letter case."""
+    if name in names:
+        return name
+    alike = [other for other in names if other.casefold() == name.casefold()]
+    return alike[0] if len(alike) == 1 else None

@@ -9,7 +9,8 @@ from contextlib import suppress
 import click
 
 from validated import wording
-from validated.result import FaultGroup, RuleResult, RunResult, StreamResult
+from validated.report import phrases
+from validated.result import FaultGroup, RunResult, StreamResult
 
 FAULTS_SHOWN = 8
 REDRAW_SECONDS = 0.1
@@ -43,19 +44,22 @@ def say(text: str, colour: str | None = None) -> None:
 
 
 def summarise(result: RunResult) -> None:
-    for text, colour in _lines(result):
+    for text, colour in summary(result):
         say(text, colour)
 
 
-def _lines(result: RunResult) -> Iterator[Line]:
+def summary(result: RunResult) -> Iterator[Line]:
     for warning in result.warnings:
         yield f"Warning: {warning}", "yellow"
     judged = any(stream.problems for stream in result.streams.values())
-    if result.published or judged:
+    if result.success or result.published or judged:
         for name, stream in result.streams.items():
-            yield _headline(name, stream, result.published)
+            yield _headline(name, stream, result)
             yield from _fault_lines(stream.faults)
-            yield from filter(None, map(_rule_line, stream.validation.results))
+            listed = {group.rule for group in stream.faults}
+            for _, rule in phrases.worst_first(stream):
+                if not rule.success and not (rule.status == "failed" and rule.expectation_config["type"] in listed):
+                    yield f"  {rule.status}: {rule.sentence}. {phrases.finding(rule)}".rstrip(), None
             yield from ((f"  {note}", None) for note in stream.notes)
     if result.error and not judged:
         yield result.error, "red"
@@ -65,16 +69,26 @@ def _lines(result: RunResult) -> Iterator[Line]:
         yield result.advice, None
     if result.published and not result.streams:
         yield "The tap sent no streams.", None
+    if result.report_path:
+        yield f"Report: {result.report_path}", None
 
 
-def _headline(name: str, stream: StreamResult, published: bool) -> Line:
-    if not published:
+def _headline(name: str, stream: StreamResult, result: RunResult) -> Line:
+    if result.command == "check":
+        rules = stream.validation.results
+        passed = f"{sum(rule.success for rule in rules):,} of {wording.count(len(rules), 'rule')} passed"
+        counts = f"{passed}, on {wording.count(stream.received, 'row')}."
+        if stream.problems:
+            return f"{name}: failed. {' '.join(stream.problems)} {counts}", "red"
+        return f"{name}: {counts}", "green" if stream.validation.success else "yellow"
+    if not (result.published or result.success):
         reason = " ".join(stream.problems) or "It passed, but a run publishes every stream or none."
         return f"{name}: not published. {reason}", "red" if stream.problems else None
     others = {"rejected": stream.rejected, "filtered": stream.filtered, "duplicates": stream.duplicates}
     rest = ", ".join(f"{label}: {number:,}" for label, number in others.items() if number)
     place = f" to {stream.location}" if stream.location else ""
-    loaded = f"published {stream.loaded:,} of {wording.count(stream.received, 'record')}{place}"
+    verb = "published" if result.published else "read"
+    loaded = f"{verb} {stream.loaded:,} of {wording.count(stream.received, 'record')}{place}"
     return f"{name}: {loaded}{f' ({rest})' if rest else ''}.", "yellow" if stream.rejected else "green"
 
 
@@ -84,27 +98,10 @@ def _fault_lines(groups: list[FaultGroup]) -> Iterator[Line]:
     counts = [f"{group.count:,}" for group in shown]
     for field, count, group in zip(fields, counts, shown, strict=True):
         first = group.examples[0]
-        place = f"first on line {first.line:,}" + (f" ({first.key})" if first.key else "")
+        place = f"first on {first.place}" + (f" ({first.key})" if first.key else "")
         yield f"  {field:{max(map(len, fields))}}  {count:>{max(map(len, counts))}}  {place}: {first.message}", None
     if len(groups) > len(shown):
         yield f"  and {wording.count(len(groups) - len(shown), 'other fault')}", None
-
-
-def _rule_line(rule: RuleResult) -> Line | None:
-    counted = "unexpected_percent" in rule.result
-    if rule.success or (counted and rule.severity == "critical"):  # its rows are among the faults
-        return None
-    if rule.error:
-        return f"  could not run: {rule.sentence}. {rule.error}", None
-    found = (
-        f"{wording.count(rule.result['unexpected_count'], 'row')} did not"
-        if counted
-        else f"found {wording.show(rule.result.get('observed_value'))}"
-    )
-    return (
-        f"  {'failed' if rule.severity == 'critical' else rule.severity}: expected that {rule.sentence}; {found}",
-        None,
-    )
 
 
 def _where_rejected(result: RunResult) -> str | None:

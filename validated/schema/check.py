@@ -1,13 +1,16 @@
 """Checking records against a JSON Schema, with each fault in plain words."""
 
 from copy import deepcopy
+from decimal import Decimal
 from functools import partial
+from pathlib import Path
 from typing import Any, NoReturn
 
 import jsonschema_rs
 import msgspec
 
-from validated import formats, wording
+from validated import config, exact_json, formats, wording
+from validated.errors import UsageFailure
 from validated.schema.drafts import Schema, subschemas
 from validated.schema.fault import Fault
 
@@ -49,6 +52,7 @@ _REASONS = {
     "anyOf": "fits none of the choices under anyOf",
     "oneOf": "does not fit exactly one of the choices under oneOf",
     "falseSchema": "is not allowed",
+    "not": "is not allowed",
 }
 
 
@@ -60,6 +64,7 @@ class SchemaCheck:
     def __init__(self, written: Any, check_formats: bool = True) -> None:
         if not isinstance(written, dict | bool):
             raise InvalidSchema("it is not an object")
+        self.written, self._check_formats = written, check_formats
         self.schema = Schema.of(written)
         draft = _DRAFTS[self.schema.draft]
         # Offline: a tap's $ref must not make us read the network or the disk.
@@ -74,6 +79,20 @@ class SchemaCheck:
             raise InvalidSchema(wording.shorten(error.message, 300) + place) from None
         except (ValueError, jsonschema_rs.ReferencingError) as error:
             raise InvalidSchema(wording.shorten(str(error), 300)) from None
+
+    @classmethod
+    def of_setting(cls, setting: str | dict[str, Any]) -> "SchemaCheck":
+        """A user's schema: the name of its file, or the schema itself."""
+        try:
+            if isinstance(setting, str):
+                return cls(config.read_document(Path(setting), "schema", parse_float=Decimal))
+            return cls(exact_json.loads(exact_json.dumps(setting)))
+        except InvalidSchema as error:
+            name = setting if isinstance(setting, str) else '"schema"'
+            raise UsageFailure(f"{name} is not a valid JSON Schema: {error}.", "Correct it and run again.") from None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return SchemaCheck, (self.written, self._check_formats)
 
     def faults(self, array: bytes) -> list[tuple[int, Fault]]:
         """Every fault of the values in a JSON array, each with its value's place."""

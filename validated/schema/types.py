@@ -109,3 +109,12 @@ def _combine(parts: list[dict[str, Any]], keyword: str) -> dict[str, Any]:
         return parts[0]
     names = dict.fromkeys(name for part in parts for name in part)
     return {name: {keyword: [part.get(name, True) for part in parts]} for name in names}
+
+
+def schema_of(kind: Kind) -> dict[str, Any]:
+    """A schema for the values of a kind, and null."""
+    if kind.is_json:
+        return {} if kind is Kind.JSON else {"type": ["string", "number", "boolean", "null"]}
+    if kind.is_string:
+        return {"type": ["string", "null"]} | ({} if kind is Kind.TEXT else {"format": str(kind)})
+    return {"type": [str(kind), "null"]}

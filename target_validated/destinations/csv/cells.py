@@ -4,10 +4,10 @@ import csv
 import io
 from dataclasses import dataclass
 
-from validated.engines import as_text
 from validated.engines.duckdb import DuckDB
 from validated.engines.sql import string
 from validated.kinds import Kind
+from validated.staging import as_text
 
 # "=..." always computes. After +, - or @ only a function call or a DDE link ("|") can do harm.
 FORMULA = r"(?s)[\s\v\pZ\x{85}\x{1c}-\x{1f}]*(=|[+\-@].*(\||\pL\())"
@@ -15,6 +15,14 @@ FORMULA = r"(?s)[\s\v\pZ\x{85}\x{1c}-\x{1f}]*(=|[+\-@].*(\||\pL\())"
 
 def is_formula(text: str) -> str:
     return f"regexp_matches({text}, {string('^' + FORMULA)})"
+
+
+def looks_escaped(text: str) -> str:
+    return f"regexp_matches({text}, {string(f'^{chr(39)}{FORMULA}')})"
+
+
+def unescaped(text: str) -> str:
+    return f"if({looks_escaped(text)}, {text}[2:], {text})"
 
 
 @dataclass(frozen=True)

@@ -1,24 +1,25 @@
 """The CSV destination."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import astuple
 from datetime import UTC, datetime, timedelta
 from itertools import chain
 from pathlib import Path
 
 from target_validated.destinations import shared
 from target_validated.destinations.csv import merge
-from target_validated.destinations.csv.cells import FORMULA, Spelling, is_formula
+from target_validated.destinations.csv.cells import Spelling, is_formula, looks_escaped
 from target_validated.destinations.csv.folder import FileEntry, Folder, Ledger
-from target_validated.destinations.protocol import CheckedTable, Misfit, Publication, Published, Receipt, Target
+from target_validated.destinations.protocol import CheckedTable, Fit, Misfit, Publication, Published, Receipt, Target
 from target_validated.layout import COLUMN_LIMIT
-from target_validated.rows import Rows
 from target_validated.settings import Settings
-from validated import wording
-from validated.engines import as_text
-from validated.engines.sql import count_where, string
+from validated import config, wording
+from validated.engines.sql import count_where
 from validated.errors import DestinationFailure, InputFailure
 from validated.kinds import Kind
+from validated.staging import as_text
+from validated.staging.rows import Rows
 
 NAME_BYTES = 200
 _UNSAFE = re.compile(r"[/\\\x00-\x1f\x7f]|^\.")
@@ -26,11 +27,12 @@ _UNSAFE = re.compile(r"[/\\\x00-\x1f\x7f]|^\.")
 
 class CsvFiles:
     most_columns = COLUMN_LIMIT
+    keeps_state = True
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._spelling = Spelling(settings.delimiter, settings.quotechar, settings.escape_formulas)
-        self._folder = Folder(Path(settings.destination_path).expanduser())
+        self._folder = Folder(config.path(settings.destination_path))
 
     def stored_state(self, state_id: str) -> bytes | None:
         self._lock(f'the state "{state_id}"')
@@ -51,27 +53,34 @@ class CsvFiles:
         where = "the working directory" if self._folder.path == Path() else self._folder.path
         return f"No CSV file in {where} was written or changed."
 
-    def misfits(self, target: Target, rows: Rows) -> list[Misfit]:
-        if not (self._settings.escape_formulas and target.merges):
-            return []
+    def fit(self, target: Target, rows: Rows) -> Fit:
         reason = 'could not be told from an escaped formula in the key; see "escape_formulas"'
-        return [
-            Misfit(
-                column,
-                f"regexp_matches({as_text.plain(column.id, column.kind)}, {string(f'^{chr(39)}{FORMULA}')})",
-                reason,
-            )
+        misfits = [
+            Misfit(column, looks_escaped(as_text.plain(column.id, column.kind)), reason)
             for column in map(rows.by_name.__getitem__, target.key)
-            if column.kind.published is Kind.TEXT
+            if self._settings.escape_formulas and target.merges and column.kind.published is Kind.TEXT
         ]
+        return Fit(misfits, rows.key(target.key))
+
+    def already_stored(self, target: Target, rows: Rows) -> list[int]:
+        self._lock(self.place(target), Path(self.place(target)).name)
+        seqs: set[int] = set()
+        for path, entry in self._files_of(target):
+            stored = merge.read_stored(rows.engine, path, entry)
+            if set(target.key) <= stored.by_name.keys():
+                theirs = [
+                    as_text.key(stored.by_name[name].id, rows.by_name[name].kind.published) for name in target.key
+                ]
+                found = f"[{', '.join(rows.key(target.key))}] in (select [{', '.join(theirs)}] from {stored.relation})"
+                seqs.update(seq for (seq,) in rows.engine.rows(f"select seq from {rows.relation} where {found}"))
+        return list(seqs)
 
     def publish(self, publication: Publication, before_commit: Callable[[], None]) -> Published:
         with self._folder.changing() as stored:
             ledger = Ledger(files=dict(stored.files), states=dict(stored.states))
             moment = datetime.now(UTC)
             receipts = [self._draft(table, ledger, moment) for table in publication.tables]
-            if self._settings.state_id and publication.state is not None:
-                ledger.states[self._settings.state_id] = publication.state.decode()
+            ledger.states |= {state_id: state.decode() for state_id, state in publication.states.items()}
             before_commit()
             self._folder.commit(ledger)
         return Published(receipts, publication.state)
@@ -82,13 +91,30 @@ class CsvFiles:
     def _lock(self, what: str, name: str | None = None) -> None:
         shared.wait_for(lambda: self._folder.try_lock(name or what), what, self._settings.lock_wait)
 
+    def _files_of(self, target: Target) -> Iterator[tuple[Path, FileEntry]]:
+        if target.mode != "append":
+            entry = self._our_entry(target, self._folder.ledger())
+            yield from [(self._folder.path / f"{_stem(target)}.csv", entry)] if entry else []
+            return
+        for path in self._folder.path.iterdir():
+            if re.fullmatch(rf"{re.escape(_stem(target))}-\d{{8}}T\d{{6}}\.csv", path.name):
+                header = merge.header_of(path, self._spelling.delimiter, self._spelling.quotechar)
+                yield path, self._entry(target, dict.fromkeys(header, Kind.TEXT), header)
+
+    def _entry(self, target: Target, kinds: dict[str, Kind], header: list[str]) -> FileEntry:
+        return FileEntry(wording.printable(target.stream), kinds, header, target.key, *astuple(self._spelling))
+
     def _our_entry(self, target: Target, ledger: Ledger) -> FileEntry | None:
         """What we know of the stream's file, if there is one. Refuses a file that is not ours to change."""
         path = self._folder.path / f"{_stem(target)}.csv"
         if not (path.exists() or path.is_symlink()):
             return None
+
+        def has_its_header(entry: FileEntry) -> bool:
+            return merge.header_of(path, entry.delimiter, entry.quotechar) == entry.header
+
         entry = ledger.files.get(path.name)
-        if entry is None or path.is_symlink() or not path.is_file() or not merge.has_header(path, entry):
+        if entry is None or path.is_symlink() or not path.is_file() or not has_its_header(entry):
             raise DestinationFailure(
                 f"{path} is not a file that we wrote{', or its header has changed' if entry else ''},"
                 " so it will not be overwritten.",
@@ -116,14 +142,7 @@ class CsvFiles:
             body = rows.csv(cells, self._spelling.options)
         self._folder.draft(path.name, chain([self._spelling.line(header)], body))
         if target.mode != "append":
-            ledger.files[path.name] = FileEntry(
-                wording.printable(target.stream),
-                kinds,
-                header,
-                target.key,
-                self._spelling.delimiter,
-                self._spelling.quotechar,
-            )
+            ledger.files[path.name] = self._entry(target, kinds, header)
         loaded = rows.count - (merging.matched if target.mode == "insert_ignore" else 0)
         notes = self._escaped_note(rows, kinds) + shared.retired_note(merging.retired, self._settings.hard_delete)
         return Receipt(str(path), loaded, notes)

@@ -31,6 +31,7 @@ class FileEntry(Struct):
     key: list[str]
     delimiter: str
     quotechar: str
+    escape_formulas: bool
 
 
 class Ledger(Struct):

@@ -9,32 +9,37 @@ from pathlib import Path
 from target_validated import bookkeeping
 from target_validated.bookkeeping import DELETED_AT, VERSION
 from target_validated.destinations import shared
-from target_validated.destinations.csv.cells import Spelling
+from target_validated.destinations.csv.cells import Spelling, unescaped
 from target_validated.destinations.csv.folder import FileEntry
 from target_validated.destinations.protocol import CheckedTable, Retirement
-from target_validated.rows import Part, Rows
-from validated.engines import as_text
 from validated.engines.duckdb import MEGABYTE, DuckDB, file_name
 from validated.engines.engine import QueryError
 from validated.engines.sql import count_where, string
-from validated.engines.text_table import TextColumn
 from validated.errors import DestinationFailure
 from validated.kinds import Kind
+from validated.staging import as_text
+from validated.staging.rows import Part, Rows
+from validated.staging.text_table import TextColumn
 
 LINE_SIZES = [2 * MEGABYTE, 16 * MEGABYTE, 512 * MEGABYTE]
 
 
-def has_header(path: Path, entry: FileEntry) -> bool:
+def header_of(path: Path, delimiter: str, quotechar: str) -> list[str]:
     with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
         try:
-            return next(csv.reader(file, delimiter=entry.delimiter, quotechar=entry.quotechar), []) == entry.header
+            return next(csv.reader(file, delimiter=delimiter, quotechar=quotechar), [])
         except csv.Error:
-            return False
+            return []
 
 
 def read_stored(engine: DuckDB, path: Path, entry: FileEntry) -> Rows:
     columns = [TextColumn(name, kind, f"c{number}") for number, (name, kind) in enumerate(entry.columns.items())]
     types = ", ".join(f"{column.id}: 'varchar'" for column in columns)
+    # A key must match whether or not this run escapes it.
+    escaped = [name for name in entry.key if entry.escape_formulas and entry.columns.get(name) is Kind.TEXT]
+    cells = ", ".join(
+        f"{unescaped(column.id) if column.name in escaped else column.id} as {column.id}" for column in columns
+    )
     quote = string(entry.quotechar)
     copy = engine.new_path(".parquet")
     # DuckDB's buffers grow with the longest line that it is told to expect.
@@ -45,7 +50,7 @@ def read_stored(engine: DuckDB, path: Path, entry: FileEntry) -> Rows:
             f" max_line_size = {line_size}, buffer_size = {2 * line_size}, parallel = false, hive_partitioning = false)"
         )
         try:
-            count = engine.copy(f"select row_number() over () as seq, * from {source}", copy, "format parquet")
+            count = engine.copy(f"select row_number() over () as seq, {cells} from {source}", copy, "format parquet")
         except QueryError as error:
             reason = str(error)
         else:

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 from target_validated.destinations.postgres import names
 from target_validated.destinations.postgres.stored import StoredColumn, StoredTable
-from target_validated.rows import Rows
 from validated import formats
-from validated.engines import as_text
 from validated.engines.sql import count_where
-from validated.engines.text_table import TextColumn
 from validated.kinds import Kind
+from validated.staging import as_text
+from validated.staging.rows import Rows
+from validated.staging.text_table import TextColumn
 
 TIME_WITH_ZONE = "time with time zone"
 TYPES = {
@@ -45,7 +45,7 @@ class Family:
 
 
 TEXTS = Family("text")
-NUMBERS = Family("numeric", formats.DECIMAL)
+NUMBERS = Family("numeric", f"{as_text.JSON_NUMBER}|NaN|-?Infinity")  # the text 007 would lose its zeros
 INSTANTS = Family("timestamptz", formats.DATE_TIME)
 TIMES = Family("timetz", formats.TIME)
 JSONB = Family("jsonb")

@@ -7,25 +7,24 @@ from pathlib import Path
 import psycopg
 
 from target_validated.destinations import shared
-from target_validated.destinations.postgres import columns, fit, names
+from target_validated.destinations.postgres import columns, fit, keys, names
 from target_validated.destinations.postgres.ledger import PREFIX, Ledger
 from target_validated.destinations.postgres.load import Load
 from target_validated.destinations.postgres.names import TableName
 from target_validated.destinations.postgres.stored import StoredTable, inspect
 from target_validated.destinations.protocol import (
     CheckedTable,
-    Misfit,
+    Fit,
     Publication,
     Published,
     Receipt,
     Target,
-    table_name,
 )
-from target_validated.rows import Rows
 from target_validated.settings import Settings
-from validated import wording
-from validated.engines.postgres_connection import Connection, connect, explaining, reason
+from validated import config, wording
+from validated.engines.postgres_connection import Connection, connect, explaining, limit_lock_waits, reason
 from validated.errors import DestinationFailure, UsageFailure
+from validated.staging.rows import Rows
 
 MELTANO_SCHEMA = "melty"
 COMMIT_INQUIRIES = 20
@@ -33,11 +32,14 @@ COMMIT_INQUIRIES = 20
 
 class Postgres:
     most_columns = 1600
+    keeps_state = True
 
     def __init__(self, settings: Settings, scratch: Path) -> None:
         self._settings = settings
         self._scratch = scratch
         self._connection = self._connect()
+        with explaining("while the connection was set up"):
+            limit_lock_waits(self._connection, settings.lock_wait)
         self._home = Ledger(self._connection, names.storable(settings.default_target_schema))
 
     def stored_state(self, state_id: str) -> bytes | None:
@@ -66,10 +68,20 @@ class Postgres:
     def unchanged(self, places: list[str]) -> str:
         return f"The table {places[0]} is unchanged." if len(places) == 1 else "No table was changed."
 
-    def misfits(self, target: Target, rows: Rows) -> list[Misfit]:
+    def fit(self, target: Target, rows: Rows) -> Fit:
         name = self._name(target)
         with explaining(f"while values were tried against {name}"):
-            return fit.misfits(self._connection, rows, columns.place(rows, inspect(self._connection, name)))
+            placements = columns.place(rows, inspect(self._connection, name))
+            misfits = fit.misfits(self._connection, rows, placements)
+        key = [placement for placement in placements if placement.source.name in target.key and target.mode != "append"]
+        return Fit(misfits + keys.would_merge(rows, key), list(map(keys.as_key, key)))
+
+    def already_stored(self, target: Target, rows: Rows) -> list[int]:
+        name = self._name(target)
+        with explaining(f"while the keys of {name} were read"):
+            stored = inspect(self._connection, name)
+            key = [placement for placement in columns.place(rows, stored) if placement.source.name in target.key]
+            return keys.already_stored(self._connection, name, rows, key) if all(part.stored for part in key) else []
 
     def publish(self, publication: Publication, before_commit: Callable[[], None]) -> Published:
         # After a failure the run closes the connection, and Postgres rolls back.
@@ -86,7 +98,7 @@ class Postgres:
             except psycopg.OperationalError as error:
                 if not self._was_committed(transaction, reason(error)):
                     raise
-        return Published(receipts, publication.state)
+        return Published(receipts, publication.state, stores_rejects=True)
 
     def close(self) -> None:
         self._connection.close()
@@ -99,7 +111,7 @@ class Postgres:
 
     def _ssl_value(self, key: str, value: str) -> str:
         if "-----BEGIN" not in value:
-            return str(Path(value).expanduser()) if value.startswith("~") else value
+            return str(config.path(value)) if value.startswith("~") else value
         path = self._scratch / key  # libpq reads only files, and a key only if it is private
         path.touch(0o600)
         path.write_text(value)
@@ -110,7 +122,7 @@ class Postgres:
         schema = self._settings.schema_mapping.get(source_schema, {}).get("target_schema")
         return TableName(
             names.storable(schema or self._settings.default_target_schema),
-            names.storable(target.table or table_name(target.stream)),
+            names.storable(target.table_name),
         )
 
     def _lock(self, what: str) -> None:
@@ -143,9 +155,9 @@ class Postgres:
     def _store_our_own(self, publication: Publication) -> None:
         for schema in sorted({self._name(table.target).schema for table in publication.tables}):
             Ledger(self._connection, schema).create(["tables"])
-        if self._settings.state_id and publication.state is not None:
+        for state_id, state in publication.states.items():
             self._home.create(["state"])
-            self._home.record_state(self._settings.state_id, publication.state, publication.run_id)
+            self._home.record_state(state_id, state, publication.run_id)
         if publication.rejected_path:
             self._home.create(["rejected"])
             self._home.record_rejected(publication.rejected_path, publication.run_id)

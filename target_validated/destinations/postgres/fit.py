@@ -11,11 +11,11 @@ from psycopg import sql
 
 from target_validated.destinations.postgres.columns import INSTANTS, JSONB, NUMBERS, TIMES, Placement
 from target_validated.destinations.protocol import Misfit
-from target_validated.rows import Rows
-from validated.engines.as_text import matches
 from validated.engines.postgres_connection import Connection
 from validated.engines.sql import count_where, string
 from validated.kinds import Kind
+from validated.staging.as_text import matches
+from validated.staging.rows import Rows
 
 ESCAPED_NUL = r"(^|[^\\])(\\\\)*\\u0000"
 # Types that hold whatever their family's widest type does.

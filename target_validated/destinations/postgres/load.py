@@ -14,12 +14,12 @@ from target_validated.destinations.postgres.ledger import PREFIX, TableEntry
 from target_validated.destinations.postgres.names import TableName
 from target_validated.destinations.postgres.stored import StoredTable
 from target_validated.destinations.protocol import CheckedTable, Receipt, Retirement
-from target_validated.rows import Rows
 from validated import wording
 from validated.engines.postgres_connection import Connection, reason
 from validated.engines.sql import count_where, identifier, string
 from validated.errors import DestinationFailure, InputFailure
 from validated.kinds import Kind
+from validated.staging.rows import Rows
 
 
 class Load:
@@ -72,7 +72,7 @@ class Load:
         problem = f'The column "{placement.name}" of {self._name} is {old_type}, and the records need {placement.type}'
         advice = 'Change the column yourself, or load into another "table".'
         as_json = {TYPES[Kind.JSON]: f"to_jsonb({name})", TYPES[Kind.TEXT]: f"to_jsonb({name}) #>> '{{}}'"}
-        respelled = placement.type in as_json and KINDS[old_type] in (Kind.DATE_TIME, Kind.TIME)
+        respelled = placement.type in as_json and KINDS[old_type] in (Kind.DATE_TIME, Kind.TIME, Kind.NUMBER)
         if respelled and placement in self._key and self._table.target.merges:
             raise InputFailure(f"{problem}, in which the stored keys would no longer match.", advice)
         try:
@@ -98,9 +98,8 @@ class Load:
             if not target.merges:
                 return self._expect(self._execute(insert), rows.count)
             self._refresh(staged)
-            inserted = self._execute(
-                f"{insert} where not exists (select from {self._name.sql} as old where {self._same_key()})"
-            )
+            is_new = f"not exists (select from {self._name.sql} as old where {self._same_key()})"
+            inserted = self._change(f"{insert} where {is_new}", f"{staged} as new where {is_new}")
         return inserted if target.mode == "insert_ignore" else rows.count
 
     def _refresh(self, staged: str) -> None:
@@ -125,7 +124,14 @@ class Load:
         old, new = ", ".join(f"old.{name}" for name in changes), ", ".join(changes.values())
         differs = f"row({old})::record *<> row({new})::record"
         assignments = ", ".join(f"{name} = {value}" for name, value in changes.items())
-        self._execute(f"update {self._name.sql} as old set {assignments} from {joined} and {differs}")
+        update = f"update {self._name.sql} as old set {assignments} from {joined} and {differs}"
+        self._change(update, f"{self._name.sql} as old, {joined} and {differs}")
+
+    def _change(self, statement: str, affected: str) -> int:
+        if not self._stored.has_triggers:
+            return self._execute(statement)
+        (meant,) = next(iter(self._connection.execute(f"select count(*) from {affected}")))
+        return self._expect(self._execute(statement), meant)
 
     def _key_is_sure(self) -> bool:
         names = {placement.name for placement in self._key}

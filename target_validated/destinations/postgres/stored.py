@@ -7,6 +7,9 @@ from target_validated.destinations.postgres.names import TableName
 from validated.engines.postgres_connection import Connection
 from validated.errors import DestinationFailure
 
+RELATION = """
+    select relkind, relhastriggers or relhasrules or relhassubclass from pg_class where oid = to_regclass(%(table)s)
+"""
 COLUMNS = """
     with recursive typed as (
         select attnum, attname, format_type(atttypid, atttypmod) as spelled, attnotnull, atttypid as base
@@ -39,6 +42,7 @@ class StoredColumn:
 @dataclass(frozen=True)
 class StoredTable:
     exists: bool = False
+    has_triggers: bool = False
     fed_by: str | None = None
     columns: dict[str, StoredColumn] = field(default_factory=dict)
     primary_key: list[str] = field(default_factory=list)
@@ -47,7 +51,7 @@ class StoredTable:
 
 def inspect(connection: Connection, table: TableName) -> StoredTable:
     named = {"table": table.sql}
-    found = connection.execute("select relkind from pg_class where oid = to_regclass(%(table)s)", named).fetchone()
+    found = connection.execute(RELATION, named).fetchone()
     if found is None:
         return StoredTable()
     if found[0] not in ("r", "p"):
@@ -56,6 +60,7 @@ def inspect(connection: Connection, table: TableName) -> StoredTable:
     made = entry.columns if entry else {}
     return StoredTable(
         exists=True,
+        has_triggers=found[1],
         fed_by=entry.stream if entry else None,
         columns={
             name: StoredColumn(type_, base_type, not_null, ours=made.get(name) == type_)

@@ -29,22 +29,6 @@ def convert(text: str, kind: Kind, wider: Kind) -> str:
     return quoted if kind.is_string else text
 
 
-def typed(text: str, kind: Kind) -> str:
-    """The value in a type that orders rightly. Numbers become doubles."""
-    match kind:
-        case Kind.INTEGER:
-            return f"try_cast({text} as double)"
-        case Kind.NUMBER:
-            return f"nullif(try_cast({text} as double), 'nan')"
-        case Kind.BOOLEAN:
-            return f"({text} = 'true')"
-        case Kind.DATE | Kind.DATE_TIME:
-            return f"try_cast(upper({text}) as timestamptz)"
-        case Kind.MIXED | Kind.JSON:  # one spelling for each string, whatever its escapes
-            return f"""(case when {text}[1] = '"' then cast(to_json({text} ->> '$') as varchar) else {text} end)"""
-    return text
-
-
 def key(text: str, kind: Kind) -> str:
     """Text that is equal exactly where the values are: 1.0 and 1.00, or one instant in two zones."""
     match kind:
@@ -52,9 +36,13 @@ def key(text: str, kind: Kind) -> str:
             return _canonical_number(text)
         case Kind.DATE_TIME:
             finer = rf"rtrim(regexp_extract({text}, '\.[0-9]{{6}}([0-9]+)', 1), '0')"
-            return f"coalesce(epoch_us({typed(text, kind)}) || '.' || {finer}, {text})"
+            return f"coalesce(epoch_us(try_cast(upper({text}) as timestamptz)) || '.' || {finer}, {text})"
         case Kind.TIME:
-            return rf"regexp_replace(upper({text}), '(?:(\.[0-9]*[1-9])0*|\.0+)([^0-9]|$)', '\1\2')"
+            moment = rfc3339(f"('0001-01-01T' || {text})")
+            return rf"regexp_replace(replace({moment}, 'Z', '+00:00'), '(?:(\.[0-9]*[1-9])0*|\.0+)([^0-9])', '\1\2')"
+        case Kind.JSON:
+            is_number = matches(text, JSON_NUMBER)
+            return f"(case when {is_number} then {_canonical_number(text)} else json({text})::varchar end)"
     return plain(text, kind) if kind is Kind.MIXED else text
 
 

@@ -3,16 +3,17 @@
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import groupby
 from pathlib import Path
 
-from validated.engines import as_text, text_table
 from validated.engines.duckdb import DuckDB, parquet
-from validated.engines.text_table import TextColumn
+from validated.engines.sql import string
 from validated.expectations.table import Table
 from validated.kinds import Kind
+from validated.staging import as_text, text_table
+from validated.staging.text_table import TextColumn
 
 PARTS_AHEAD = 2
 
@@ -32,12 +33,13 @@ class Rows:
     parts: list[Part]
     count: int
     left_out: tuple[str, ...] = ()  # relations whose `seq` values are not among these rows
+    defaults: dict[str, str] = field(default_factory=dict)  # by column id: the text that stands in for null
 
     @cached_property
     def by_name(self) -> dict[str, TextColumn]:
         return {column.name: column for column in self.columns}
 
-    @property
+    @cached_property
     def relation(self) -> str:
         return self._relation(self.parts)
 
@@ -47,7 +49,7 @@ class Rows:
     def measure(self, aggregates: Sequence[str]) -> tuple[int, ...]:
         if not (aggregates and self.count):
             return (0,) * len(aggregates)
-        return self.engine.row(f"select {', '.join(aggregates)} from {self.relation}")
+        return self.engine.measure(self.relation, aggregates)
 
     def without(self, seqs: str | None) -> "Rows":
         if seqs is None:
@@ -93,9 +95,8 @@ class Rows:
         return f"(select * from ({' union all '.join(selects)}) as parts{joins}) as staged"
 
     def _projection(self, kinds: dict[str, Kind]) -> str:
-        return ", ".join(
-            f"{as_text.convert(column.id, kinds[column.id], column.kind)} as {column.id}"
-            if column.id in kinds
-            else f"cast(null as varchar) as {column.id}"
-            for column in self.columns
-        )
+        def cell(column: TextColumn) -> str:
+            text = as_text.convert(column.id, kinds[column.id], column.kind) if column.id in kinds else "null::varchar"
+            return f"coalesce({text}, {string(self.defaults[column.id])})" if column.id in self.defaults else text
+
+        return ", ".join(f"{cell(column)} as {column.id}" for column in self.columns)

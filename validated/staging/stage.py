@@ -1,10 +1,10 @@
-"""Good records on their way to disk. The disk holds the run, so memory does not grow with it.
+"""Rows on their way to disk. The disk holds the run, so memory does not grow with it.
 
 Records are spooled as lines of JSON, a column at a time. A second thread turns full spools into Parquet.
 """
 
 from collections.abc import Mapping, Sequence
-from concurrent.futures import Executor, Future
+from concurrent.futures import Future
 from dataclasses import replace
 from decimal import Decimal
 from pathlib import Path
@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from target_validated.rows import Part, Rows
 from validated.engines.duckdb import MEGABYTE, DuckDB, json_lines
-from validated.engines.text_table import TextColumn
 from validated.kinds import Kind
+from validated.staging.rows import Part, Rows
+from validated.staging.text_table import TextColumn
 
 SPOOL_BYTES = 4 * MEGABYTE
 PLAIN_DIGITS = 100  # an integer whose exponent is beyond this keeps its exponent
@@ -32,10 +32,9 @@ class _Line(NamedTuple):
 
 
 class Stage:
-    def __init__(self, engine: DuckDB, worker: Executor) -> None:
+    def __init__(self, engine: DuckDB) -> None:
         self.columns: dict[str, TextColumn] = {}
         self._engine = engine
-        self._worker = worker
         self._parts: list[Future[Part]] = []
         self._count = 0
         self._spool = engine.new_path(".jsonl")
@@ -74,7 +73,7 @@ class Stage:
         if lines := self._spooled:
             kinds = {column.id: column.kind for column in self.columns.values()}
             part = Part(self._engine.new_path(".parquet"), kinds, lines[0].first_seq, lines[-1].last_seq)
-            self._parts.append(self._worker.submit(self._convert, self._spool, max(lines).size, part))
+            self._parts.append(self._engine.worker.submit(self._convert, self._spool, max(lines).size, part))
             self._spool, self._spooled, self._spooled_bytes = self._engine.new_path(".jsonl"), [], 0
 
     def _convert(self, spool: Path, longest_line: int, part: Part) -> Part:

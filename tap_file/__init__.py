@@ -1,0 +1,1 @@
+"""A Singer tap for CSV, TSV and JSON Lines files."""

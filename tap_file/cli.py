@@ -1,0 +1,37 @@
+"""The tap-file command."""
+
+from pathlib import Path
+
+import click
+
+from tap_file import settings, sync
+from validated import taps
+from validated.about import describe
+
+SUMMARY = "Read CSV, TSV and JSON Lines files and print Singer messages."
+
+
+@click.command(help=f"{SUMMARY}\n\nEach FILE is a stream named after it. `-` is stdin, as is no FILE and no config.")
+@taps.options
+@click.argument("files", nargs=-1, metavar="[FILE]...")
+def main(
+    config_path: Path | None,
+    state_path: Path | None,
+    catalog_path: Path | None,
+    discover: bool,
+    about: bool,
+    about_format: str,
+    files: tuple[str, ...],
+) -> None:
+    if about:
+        click.echo(describe("tap-file", SUMMARY, taps.CAPABILITIES, settings.Settings, about_format))
+        return
+    with taps.running():
+        if discover:
+            sync.discover(settings.load(config_path, files))
+        else:
+            # Until this mark is cleared, a target knows that the input is not whole.
+            sync.write(
+                {"type": "STATE", "value": (state := sync.read_state(state_path)) | {"currently_syncing": "files"}}
+            )
+            sync.sync(settings.load(config_path, files), catalog_path, state)

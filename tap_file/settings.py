@@ -1,0 +1,87 @@
+"""tap-file's settings, from a config and the files on the command line."""
+
+import glob
+import re
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+from msgspec import Struct
+
+from validated import config
+from validated.errors import UsageFailure
+from validated.files.options import STDIN, FileOptions, stem
+from validated.settings import Name, about
+
+
+class StreamSettings(FileOptions, frozen=True, kw_only=True):
+    name: Annotated[Name | None, about("The stream's name. Unset: the file's stem, with `_` for `-`")] = None
+    key_properties: Annotated[list[str], about("The columns of the key")] = []
+    incremental: Annotated[bool, about("Skip the files that the state lists, and refuse one that has changed")] = False
+
+    @property
+    def stream(self) -> str:
+        first = self.path if isinstance(self.path, str) else self.path[0]
+        if not self.name and glob.has_magic(first) and not Path(first).exists():
+            fixed = (
+                re.sub(r"[-_. ]*[*?\[].*", "", stem(first)) or Path(re.split(r"[*?\[]", first)[0] or ".").resolve().name
+            )
+            return fixed.replace("-", "_")
+        return self.name or stem(first).replace("-", "_")
+
+
+class Settings(Struct, frozen=True):
+    streams: Annotated[
+        list[StreamSettings], about("One entry a stream. Its settings may also stand beside this key, for all")
+    ] = []
+
+
+def load(path: Path | None, files: Sequence[str]) -> list[StreamSettings]:
+    shared = config.read_config(path) if path else {}
+    entries = _entries(shared.pop("streams", None) or shared.pop("files", None) or [])
+    config.refuse_unknown_keys(shared, [*StreamSettings.__struct_fields__, "streams"], "the config")
+    if files or not (entries or "path" in shared):
+        entries = _with_files(entries, files or _stdin(), shared)
+    streams: dict[str, StreamSettings] = {}
+    for number, entry in enumerate(entries or [{}], 1):
+        chosen = config.convert(shared | entry, StreamSettings, f"stream {number} of tap-file's settings")
+        if streams.setdefault(chosen.stream, chosen) is not chosen:
+            raise UsageFailure(
+                f'Two streams are named "{chosen.stream}".', 'Set "name", or list both files under one "path".'
+            )
+    return list(streams.values())
+
+
+def _entries(written: Any) -> list[dict[str, Any]]:
+    """A list, or a map by name."""
+    if isinstance(written, dict) and all(isinstance(entry, dict) for entry in written.values()):
+        return [{"name": name} | entry for name, entry in written.items()]
+    if isinstance(written, list) and all(isinstance(entry, dict) for entry in written):
+        return written
+    raise UsageFailure('"streams" is not a list of settings.', 'Write it like [{"path": "orders.csv"}].')
+
+
+def _with_files(entries: list[dict[str, Any]], files: Sequence[str], shared: dict[str, Any]) -> list[dict[str, Any]]:
+    """Files on the command line stand in for the config's paths. Each takes the settings of its stream."""
+    by_name: dict[str, list[str]] = {}
+    for file in files:
+        by_name.setdefault(shared.get("name") or StreamSettings(path=file).stream, []).append(file)
+    if len(entries) == 1 and (len(by_name) == 1 or "path" not in entries[0]):
+        return (
+            [entries[0] | {"path": list(files)}]
+            if "name" in entries[0]
+            else [entries[0] | {"path": paths} for paths in by_name.values()]
+        )
+    named = {
+        config.convert({"path": ""} | shared | entry, StreamSettings, "the config").stream: entry for entry in entries
+    }
+    if entries and (unknown := by_name.keys() - named.keys()):
+        raise UsageFailure(f'The config has no stream named "{min(unknown)}".', "Add one, or leave out that file.")
+    return [named.get(name, {}) | {"path": paths} for name, paths in by_name.items()]
+
+
+def _stdin() -> list[str]:
+    if sys.stdin is None or sys.stdin.isatty():
+        raise UsageFailure("There is no input.", "Name a file, or see --help.")
+    return [STDIN]

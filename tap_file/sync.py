@@ -1,0 +1,162 @@
+"""Files in, Singer messages out. A stream's files are read onto disk first, since types come from whole columns."""
+
+import hashlib
+import logging
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from tap_file.settings import StreamSettings
+from validated import exact_json, taps, wording
+from validated.engines.duckdb import DuckDB
+from validated.engines.sql import json_object, string
+from validated.errors import InputFailure, UsageFailure, did_you_mean
+from validated.files import cells
+from validated.files.options import STDIN
+from validated.files.typed import TypedFiles
+from validated.staging.rows import Rows
+
+MALFORMED = "_malformed"
+
+log = logging.getLogger(__name__)
+
+
+def read_state(path: Path | None) -> dict[str, Any]:
+    state = taps.read_state(path)
+    try:
+        msgspec.convert(state.get("bookmarks", {}), dict[str, dict[str, dict[str, str]]])
+    except (AttributeError, ValueError):
+        raise UsageFailure(
+            f"{path} is not a state of tap-file.", "Give the last line that the target printed."
+        ) from None
+    return dict(state)
+
+
+def write(message: dict[str, Any]) -> None:
+    sys.stdout.buffer.write(exact_json.dumps(message) + b"\n")
+    sys.stdout.buffer.flush()
+
+
+def discover(streams: list[StreamSettings]) -> None:
+    entries = []
+    for chosen in streams:
+        with _reading(chosen, chosen.files()) as (files, _):
+            entries.append(taps.catalog_entry(chosen.stream, _schema(files), chosen.key_properties, []))
+    sys.stdout.buffer.write(msgspec.json.format(exact_json.dumps({"streams": entries})) + b"\n")
+
+
+def sync(streams: list[StreamSettings], catalog_path: Path | None, state: dict[str, Any]) -> None:
+    for chosen in streams:
+        choices = taps.Choices.read(catalog_path, chosen.stream)
+        if choices.selected:
+            write({"type": "STATE", "value": state | {"currently_syncing": chosen.stream}})
+            state = _sync_stream(chosen, choices, state)
+    write({"type": "STATE", "value": state | {"currently_syncing": None}})
+
+
+def _sync_stream(chosen: StreamSettings, choices: taps.Choices, state: dict[str, Any]) -> dict[str, Any]:
+    names, bookmarks = chosen.files(), state.get("bookmarks", {})
+    left_out = choices.left_out - set(chosen.key_properties)
+    if not (chosen.incremental or choices.method == "INCREMENTAL"):
+        _send(chosen, names, left_out)
+        return state
+    if STDIN in names:
+        raise UsageFailure('"incremental" needs files, not stdin.', 'Set "path".')
+    known = bookmarks.get(chosen.stream, {}).get("files", {})
+    digests = {name: _digest(name) for name in names}
+    for name, digest in digests.items():
+        if known.get(_identity(name), digest) != digest:
+            raise InputFailure(
+                f"{name} has changed since it was read.", "Restore it, or save the new rows under another name."
+            )
+    new = [name for name in names if _identity(name) not in known]
+    # Even with nothing new the stream is announced, so that the target finds the stream that it expects.
+    _send(chosen, new or names[-1:], left_out, with_records=bool(new))
+    if changed := [name for name in new if _digest(name) != digests[name]]:
+        raise InputFailure(f"{changed[0]} changed while it was read.", "Run again when it is complete.")
+    files = known | {_identity(name): digests[name] for name in new}
+    return state | {"bookmarks": bookmarks | {chosen.stream: {"files": files}}}
+
+
+def _send(chosen: StreamSettings, names: list[str], left_out: frozenset[str], with_records: bool = True) -> None:
+    with _reading(chosen, names) as (files, rows):
+        files = files.without(left_out)
+        schema = _schema(files, left_out)
+        if rows.measure([f"count({files.cells.flaw})"])[0]:
+            schema["patternProperties"] = schema.get("patternProperties", {}) | {f"^{MALFORMED}$": {"not": {}}}
+        write({"type": "SCHEMA", "stream": chosen.stream, "schema": schema, "key_properties": chosen.key_properties})
+        if with_records:
+            sys.stdout.buffer.writelines(
+                rows.csv([_message(chosen.stream, files)], "quote '', escape '', delimiter '\x1f'")
+            )
+        for note in files.cells.survey.notes if with_records else []:
+            log.warning("%s", wording.printable(note))
+        counter = {
+            "type": "counter",
+            "metric": "record_count",
+            "value": rows.count * with_records,
+            "tags": {"endpoint": chosen.stream},
+        }
+        log.info("METRIC: %s", exact_json.dumps(counter).decode())
+
+
+@contextmanager
+def _reading(chosen: StreamSettings, names: list[str]) -> Iterator[tuple[TypedFiles, Rows]]:
+    check = chosen.read_schema()
+    with tempfile.TemporaryDirectory(prefix="tap-file-") as scratch, closing(DuckDB(Path(scratch))) as engine:
+        staged, rows = cells.stage(engine, {name: cells.read(name, chosen, exact=False) for name in names})
+        files = TypedFiles.of(staged, chosen, check)
+        for name in chosen.key_properties if staged.ids else []:
+            if name not in staged.ids:
+                raise UsageFailure(
+                    f'"key_properties" names "{name}", which {names[0]} does not have.', did_you_mean(name, staged.ids)
+                )
+        yield files, rows
+
+
+def _schema(files: TypedFiles, left_out: frozenset[str] = frozenset()) -> dict[str, Any]:
+    """A given schema is sent as it is, with the columns that it leaves open."""
+    inferred = files.schema()
+    if files.check is None or not isinstance(given := files.check.written, dict):
+        return inferred
+    schema = dict(given)
+    if given.get("additionalProperties", True) is True and given.get("unevaluatedProperties", True) is True:
+        undeclared = {name: rule for name, rule in inferred["properties"].items() if name not in files.declared}
+        schema["properties"] = given.get("properties", {}) | undeclared
+    if left_out:
+        schema["properties"] = {
+            name: rule for name, rule in schema.get("properties", {}).items() if name not in left_out
+        }
+        schema["required"] = [name for name in given.get("required", []) if name not in left_out]
+    return schema
+
+
+def _message(stream: str, files: TypedFiles) -> str:
+    """SQL for a row's whole RECORD line. `source` lets a target say where a rejected record came from."""
+    engine, flaw = files.cells.engine, files.cells.flaw
+    record = (
+        f"case when {flaw} is null then {files.record} else {json_object({MALFORMED: engine.json_string(flaw)})} end"
+    )
+    names = ", ".join(string(exact_json.dumps(f"{name} line ").decode()[:-1]) for name in files.cells.survey.files)
+    source = f"""concat([{names}][seq // {cells.LINES_PER_FILE} + 1], seq % {cells.LINES_PER_FILE}, '"')"""
+    envelope = {"type": string('"RECORD"'), "stream": string(exact_json.dumps(stream).decode())}
+    return json_object(envelope | {"record": record, "source": source})
+
+
+def _identity(name: str) -> str:
+    """A path counts as it is written, so a relative one survives a move of the whole project."""
+    return os.path.normpath(name)
+
+
+def _digest(name: str) -> str:
+    try:
+        with Path(name).open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise InputFailure(f"Cannot read {name}: {error.strerror}.", "Check the file.") from None

@@ -1,0 +1,98 @@
+"""--replay: a corrected rejected.singer. It adds what is missing, and touches nothing else unless told to."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from hashlib import sha256
+
+import msgspec
+from msgspec import Raw
+
+from target_validated.destinations.protocol import Destination, Target
+from target_validated.journal import Journal
+from target_validated.source import Source
+from validated import wording
+from validated.staging.rows import Rows
+
+KEYS_NAMED = 5
+
+
+class _Line(msgspec.Struct):
+    type: str
+    record: Raw = msgspec.field(default_factory=Raw)
+    raw: str | None = None
+    line: int | None = None
+    run_id: str | None = None
+
+
+_decode = msgspec.json.Decoder(_Line).decode
+
+
+@dataclass
+class Replay:
+    overwrite: bool
+    show_values: bool
+    states: dict[str, bytes] = field(default_factory=dict)  # to store with the rows
+    _origin: str = "a file"
+
+    def target(self, usual: Target) -> Target:
+        return replace(usual, mode="upsert" if usual.key and usual.mode != "append" else "append")
+
+    def blocks(self, source: Source) -> Iterator[list[bytes]]:
+        for lines in source.blocks():
+            yield list(map(self._restored, lines))
+
+    def new_rows(
+        self, target: Target, rows: Rows, destination: Destination, journal: Journal
+    ) -> tuple[Rows, list[str]]:
+        """The rows to publish, and notes on the others."""
+        if target.key and not self.overwrite:
+            stored = destination.already_stored(target, rows)
+            note = f"Skipped {wording.count(len(stored), 'record')} whose key is already stored"
+            note += f"{self._some_keys(target, rows, stored)}. The stored rows may be newer; --overwrite replaces them."
+        elif target.mode == "append" and destination.keeps_state:
+            stored = self._replayed_before(destination.place(target), rows, destination, journal)
+            note = f"Skipped {wording.count(len(stored), 'record')} that an earlier replay loaded."
+        else:
+            return rows, []
+        return (rows.without(_relation(rows, stored)), [note]) if stored else (rows, [])
+
+    def _restored(self, line: bytes) -> bytes:
+        with suppress(ValueError, RecursionError):
+            message = _decode(line)
+            self._origin = message.run_id or self._origin
+            if message.type.upper() in ("STATE", "ACTIVATE_VERSION"):
+                return b"\n"
+            if message.raw is not None and not len(message.record):
+                return " ".join(message.raw.split("\n")).encode() + b"\n"
+        return line
+
+    def _replayed_before(self, place: str, rows: Rows, destination: Destination, journal: Journal) -> list[int]:
+        """With no key to tell, each loaded record leaves a fingerprint among the stored states."""
+        state_id = f"replay of {self._origin} into {place}"
+        earlier = msgspec.json.decode(destination.stored_state(state_id) or b"[]", type=set[str])
+        seqs = [seq for (seq,) in rows.engine.rows(f"select seq from {rows.relation} order by seq")]
+        copies: Counter[bytes] = Counter()
+        prints = []
+        for _, text in journal.read(seqs):
+            with suppress(ValueError):
+                message = _decode(text)
+                text = b"%a %b" % (message.line, msgspec.json.format(bytes(message.record), indent=-1))
+            digest = sha256(text).digest()
+            copies[digest] += 1
+            prints.append(f"{digest.hex()[:20]}-{copies[digest]}")
+        self.states[state_id] = msgspec.json.encode(sorted(earlier.union(prints)))
+        return [seq for seq, fingerprint in zip(seqs, prints, strict=True) if fingerprint in earlier]
+
+    def _some_keys(self, target: Target, rows: Rows, stored: list[int]) -> str:
+        if not (stored and self.show_values):
+            return ""
+        key = " || ', ' || ".join(rows.by_name[name].id for name in target.key)
+        some = ", ".join(map(str, sorted(stored)[:KEYS_NAMED]))
+        keys = rows.engine.rows(f"select {key} from {rows.relation} where seq in ({some}) order by seq")
+        return f" ({'; '.join(wording.shorten(text) for (text,) in keys)}{'; ...' * (len(stored) > KEYS_NAMED)})"
+
+
+def _relation(rows: Rows, seqs: list[int]) -> str:
+    return f"(select item as seq from ({rows.engine.integers(seqs)}))"

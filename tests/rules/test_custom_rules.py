@@ -1,0 +1,92 @@
+import pytest
+from harness import DATE, PARTS, rule
+
+PLUGIN = """
+from validated.plugins import per_row, whole_table
+
+@per_row("{column} is a multiple of {factor}")
+def expect_multiples(value, factor: int = 2):
+    print("noise")
+    return value % factor == 0
+
+@per_row("the day of the month is the id")
+def expect_day_to_be_id(row):
+    return row["day"].day == row["id"]
+
+@whole_table("no quantity is above all the others together")
+def expect_no_giant(table):
+    total = sum(row["quantity"] or 0 for row in table.select("quantity"))
+    yield from (row for row in table if (row["quantity"] or 0) > total / 2)
+
+@whole_table("there are at most {most} large rows")
+def expect_few_large(table, most: int):
+    large = len(table.query("select * from {batch} where quantity > 3"))
+    return large <= most, large
+
+@per_row("it breaks")
+def expect_trouble(value):
+    raise KeyError(value)
+"""
+RECORDS = [
+    {"id": 1, "quantity": 2, "day": "2031-01-01"},
+    {"id": 2, "quantity": None, "day": "2031-01-02"},
+    {"id": 3, "quantity": 9, "day": "2031-01-09"},
+]
+
+
+def query(sql):
+    return {"type": "unexpected_rows_expectation", "kwargs": {"unexpected_rows_query": sql}}
+
+
+def run_with(target, entry, **more):
+    (target.folder / "rules.py").write_text(PLUGIN)
+    settings = {"plugins": ["rules.py"], "on_invalid": "quarantine", "stream": {"expectations": [entry]}}
+    return target.run(RECORDS, PARTS | {"day": DATE}, **settings | more)
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        rule("rows_to_meet_condition", condition="Quantity < 5 -- null passes"),
+        query("select * from {batch} where day > date '2031-01-05';"),
+        query("select id, 'large' as why from parts where quantity > 5"),
+        rule("multiples", column="quantity"),
+        rule("day_to_be_id"),
+        rule("day_to_be_id", column_list=["id", "day"], row_condition="id > 1"),
+        rule("no_giant"),
+    ],
+)
+def test_rows_that_break_a_custom_rule_are_quarantined(csv, entry):
+    run = run_with(csv, entry)
+
+    assert (csv.ids(), run.rejected_lines, run.state) == ([1, 2], [5], {"currently_syncing": None})
+    assert run.rejected[0]["errors"][0]["rule"] == entry["type"]
+    assert run.verdicts[0]["samples"][0]["cells"]["id"] == "3"
+
+
+@pytest.mark.parametrize(
+    ("entry", "shown"),
+    [
+        (rule("few_large", most=0), "there are at most 0 large rows. Found 1."),
+        (query("select count(*) from {batch}"), "It gave 1 row."),
+        (query("select 2 as quantity union all select 2"), "It gave 2 rows."),
+        (query("select nothing from {batch}"), "could not run"),
+        (rule("trouble", column="id"), "Python raised KeyError"),
+    ],
+)
+def test_custom_rule_that_names_no_rows_stops_the_run(csv, entry, shown):
+    run = run_with(csv, entry)
+
+    assert (run.exit_code, csv.ids()) == (1, []) and shown in run.stderr
+
+
+def test_plugin_arguments_are_checked_like_built_in_ones(csv):
+    run = run_with(csv, rule("multiples", column="id", factr=3))
+
+    assert run.exit_code == 2 and 'Did you mean "factor"?' in run.stderr
+
+
+def test_missing_plugin(csv):
+    run = csv.run([], plugins=["absent.py"])
+
+    assert run.exit_code == 2 and "absent.py" in run.stderr

@@ -1,0 +1,147 @@
+"""`select` and `where`."""
+
+import sys
+from decimal import Decimal
+
+import pytest
+from harness import DATE, INTEGER, NUMBER, TEXT, loads, record, rule, schema
+
+LONG = "0." + "123456789" * 5
+COLUMNS = {"id": INTEGER, "Unit Cost": TEXT, "city": TEXT, "until": DATE, "exact": NUMBER, "price": NUMBER}
+RECORDS = [
+    {
+        "id": 1,
+        "Unit Cost": "$1,099.00 ",
+        "city": "ST JOHN'S-ÉE",
+        "until": "9999-12-31",
+        "exact": Decimal(LONG),
+        "odd": 1,
+    },
+    {"id": 2, "Unit Cost": "$5.10", "city": "", "until": "2031-01-01", "price": Decimal("0.10")},
+    {"id": 3, "Unit Cost": "free", "city": None, "price": Decimal("12345678901234567.89")},
+]
+COST = """cast(translate("Unit Cost", '$,', '') as decimal(12, 2))"""
+LENIENT = {"on_invalid": "quarantine", "max_rejected_percent": 100}
+
+
+def cleaned(target, select=None, **stream):
+    return target.run(RECORDS, COLUMNS, stream={"select": select} | stream, **LENIENT)
+
+
+def test_rename_drop_reorder_cast_map_and_fill(target):
+    select = {
+        "town": "initcap(CITY)",
+        "id": None,
+        "kept": '"exact"',
+        "until": "nullif(until, date '9999-12-31')",
+        "tripled": "coalesce(price, 25) * 3",
+        "size": "case when tripled > 1 then 'large' else 'small' end",
+    }
+
+    cleaned(target, select)
+
+    assert target.rows() == [
+        {"town": "St John'S-Ée", "id": "1", "kept": LONG, "until": None, "tripled": "75.00", "size": "large"},
+        {"town": "", "id": "2", "kept": None, "until": "2031-01-01", "tripled": "0.30", "size": "small"},
+        {"town": None, "id": "3", "kept": None, "until": None, "tripled": "37037036703703703.67", "size": "large"},
+    ]
+    assert list(target.rows()[0]) == list(select)
+
+
+@pytest.mark.parametrize(
+    ("expression", "lines"),
+    [(COST, [5]), ("1 / (id - 2)", [4]), ("id // (id - 2)", [4]), ("exact + 1", [3]), ("until + 1", [3])],
+)
+def test_expression_that_fails_rejects_its_row(csv, expression, lines):
+    run = cleaned(csv, {"id": "id", "out": expression})
+
+    assert (run.rejected_lines, run.counts) == (lines, {"loaded": 2, "rejected": 1})
+    assert run.rejected[0]["record"] == RECORDS[lines[0] - 3]
+    assert run.rejected[0]["errors"][0]["field"] == "out"
+
+
+def test_rejection_names_the_column_and_the_value(csv):
+    (error,) = cleaned(csv, {"id": "id", "cost": COST}).rejected[0]["errors"]
+
+    assert error["message"].startswith('"free" (from Unit Cost) fails in cast(')
+
+
+@pytest.mark.parametrize(
+    ("where", "counts"),
+    [
+        ("id < 3", {"loaded": 2, "filtered": 1}),
+        ("price < 1", {"loaded": 1, "filtered": 2}),
+        ("cost > 100", {"loaded": 1, "filtered": 1, "rejected": 1}),
+        (f"{COST} > 100", {"loaded": 1, "filtered": 1, "rejected": 1}),
+    ],
+)
+def test_where(csv, where, counts):
+    assert cleaned(csv, {"id": "id", "cost": COST}, where=where).counts == counts
+
+
+def test_where_alone_keeps_every_column(target):
+    cleaned(target, where="id = 1")
+
+    (row,) = target.rows()
+    assert (list(row), row["exact"]) == ([*COLUMNS, "_extra"], LONG)
+
+
+def test_keys_and_rules_name_output_columns(target):
+    select = {"code": "nullif(id, 3) % 1", "cost": "Unit Cost", "rest": "_extra"}
+    rules = [rule("column_values_to_match_regex", column="COST", regex=r"^\$")]
+
+    run = cleaned(target, select, key_properties=["code"], mode="insert_ignore", expectations=rules)
+
+    (row,) = target.rows()
+    assert (run.counts, row["cost"], loads(row["rest"])) == (
+        {"loaded": 1, "duplicates": 1, "rejected": 1},
+        "$1,099.00 ",
+        {"odd": 1},
+    )
+
+
+def test_taps_key_follows_a_rename(postgres):
+    for _ in range(2):
+        run = cleaned(postgres, {"number": "ID"})
+
+    assert (run.stream["key"], postgres.column("number")) == (["number"], ["1", "2", "3"])
+
+
+@pytest.mark.parametrize(
+    ("stream", "complaint"),
+    [
+        ({"select": {"id": "id", "out": "upper(citi)"}}, 'for "out" is wrong: there is no column "citi"'),
+        ({"select": {"id": "id", "out": "city +"}}, 'for "out" is wrong'),
+        ({"select": {"id": "id", "out": "nothing(city)"}}, 'for "out" is wrong'),
+        ({"select": {"id": "id", "out": "sum(id) over ()"}}, 'for "out" is wrong'),
+        ({"select": {"id": "id", "out": "id), (id"}}, "not one expression"),
+        ({"select": {"out": "city"}}, 'has "id", which "select" does not give'),
+        ({"where": "city"}, '"where" is wrong'),
+    ],
+)
+def test_wrong_expression_is_refused(csv, stream, complaint):
+    run = cleaned(csv, **stream)
+
+    assert (run.exit_code, csv.tables()) == (2, set()) and complaint in run.stderr
+
+
+@pytest.mark.parametrize(("key", "ids"), [("id", [1, 2]), ("id + 0", [1, 2, 3])])
+def test_closing_version_spares_rejected_records(target, key, ids):
+    activate = {"type": "ACTIVATE_VERSION", "stream": "parts"}
+    for version, records in enumerate([[{"id": 1}, {"id": 2}, {"id": 3}], [{"id": 1}, {"id": 2, "quantity": 0}]]):
+        messages = [schema(), *(record(one, version=version) for one in records), activate | {"version": version}]
+        target.feed(messages, stream={"select": {"id": key}, "mode": "upsert"}, hard_delete=True, **LENIENT)
+
+    assert target.ids() == ids
+
+
+def test_another_target_gets_the_cleaned_records(csv):
+    csv.settings = {"forward_to": [sys.executable, "-c", "import sys; open('got', 'w').write(sys.stdin.read())"]}
+
+    cleaned(csv, {"id": "id", "cost": COST}, where="id > 1")
+
+    _, announced, only, _ = map(loads, (csv.folder / "got").read_text().splitlines())
+    assert (list(announced["schema"]["properties"]), only["record"]) == (
+        ["id", "cost"],
+        {"id": 2, "cost": Decimal("5.10")},
+    )

@@ -1,0 +1,65 @@
+import pytest
+from harness import finished, record, rule, schema, state
+
+LENIENT = {"on_invalid": "quarantine", "max_rejected_percent": 100}
+RECORDS = [{"id": 1, "quantity": 1}, {"id": 2, "quantity": -2}, {"id": 3, "quantity": -3}]
+
+
+def corrected(target, run, *changes):
+    text = (target.folder / run.result["rejected_path"]).read_text()
+    for old, new in changes:
+        text = text.replace(old, new)
+    (target.folder / "fixed.singer").write_text(text)
+
+
+def replay(target, *more, **settings):
+    return target.feed(b"", ["--replay", "fixed.singer", *more], **settings)
+
+
+@pytest.mark.parametrize("mode", ["append", "upsert", "insert_ignore", "replace"])
+def test_stored_key_is_skipped_unless_told(target, mode):
+    corrected(target, target.load(RECORDS, stream={"mode": mode}, **LENIENT), (": -", ": "))
+    target.load([RECORDS[0]] * (mode == "replace") + [{"id": 3, "quantity": 30}], stream={"mode": mode})
+
+    run = replay(target, stream={"mode": mode})
+    assert (target.column("quantity"), run.counts) == (["1", "2", "30"], {"loaded": 1, "duplicates": 1})
+    assert "Skipped 1 record whose key is already stored (3)" in run.stderr
+
+    for _ in range(2):
+        replay(target, "--overwrite", stream={"mode": mode})
+    assert target.column("quantity") == (["1", "2", "2", "30", "3"] if mode == "append" else ["1", "2", "3"])
+
+
+def test_keyless_file_adds_each_record_once_as_it_gets_corrected(target):
+    run = target.load([*RECORDS, RECORDS[1]], key=[], **LENIENT)
+
+    for changes in ([(": -2", ": 2")], [(": -2", ": 2")], [(": -", ": ")], [(": -", ": ")]):
+        corrected(target, run, *changes)
+        assert replay(target, **LENIENT).exit_code == 0
+
+    assert target.ids() == [1, 2, 2, 3]
+
+
+def test_per_row_rules_apply_and_the_others_do_not(target):
+    rules = [
+        rule("table_row_count_to_be_between", min_value=50),
+        rule("column_values_to_be_between", column="quantity", max_value=2),
+    ]
+    corrected(target, target.load(RECORDS, **LENIENT), (": -", ": "))
+
+    run = replay(target, stream={"expectations": rules}, **LENIENT)
+
+    assert (target.ids(), run.counts) == ([1, 2], {"loaded": 1, "rejected": 1})
+
+
+def test_state_does_not_move(target):
+    nan = b'{"type": "RECORD", "stream": "parts", "record": {"id": 2, "quantity": NaN}}\n'
+    first = target.feed([*finished(schema(), record({"id": 1}), nan), state({"n": 1})], state_id="s", **LENIENT)
+    corrected(target, first, ("NaN", "5"))
+    with (target.folder / "fixed.singer").open("a") as file:
+        file.write('{"type": "STATE", "value": {"n": 99}}\n')
+
+    run = replay(target, state_id="s")
+    target.feed(b"", ["--", "sh", "-c", 'cp "$2" seen', "tap"], state_id="s")
+
+    assert (run.stdout, target.ids(), (target.folder / "seen").read_text()) == ("", [1, 2], '{"n":1}')

@@ -1,0 +1,147 @@
+"""A column as the rules see it. Values compare as they do in pandas."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime
+from typing import Any
+
+from validated import exact_json
+from validated.engines.engine import Engine
+from validated.engines.sql import all_of
+from validated.expectations.table import CannotRun, Field, Table
+from validated.formats import as_instant
+from validated.kinds import Kind
+
+
+class Column(Field):
+    """A field in its table."""
+
+    def __init__(self, table: Table, field: Field | str) -> None:
+        field = table.field(field) if isinstance(field, str) else field
+        super().__init__(field.name, field.kind, field.text, field.value)
+        self.table = table
+
+    @property
+    def engine(self) -> Engine:
+        return self.table.engine
+
+    @property
+    def is_null(self) -> str:
+        return f"({self.identity} is null)"
+
+    @property
+    def present(self) -> Table:
+        return self.table.where(f"not {self.is_null}")
+
+    @property
+    def identity(self) -> str:
+        """SQL that is equal where the values are. Doubles cannot tell long integers apart."""
+        return self.text if self.kind in (Kind.INTEGER, Kind.DATE) else self.value
+
+    @property
+    def number(self) -> str:
+        if self.kind is Kind.BOOLEAN:
+            return self.engine.double(f"cast({self.value} as integer)")
+        if not self.kind.is_numeric:
+            raise CannotRun(f'"{self.name}" holds {self.kind}, not numbers.')
+        return self.value
+
+    @property
+    def string(self) -> str:
+        if not self.kind.is_string:
+            raise CannotRun(f'"{self.name}" holds {self.kind}, not text.')
+        return self.text
+
+    @property
+    def length(self) -> "Column":
+        return self.derive(Kind.NUMBER, f"length({self.text})")
+
+    def derive(self, kind: Kind, value: str) -> "Column":
+        return Column(self.table, Field(self.name, kind, self.engine.text(value), value))
+
+    def measure(self, aggregate: str) -> Any:
+        return self.table.measure(aggregate)[0]
+
+    def passes(self, test: Callable[[str], bool]) -> str:
+        return self.engine.python_condition(self.table.relation, self.text, test)
+
+    def is_in(self, values: Iterable[Any]) -> str:
+        literals = [literal for value in values for literal in self._equal_literals(value)]
+        return f"{self.identity} in ({', '.join(literals)})" if literals else "false"
+
+    def equals(self, other: "Column") -> str:
+        """Null where either is."""
+        ours, theirs = self.comparable(other) or ("0", "1")
+        return f"{ours} = {theirs}"
+
+    def same_as(self, other: "Column") -> str:
+        """As `equals`, but two nulls are the same."""
+        return f"(coalesce({self.equals(other)}, false) or {all_of([self.is_null, other.is_null])})"
+
+    def comparable(self, other: "Column") -> tuple[str, str] | None:
+        """SQL for both in one type, unless no value of one can equal a value of the other."""
+        kinds = {self.kind, other.kind}
+        if len(kinds) == 1:
+            return self.identity, other.identity
+        if all(kind.is_numeric or kind is Kind.BOOLEAN for kind in kinds):
+            return self.number, other.number
+        if all(kind.is_dated for kind in kinds) or all(kind.is_json for kind in kinds):
+            return self.value, other.value
+        return (self.text, other.text) if all(kind.is_string for kind in kinds) else None
+
+    def compare(self, operator: str, other: "Column | float | datetime | str") -> str:
+        """An ordering against another column or a constant of a like kind."""
+        if isinstance(other, Column):
+            if self.kind.widen(other.kind).is_json or self.kind.is_dated != other.kind.is_dated:
+                raise CannotRun(f'"{self.name}" ({self.kind}) and "{other.name}" ({other.kind}) do not compare.')
+            return f"{self.value} {operator} {other.value}"
+        if isinstance(other, int | float):
+            return f"{self.number} {operator} {self.engine.number(other)}"
+        if self.kind.is_dated and (moment := as_instant(other)):
+            return f"{self.value} {operator} {self.engine.instant(moment)}"
+        if isinstance(other, str) and self.kind in (Kind.TEXT, Kind.TIME):
+            return f"{self.value} {operator} {self.engine.string(other)}"
+        raise CannotRun(f'"{self.name}" holds {self.kind}, which does not compare with {other}.')
+
+    def quantiles(self, shares: Sequence[float], method: str = "linear") -> list[float | None]:
+        """As NumPy's methods of the same names."""
+        count = self.measure(f"count({self.number})")
+        if not count:
+            return [None] * len(shares)
+        places = [share * (count - 1) for share in shares]
+        wanted = ", ".join({str(side(place)) for place in places for side in (math.floor, math.ceil)})
+        ranked = f"select row_number() over (order by {self.number}) - 1 as place, {self.number} as item"
+        at: dict[int, float] = dict(
+            self.engine.rows(f"select * from ({ranked} from {self.present.relation}) as r where place in ({wanted})")
+        )
+        return [_interpolate(at, place, method) for place in places]
+
+    def _equal_literals(self, value: Any) -> list[str]:
+        """The literals that equal a value as pandas has it: 1 equals 1.0 and true, but not "1"."""
+        engine = self.engine
+        is_number = isinstance(value, int) or (isinstance(value, float) and math.isfinite(value))
+        match self.kind:
+            case Kind.INTEGER if is_number and value == int(value):
+                return [engine.string(str(int(value)))]
+            case Kind.NUMBER if is_number:
+                return [engine.number(value * 1)]  # true becomes 1
+            case Kind.BOOLEAN if is_number and value in (0, 1):
+                return [str(bool(value))]
+            case Kind.DATE_TIME if moment := as_instant(value):
+                return [engine.instant(moment)]
+            case Kind.TEXT | Kind.DATE | Kind.TIME if isinstance(value, str):
+                return [engine.string(value)]
+            case Kind.MIXED | Kind.JSON if value is not None:
+                spellings = (
+                    [int(value), float(value)] if is_number and value == int(value) and abs(value) < 2**53 else []
+                )
+                return [engine.string(exact_json.dumps(same).decode()) for same in [value, *spellings]]
+        return []
+
+
+def _interpolate(at: dict[int, float], place: float, method: str) -> float:
+    low, high, share = at[math.floor(place)], at[math.ceil(place)], place % 1
+    linear = low + (high - low) * share if share < 0.5 else high - (high - low) * (1 - share)
+    return {"linear": linear, "lower": low, "higher": high, "midpoint": (low + high) / 2, "nearest": at[round(place)]}[
+        method
+    ]

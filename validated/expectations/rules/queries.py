@@ -1,0 +1,78 @@
+"""Your own SQL"""
+
+import re
+
+from validated.expectations.arguments import Share
+from validated.expectations.catalog import Catalog
+from validated.expectations.column import Column
+from validated.expectations.rule import Joined, Outcome, row_rule, table_rule
+from validated.expectations.table import Table, matching
+
+SEQ = "_validated_seq"
+
+
+@row_rule("each row meets {condition}", judges_nulls=True)
+def expect_rows_to_meet_condition(table: Table, catalog: Catalog, condition: str) -> Joined:
+    """As in a CHECK constraint, null passes."""
+    failing = catalog.query(f"select {SEQ} from {{batch}} where not ({condition}\n)", table.select(f"seq as {SEQ}"))
+    named = [name for name in table.names if re.search(rf"(?i)(?<!\w){re.escape(name)}(?!\w)", condition)]
+    return Joined(table.looking_up("seq", failing), "not is_found", named)
+
+
+@row_rule("no rows come from {unexpected_rows_query}", judges_nulls=True)
+def unexpected_rows_expectation(table: Table, catalog: Catalog, unexpected_rows_query: str) -> Outcome:
+    returned = Table.of_query(table.engine, catalog.query(unexpected_rows_query, table.select()))
+    if not (count := returned.count()):
+        return Outcome(True, 0)
+    return Outcome(False, count, culprits=_the_same_rows(table, returned, count), evidence=returned)
+
+
+@table_rule("{base_query} gives the same rows as {comparison_query}")
+def expect_query_results_to_match_comparison(
+    table: Table,
+    catalog: Catalog,
+    base_query: str,
+    comparison_query: str,
+    comparison_data_source_name: str = "",  # both queries run where the table is
+    mostly: Share = 1,
+) -> Outcome:
+    base, other = (
+        Table.of_query(table.engine, catalog.query(query, table.select())) for query in (base_query, comparison_query)
+    )
+    most = max(base.count(), other.count())
+    pairs = [Column(base, a).comparable(Column(other, b)) for a, b in zip(base.fields, other.fields, strict=False)]
+    keys = [pair for pair in pairs if pair]
+    matched, differing = 0, base
+    if len(keys) == len(base.fields) == len(other.fields):
+        ours, theirs = (
+            _numbered_copies(side, [key[place] for key in keys]) for place, side in enumerate((base, other))
+        )
+        paired = f"select ours.seq from ({ours}) as ours join ({theirs}) as theirs using (whole, copy)"
+        differing = base.looking_up("seq", paired).where("not is_found")
+        matched = base.count() - differing.count()
+    percent = (1 - matched / most) * 100 if most else 0.0
+    found = {"unexpected_count": most - matched, "unexpected_percent": percent}
+    return Outcome(100 - percent >= mostly * 100, None, found, evidence=differing if matched < most else None)
+
+
+def _numbered_copies(table: Table, values: list[str]) -> str:
+    whole = table.engine.json_array(list(map(table.engine.text, values)))
+    copy = f"row_number() over (partition by {whole} order by seq)"
+    return f"select seq, {whole} as whole, {copy} as copy from {table.relation}"
+
+
+def _the_same_rows(table: Table, returned: Table, count: int) -> Table | None:
+    """The table's rows behind those that a query returned, if its columns tell exactly which they are."""
+    ours = dict(zip(table.names, table.typed(), strict=True))
+    named = zip((matching(name, table.names) for name in returned.names), returned.typed(), strict=True)
+    if not (shared := {ours[name]: theirs for name, theirs in named if name is not None}):
+        return None
+    our_key, their_key = (
+        table.engine.json_array(list(map(table.engine.text, side))) for side in (shared, shared.values())
+    )
+    found = table.looking_up(our_key, f"select {their_key} from {returned.relation}").where("is_found")
+    exact = found.measure("count(*)", "count(distinct sought)") == (
+        count,
+        *returned.measure(f"count(distinct {their_key})"),
+    )
+    return found if exact else None

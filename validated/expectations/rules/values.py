@@ -1,0 +1,101 @@
+"""Each value of a column"""
+
+from typing import Literal
+
+from validated import exact_json
+from validated.engines.sql import all_of
+from validated.expectations.arguments import Bounds, Scalar
+from validated.expectations.column import Column
+from validated.expectations.rule import Condition, Outcome, row_rule
+from validated.expectations.type_names import TypeName, observed
+
+
+@row_rule("{column} is not null", judges_nulls=True)
+def expect_column_values_to_not_be_null(column: Column) -> Condition:
+    return f"not {column.is_null}"
+
+
+@row_rule("{column} is null", judges_nulls=True)
+def expect_column_values_to_be_null(column: Column) -> Condition:
+    return column.is_null
+
+
+@row_rule("{column} is one of {value_set}")
+def expect_column_values_to_be_in_set(column: Column, value_set: list[Scalar] | None) -> Condition:
+    return "true" if value_set is None else column.is_in(value_set)
+
+
+@row_rule("{column} is none of {value_set}")
+def expect_column_values_to_not_be_in_set(column: Column, value_set: list[Scalar] | None) -> Condition:
+    return f"not {column.is_in(value_set or [])}"
+
+
+@row_rule("{column} is {bounds}", needs_bound=True)
+def expect_column_values_to_be_between(column: Column, bounds: Bounds) -> Condition:
+    return bounds.around(column)
+
+
+@row_rule("{column} is unique")
+def expect_column_values_to_be_unique(column: Column) -> Condition:
+    return unique([column])
+
+
+@row_rule("{column} is {strictly:strictly }increasing")
+def expect_column_values_to_be_increasing(column: Column, strictly: bool = False) -> Condition:
+    return _follows(column, ">" if strictly else ">=")
+
+
+@row_rule("{column} is {strictly:strictly }decreasing")
+def expect_column_values_to_be_decreasing(column: Column, strictly: bool = False) -> Condition:
+    return _follows(column, "<" if strictly else "<=")
+
+
+@row_rule("the {double_sided:absolute }z-score of {column} is below {threshold}")
+def expect_column_value_z_scores_to_be_less_than(column: Column, threshold: float, double_sided: bool) -> Condition:
+    mean, deviation = column.table.measure(f"avg({column.number})", f"stddev_samp({column.number})")
+    if not deviation:
+        return "true"
+    number = column.engine.number
+    score = f"({column.number} - {number(mean)}) / {number(deviation)}"
+    return f"abs({score}) < {number(abs(threshold))}" if double_sided else f"{score} < {number(threshold)}"
+
+
+@row_rule("{column} is no outlier, by {multiplier} times its {method}")
+def expect_column_values_to_not_be_outliers(
+    column: Column, method: Literal["iqr", "std"] = "iqr", multiplier: float = 1.5
+) -> Condition:
+    if method == "iqr":
+        low, high = column.quantiles([0.25, 0.75])
+        if low is None or high is None:
+            return "true"
+        reach = multiplier * (high - low)
+        return all_of([column.compare(">=", low - reach), column.compare("<=", high + reach)])
+    mean, deviation = column.table.measure(f"avg({column.number})", f"stddev_samp({column.number})")
+    if not deviation:
+        return "true"
+    distance = f"abs({column.number} - {column.engine.number(mean)})"
+    return f"{distance} = 0 or {distance} < {column.engine.number(multiplier * deviation)}"
+
+
+@row_rule("{column} is of type {type_}")
+def expect_column_values_to_be_of_type(column: Column, type_: TypeName) -> Condition | Outcome:
+    return expect_column_values_to_be_in_type_list(column, [type_])
+
+
+@row_rule("{column} is of one of the types {type_list}")
+def expect_column_values_to_be_in_type_list(column: Column, type_list: list[TypeName] | None) -> Condition | Outcome:
+    if type_list and column.kind.is_json:
+        return column.passes(lambda text: any(type_.fits_value(exact_json.loads(text.encode())) for type_ in type_list))
+    return Outcome(type_list is None or any(type_.fits(column.kind) for type_ in type_list), observed(column.kind))
+
+
+def unique(columns: list[Column]) -> Condition:
+    """Every copy of a repeat is unexpected."""
+    table, key = columns[0].table, ", ".join(column.identity for column in columns)
+    # Asking whether any value repeats is much cheaper than the window, and mostly none does.
+    return f"count(*) over (partition by {key}) = 1" if table.engine.may_repeat(table.relation, key) else "true"
+
+
+def _follows(column: Column, operator: str) -> Condition:
+    previous = column.derive(column.kind, f"lag({column.value}) over (partition by {column.is_null} order by seq)")
+    return f"coalesce({column.compare(operator, previous)}, true)"

@@ -1,0 +1,1 @@
+"""Reading CSV and JSON Lines files as people really save them."""

@@ -1,0 +1,129 @@
+"""The rows of a CSV or TSV file. None is dropped but a title and empty ones, and those are reported."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate, chain, islice
+
+from validated import wording
+from validated.errors import InputFailure
+from validated.files import dialect
+from validated.files.batch import Batch
+from validated.files.options import FileOptions
+from validated.files.text import LINE_LIMIT
+
+MOST_COLUMNS = 10_000
+BATCH_CELLS = 10_000
+
+_QUOTED_EMPTY = "\ud800"  # stands in for "", which the csv module cannot tell from an empty cell
+_LINE_BREAK = re.compile(r"\r\n|\r|\n")
+
+
+class Delimited:
+    """With `exact`, "" is an empty string and a row of nulls is a row, as in the files that we write."""
+
+    def __init__(self, name: str, blocks: Iterator[list[str]], options: FileOptions, exact: bool) -> None:
+        csv.field_size_limit(LINE_LIMIT)
+        self._name = name
+        self._exact = exact
+        head: list[str] = []
+        while len(head) < dialect.ROWS_LOOKED_AT and (block := next(blocks, None)):
+            head += block
+        found = dialect.sniff(head or [""], options.delimiter)
+        if found.lines_above >= len(head):
+            raise InputFailure(f"{name} is empty: it has no header.", "Check the file.")
+        self._delimiter, self._lines_above = found.delimiter, found.lines_above
+        header_line = head[found.lines_above]
+        self._has_crlf = header_line.endswith("\r\n")
+        # A program that quotes every cell writes null as "".
+        self._keeps_empty = exact and not re.fullmatch(r'(?:"[^"]*".?)+\s*', header_line)
+        self._marked = False
+        lines = chain.from_iterable(map(self._mark_quoted_empties, chain([head[found.lines_above :]], blocks)))
+        self._reader = csv.reader(lines, delimiter=found.delimiter, strict=True, skipinitialspace=found.is_spaced)
+        titles = [line for line in head[: found.lines_above] if line.strip(f'"\r\n\t {found.delimiter}')]
+        self._notes = [f"Skipped {wording.count(len(titles), 'title line')} above the header of {name}."] * bool(titles)
+        (self._header,), _ = self._take(1)
+        self._names = self._column_names(options.lowercase_columns)
+
+    def batches(self) -> Iterator[Batch]:
+        width, empty = len(self._names), 0
+        while (taken := self._take(max(BATCH_CELLS // width, 1)))[0]:
+            rows, lines = taken
+            flaws: dict[int, str] = {}
+            columns = list(zip(*rows, strict=True)) if set(map(len, rows)) == {width} else []
+            if not columns or self._header[0] in columns[0] or not all(map(str.strip, columns[0])):
+                kept = [place for place, row in enumerate(rows) if not self._is_empty(row)]
+                empty += len(rows) - len(kept)
+                rows, lines = [rows[place] for place in kept], [lines[place] for place in kept]
+                flaws = {place: flaw for place, row in enumerate(rows) if (flaw := self._flaw(row))}
+                fitted = ([""] * width if place in flaws or not row else row[:width] for place, row in enumerate(rows))
+                columns = list(zip(*fitted, strict=True))
+            if rows:
+                yield Batch(lines, dict(zip(self._names, map(self._cells, columns), strict=True)), flaws)
+        notes = self._notes + [f"Skipped {wording.count(empty, 'empty row')} of {self._name}."] * bool(empty)
+        yield Batch([], dict.fromkeys(self._names, ()), delimiter=self._delimiter, notes=notes)
+
+    def _take(self, limit: int) -> tuple[list[list[str]], Sequence[int]]:
+        """Some rows, and the line on which each starts."""
+        first = self._lines_above + self._reader.line_num + 1
+        rows: list[list[str]] = []
+        try:
+            rows.extend(islice(self._reader, limit))
+        except csv.Error:
+            raise InputFailure(
+                f"The row on line {_starts(rows, first)[-1]:,} of {self._name} has a quote that does not close.",
+                'Inside quotes, write a quote as "", and put nothing between a closing quote and the delimiter.',
+            ) from None
+        one_line_each = self._lines_above + self._reader.line_num + 1 - first == len(rows)
+        if one_line_each:
+            return rows, range(first, first + len(rows))
+        lines = _starts(rows, first)[:-1]
+        return [[cell.replace("\r\n", "\n") for cell in row] for row in rows] if self._has_crlf else rows, lines
+
+    def _column_names(self, lowercase: bool) -> list[str]:
+        names: dict[str, None] = {}
+        for number, cell in enumerate(self._header[: dialect.span(self._header)], 1):
+            wanted = _unmarked(cell).strip() or f"column_{number}"
+            name = wanted = wanted.lower() if lowercase else wanted
+            while name in names:
+                name = f"{name}_{number}"
+            if name != wanted:
+                self._notes.append(f'{self._name} has "{wanted}" twice; column {number} is named "{name}".')
+            names[name] = None
+        if len(names) > MOST_COLUMNS:
+            raise InputFailure(f"{self._name} has more than {MOST_COLUMNS:,} columns.", 'Check "delimiter".')
+        return list(names)
+
+    def _is_empty(self, row: list[str]) -> bool:
+        return not dialect.span(row) and not (self._exact and max(len(row), 1) == len(self._names))
+
+    def _flaw(self, row: list[str]) -> str | None:
+        width, found = len(self._names), max(len(row), 1)
+        if width <= found and dialect.span(row) <= width and (row != self._header or width == 1):
+            return None
+        text = io.StringIO()
+        csv.writer(text, delimiter=self._delimiter, lineterminator="\r\n").writerow(map(_unmarked, row))
+        reason = "a second header" if row == self._header else f"{wording.count(found, 'cell')}, not {width}"
+        return f"{reason}: {text.getvalue()[:-2]}"
+
+    def _mark_quoted_empties(self, lines: list[str]) -> Iterable[str]:
+        if not (self._keeps_empty and '""' in (block := "".join(lines))):
+            return lines
+        self._marked = True
+        edge = rf"[^{re.escape(self._delimiter)}\r\n]"
+        return io.StringIO(re.sub(f'(?<!{edge})""(?!{edge})', _QUOTED_EMPTY, block), newline="")
+
+    def _cells(self, column: Sequence[str]) -> Sequence[str | None]:
+        if self._marked and _QUOTED_EMPTY in "".join(column):
+            return [_unmarked(cell) if cell else None for cell in column]
+        return [cell or None for cell in column] if "" in column else column
+
+
+def _unmarked(cell: str) -> str:
+    """Inside a longer cell, the mark stood for an escaped quote."""
+    return "" if cell == _QUOTED_EMPTY else cell.replace(_QUOTED_EMPTY, '"')
+
+
+def _starts(rows: list[list[str]], first: int) -> list[int]:
+    return list(accumulate((1 + len(_LINE_BREAK.findall(" ".join(row))) for row in rows), initial=first))

@@ -1,0 +1,211 @@
+"""Each column's type, from all of its cells. The first rows only rule readings out."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import msgspec
+
+from validated import wording
+from validated.engines.engine import Engine
+from validated.engines.sql import count_where
+from validated.errors import InputFailure
+from validated.files import readings
+from validated.files.cells import Cells
+from validated.files.options import FileOptions
+from validated.files.readings import Reading
+from validated.kinds import Kind
+
+ROWS_LOOKED_AT = 200
+
+
+@dataclass(frozen=True)
+class TypedColumn:
+    name: str
+    kind: Kind
+    text: str  # SQL for the value as its kind keeps it, where it fits
+    json: str  # SQL for its JSON. A cell that does not fit stays a string, for the schema to refuse
+
+
+@dataclass
+class _Column:
+    name: str
+    cell: str
+    given: Kind | None
+    candidates: list[Reading] = field(default_factory=list)
+    seen: list[str] = field(default_factory=list)  # in the first rows
+    filled: int = 0
+    misfits: dict[Reading, int] = field(default_factory=dict)
+
+    @property
+    def best(self) -> list[Reading]:
+        """The readings that fit every cell or, for a given type, the most."""
+        fewest = min(self.misfits.values(), default=0) if self.given else 0
+        return [reading for reading in self.candidates if self.misfits.get(reading) == fewest]
+
+
+def infer(cells: Cells, options: FileOptions, given: dict[str, Kind]) -> list[TypedColumn]:
+    return _Inference(cells, options).columns(given)
+
+
+class _Inference:
+    def __init__(self, cells: Cells, options: FileOptions) -> None:
+        self._cells = cells
+        self._engine = cells.engine
+        self._options = options
+        self._source = cells.survey.files[0] + (" and the files with it" if len(cells.survey.files) > 1 else "")
+        self._order = {"d": "DMY", "m": "MDY"}.get((options.date_order or " ")[0].lower())
+
+    def columns(self, given: dict[str, Kind]) -> list[TypedColumn]:
+        nulls = ", ".join(map(self._engine.string, self._options.null_values))
+        columns = [
+            _Column(
+                name,
+                f"(case when trim({id_}) in ({nulls}) then null else {id_} end)" if nulls else id_,
+                given.get(name),
+            )
+            for name, id_ in self._cells.ids.items()
+        ]
+        looked_at = ", ".join(f"left({column.cell}, 100)" for column in columns)
+        sample = self._engine.rows(f"select {looked_at} from {self._cells.relation} limit {ROWS_LOOKED_AT}")
+        for place, column in enumerate(columns):
+            column.seen = [text for row in sample if (text := row[place]) is not None and len(text) < 100]
+            seen = set(column.seen)
+            offered = self._offered(column.given)
+            column.candidates = offered if column.given else [one for one in offered if all(map(one.could_be, seen))]
+        self._count_misfits([(column, reading) for column in columns for reading in column.candidates[:1]])
+        self._count_misfits([(column, reading) for column in columns for reading in _still_open(column)])
+        marks = {found.pop() for column in columns if len(found := _conventions(column.best) & {".", ","}) == 1}
+        return [self._typed(column, self._choose(column, marks)) for column in columns]
+
+    def _offered(self, given: Kind | None) -> list[Reading]:
+        mark = self._options.decimal_mark
+        numbers = [readings.PLAIN_INTEGER, *([readings.PLAIN_NUMBER] if mark != "," else [])]
+        numbers += [] if given else [readings.PHONES_AND_ADDRESSES]
+        bare_dots = bool(mark or given) or ";" in self._cells.survey.delimiters
+        pairs = [readings.numbers(one, bool(given), bare_dots) for one in mark or ".,"]
+        numbers += [pair[place] for place in (0, 1) for pair in pairs]
+        dates = [readings.ISO_DATE, readings.ISO_DATE_TIME, *readings.dates(None)]
+        dates += [
+            reading for order in ([self._order] if self._order else ["DMY", "MDY"]) for reading in readings.dates(order)
+        ]
+        booleans = [readings.TRUE_OR_FALSE, *([readings.ANY_BOOLEAN] if given else readings.YES_OR_NO)]
+        if given is None:
+            return [*numbers, *booleans, *dates, readings.SHORT_YEARS]
+        kinds = {Kind.INTEGER, Kind.NUMBER} if given.is_numeric else {given}
+        return [reading for reading in numbers + booleans + dates if reading.kind in kinds]
+
+    def _count_misfits(self, questions: list[tuple[_Column, Reading]]) -> None:
+        aggregates = []
+        for column, reading in questions:
+            aggregates.append(f"count(nullif(trim({column.cell}), ''))" if reading.respell else f"count({column.cell})")
+            aggregates.append(count_where(f"not {reading.fits(self._engine, column.cell)}"))
+        counts = self._measure(*aggregates)
+        for (column, reading), filled, misfits in zip(questions, counts[::2], counts[1::2], strict=True):
+            column.filled, column.misfits[reading] = filled, misfits
+
+    def _choose(self, column: _Column, marks: set[str]) -> Reading | None:
+        if not column.filled:
+            return None
+        if not (best := column.best):
+            return self._dates_with_misfits(column)
+        first = best[0]
+        if first in readings.YES_OR_NO:  # NO alone is Norway
+            return first if self._measure(f"count(distinct {first.value(self._engine, column.cell)})")[0] == 2 else None
+        rival = next((one for one in best if first.convention and one.convention not in (None, first.convention)), None)
+        if rival is None or (example := self._disagreement(column, first, rival)) is None:
+            return first
+        if first.kind.is_dated:
+            raise self._unsettled(column, f"has dates like {example}, which may be day first or month first")
+        delimiters = self._cells.survey.delimiters
+        has_dot = "." in example
+        usual = "." if delimiters == {","} or (has_dot and ";" not in delimiters) else None
+        usual = "," if delimiters == {";"} and not has_dot else usual
+        if (mark := next(iter(marks)) if len(marks) == 1 else usual) is None:
+            raise InputFailure(
+                f'The column "{column.name}" of {self._source} has numbers like {example}, with two readings.',
+                'Set "decimal_mark" to "." or ",".',
+            )
+        return first if first.convention == mark else rival
+
+    def _dates_with_misfits(self, column: _Column) -> Reading | None:
+        """Under a given order, impossible dates are left for the target to reject."""
+        for reading in column.candidates:
+            mostly_fits = reading.kind.is_dated and reading.convention and column.misfits[reading] < column.filled
+            if mostly_fits and not self._measure(count_where(f"not {reading.has_shape(self._engine, column.cell)}"))[0]:
+                if self._order:
+                    return reading
+                if self._measure(count_where(self._engine.matches(column.cell, "^ *[0-9]{1,2}[-/.] ?[0-9]")))[0]:
+                    raise self._unsettled(column, "has dates that are not all day first, nor all month first")
+        return None
+
+    def _disagreement(self, column: _Column, one: Reading, other: Reading) -> str | None:
+        fits = " and ".join(reading.fits(self._engine, column.cell) for reading in (one, other))
+        differ = " <> ".join(reading.value(self._engine, column.cell) for reading in (one, other))
+        found = self._engine.rows(f"select {column.cell} from {self._cells.relation} where {fits} and {differ} limit 1")
+        return wording.shorten(found[0][0]) if found else None
+
+    def _unsettled(self, column: _Column, problem: str) -> InputFailure:
+        return InputFailure(
+            f'The column "{column.name}" of {self._source} {problem}.', 'Set "date_order" to "DMY" or "MDY".'
+        )
+
+    def _typed(self, column: _Column, reading: Reading | None) -> TypedColumn:
+        engine, cell = self._engine, column.cell
+        if note := reading.note if reading else self._why_text(column):
+            self._cells.survey.notes.append(f'The column "{column.name}" of {self._source} {note}.')
+        if column.given is Kind.JSON:
+            return _json_column(engine, self._cells.relation, column)
+        if reading is None or reading.kind is Kind.TEXT:
+            return TypedColumn(column.name, column.given or Kind.TEXT, cell, engine.json_string(cell))
+        text = reading.value(engine, cell)
+        json = engine.json_string(text) if reading.kind.is_string else text
+        if column.misfits[reading]:
+            fits = f"coalesce({reading.fits(engine, cell)}, true)"
+            text, json = (
+                f"(case when {fits} then {text} end)",
+                f"(case when {fits} then {json} else {engine.json_string(cell)} end)",
+            )
+        return TypedColumn(column.name, column.given or reading.kind, text, json)
+
+    def _why_text(self, column: _Column) -> str | None:
+        """One stray value, such as n/a or a total's label, keeps a column of numbers or dates as text."""
+        for what, pattern in readings.LOOKS.items():
+            if not column.given and 2 * sum(bool(re.search(pattern, text)) for text in column.seen) > len(column.seen):
+                stray = f"not {self._engine.matches(column.cell, pattern)}"
+                if (seq := self._measure(f"min(case when {stray} then seq end)")[0]) is not None:
+                    place = self._cells.survey.locate(seq)
+                    return f'stays text, since {place} has no {what} there. See "null_values" and "schema"'
+        return None
+
+    def _measure(self, *aggregates: str) -> Sequence[int]:
+        return self._engine.measure(self._cells.relation, aggregates)
+
+
+def _still_open(column: _Column) -> list[Reading]:
+    """After the first reading was tried: all others if it failed, else those that might disagree with it."""
+    if not column.candidates:
+        return []
+    first, *others = column.candidates
+    if column.misfits[first]:
+        return others
+    return [one for one in others if first.convention and one.convention not in (None, first.convention)]
+
+
+def _conventions(found: list[Reading]) -> set[str]:
+    return {reading.convention for reading in found if reading.convention} if found and found[0].convention else set()
+
+
+def _json_column(engine: Engine, relation: str, column: _Column) -> TypedColumn:
+    parses = engine.python_condition(relation, column.cell, _is_json)
+    on_one_line = f"replace(replace({column.cell}, chr(10), ' '), chr(13), ' ')"
+    json = f"(case when {parses} then {on_one_line} else {engine.json_string(column.cell)} end)"
+    return TypedColumn(column.name, Kind.JSON, json, json)
+
+
+def _is_json(text: str) -> bool:
+    try:
+        msgspec.json.decode(text, type=msgspec.Raw)
+    except (ValueError, RecursionError):
+        return False
+    return True

@@ -1,0 +1,66 @@
+"""How to read a file: the settings that tap-file's streams and pipelines' sources share."""
+
+import codecs
+import glob
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+
+from validated import config
+from validated.errors import InputFailure
+from validated.schema.check import SchemaCheck
+
+STDIN = "-"
+
+
+class FileOptions(Struct, frozen=True, kw_only=True):
+    path: Annotated[str | list[str], Meta(description="A file, a folder, a glob, or a list of them. `-` is stdin")]
+    schema: Annotated[
+        str | dict[str, Any] | None, Meta(description="A JSON Schema, or its file. It decides the types")
+    ] = None
+    encoding: Annotated[str | None, Meta(description="Unset: UTF-8, Windows-1252, or what a BOM says")] = None
+    delimiter: Annotated[
+        Annotated[str, Meta(pattern=r'^[^\r\n"]\Z')] | None, Meta(description="Unset: a comma, semicolon, tab or `\\|`")
+    ] = None
+    date_order: Annotated[
+        Annotated[str, Meta(pattern=r"(?i)^(dmy|mdy|ymd|(day|month|year)[-_ ]?first)\Z")] | None,
+        Meta(description="`DMY` or `MDY`, for dates like 01/02/2024"),
+    ] = None
+    decimal_mark: Annotated[Literal[".", ","] | None, Meta(description="`.` or `,`, for numbers like 1,234")] = None
+    null_values: Annotated[list[str], Meta(description="Text that means null, besides an empty cell")] = []
+    lowercase_columns: Annotated[bool, Meta(description="Put the column names in lower case")] = False
+
+    def __post_init__(self) -> None:
+        try:
+            "".encode(codecs.lookup(self.encoding or "utf-8").name)
+        except LookupError:
+            raise ValueError('"encoding" is not one that Python knows') from None
+
+    def files(self) -> list[str]:
+        """Each file once. Those of one folder or glob are in the order of their names."""
+        patterns = [self.path] if isinstance(self.path, str) else self.path
+        return list(dict.fromkeys(name for pattern in patterns for name in _expand(pattern)))
+
+    def read_schema(self) -> SchemaCheck | None:
+        return None if self.schema is None else SchemaCheck.of_setting(self.schema)
+
+
+def _expand(pattern: str) -> list[str]:
+    path = config.path(pattern)
+    if pattern == STDIN or (path.exists() and not path.is_dir()):
+        return [str(path)]
+    if path.is_dir():
+        found = [file for file in path.rglob("*") if not any(part[0] in "._" for part in file.relative_to(path).parts)]
+    else:
+        found = list(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207 - the pattern may be absolute
+    if files := sorted(str(file) for file in found if file.is_file()):
+        return files
+    problem = (
+        f"No file matches {pattern}." if path.is_dir() or glob.has_magic(pattern) else f"There is no file {pattern}."
+    )
+    raise InputFailure(problem, "Check the path.")
+
+
+def stem(path: str) -> str:
+    return "stdin" if path == STDIN else Path(path.removesuffix(".gz")).stem

@@ -1,0 +1,158 @@
+"""The ways in which a column of text may spell numbers, booleans and dates, as SQL that respells them for JSON."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from validated import formats
+from validated.engines.engine import Engine
+from validated.kinds import Kind
+
+Respell = Callable[[Engine, str], str]
+
+
+@dataclass(frozen=True)
+class Reading:
+    kind: Kind
+    pattern: str
+    respell: Respell | None = None  # None: the text is spelled for JSON as it stands
+    convention: str | None = None  # readings of two conventions may both fit, and disagree
+    note: str | None = None
+
+    def could_be(self, text: str) -> bool:
+        text = text.strip() if self.respell else text
+        return re.fullmatch(self.pattern, text) is not None or (not text and self.respell is not None)
+
+    def value(self, engine: Engine, cell: str) -> str:
+        return self.respell(engine, _trimmed(cell)) if self.respell else cell
+
+    def has_shape(self, engine: Engine, cell: str) -> str:
+        return _whole(engine, _trimmed(cell) if self.respell else cell, self.pattern)
+
+    def fits(self, engine: Engine, cell: str) -> str:
+        """Null for a null cell."""
+        if not (self.respell and self.kind.is_dated):
+            return self.has_shape(engine, cell)
+        return f"({self.has_shape(engine, cell)} and {_whole(engine, self.value(engine, cell), formats.DATE_TIME)})"
+
+
+def _whole(engine: Engine, text: str, pattern: str) -> str:
+    flags = "(?i)" if pattern.startswith("(?i)") else ""
+    return engine.matches(text, rf"{flags}\A(?:{pattern.removeprefix(flags)})\z")
+
+
+def _trimmed(cell: str) -> str:
+    return f"nullif(trim({cell}), '')"
+
+
+_INTEGER = "-?(?:0|[1-9][0-9]*)"
+_SPACERS = " \u00a0\u202f'\u2019"
+PLAIN_INTEGER = Reading(Kind.INTEGER, _INTEGER)
+# 1E5 is more often a code than a number, so an exponent needs a sign or a fraction beside it.
+PLAIN_NUMBER = Reading(Kind.NUMBER, rf"{_INTEGER}(?:\.[0-9]+(?:[eE][+-]?[0-9]+)?|[eE][+-][0-9]+)?", convention=".")
+PHONES_AND_ADDRESSES = Reading(Kind.TEXT, r"\+[0-9]{7,}|[0-9]{1,3}(?: [0-9]{3}){2,}|[0-9]{3}(?:\.[0-9]{3}){3}")
+
+
+def numbers(mark: str, any_digits: bool, bare_dots: bool = True) -> list[Reading]:
+    """`any_digits` allows 007 and 1E5. `bare_dots` allows 1.234 for a thousand and more."""
+    point, grouper = (r"\.", ",") if mark == "." else (",", r"\.")
+    digits = "[0-9]+" if any_digits else "0|[1-9][0-9]*"
+    grouped = rf"[1-9][0-9]{{0,2}}(?:{grouper}[0-9]{{2}})*(?:{grouper}[0-9]{{3}})+"
+    whole = rf"{digits}|[1-9][0-9]{{0,2}}(?:[{_SPACERS}][0-9]{{3}})+" + (
+        f"|{grouped}" if bare_dots or mark == "." else ""
+    )
+    exponent = "[eE][+-]?[0-9]+"
+    fractional = f"(?:{whole}|{grouped})?{point}[0-9]+(?:{exponent})?|(?:{digits})[eE][+-]{'?' * any_digits}[0-9]+"
+
+    def respell(engine: Engine, text: str) -> str:
+        dropped = [(char, "") for char in _SPACERS + grouper[-1]]
+        for old, new in [*dropped, (",", "."), ("\u2212", "-")]:
+            text = f"replace({text}, {engine.string(old)}, {engine.string(new)})"
+        sign = f"case when {engine.matches(text, '^[-(]|-$')} then '-' else '' end"
+        unsigned = f"regexp_extract({text}, '^[-+(]?0*(.*?)[-)]?$', 1)"
+        return f"({sign} || case when {engine.matches(unsigned, '^[1-9]')} then '' else '0' end || {unsigned})"
+
+    return [
+        Reading(Kind.INTEGER, f"[-+\u2212]?(?:{whole})", respell, mark),
+        Reading(
+            Kind.NUMBER, f"[-+\u2212]?(?:{whole}|{fractional})|[(](?:{fractional})[)]|(?:{fractional})-", respell, mark
+        ),
+    ]
+
+
+def _boolean(yes: str, no: str) -> Reading:
+    def respell(engine: Engine, text: str) -> str:
+        is_yes = _whole(engine, text, f"(?i){yes}")
+        return f"(case when {is_yes} then 'true' when not {is_yes} then 'false' end)"
+
+    return Reading(Kind.BOOLEAN, f"(?i){yes}|{no}", respell)
+
+
+TRUE_OR_FALSE = _boolean("true|wahr|vrai|verdadero|waar", "false|falsch|faux|falso|onwaar")
+YES_OR_NO = [_boolean("yes|y", "no|n"), _boolean("t", "f")]
+ANY_BOOLEAN = _boolean("true|yes|y|t|1", "false|no|n|f|0")
+
+_MONTHS = "jan(?:uary)? feb(?:ruary)? mar(?:ch)? apr(?:il)? may june? july? aug(?:ust)? sep(?:t|tember)? oct(?:ober)?"
+_MONTH = f"({_MONTHS.replace(' ', '|')}|nov(?:ember)?|dec(?:ember)?)\\.?"
+_MONTH_NAMES = "---janfebmaraprmayjunjulaugsepoctnovdec"
+_SHORT, _YEAR, _DAY = "([0-9]{1,2})", "([0-9]{4})", r"([0-9]{1,2})(?:st|nd|rd|th|\.)?"
+_ZONE = "(z|utc|[+-][0-9:]{2,5})?"
+_CLOCK = f"(?:,? +|T){_SHORT}:([0-9]{{2}})(?::([0-9]{{2}}(?:\\.[0-9]+)?))?[ \u202f]?([ap]m)? ?{_ZONE}"
+# A pattern, and which of its groups are the year, the month and the day.
+_SURE_FORMS = [
+    (f"{_YEAR}[-/.]{_SHORT}[-/.]{_SHORT}", (1, 2, 3)),
+    (f"{_DAY}[- ]?{_MONTH}[- ,]*{_YEAR}", (3, 2, 1)),
+    (f"{_MONTH}[- ]{_DAY}[- ,]+{_YEAR}", (3, 1, 2)),
+]
+_UNSURE_FORM = f"{_SHORT}[-/.] ?{_SHORT}[-/.] ?{_YEAR}"
+_ORDERS = {"DMY": (3, 2, 1), "MDY": (3, 1, 2)}
+
+ISO_DATE = Reading(Kind.DATE, formats.DATE)
+ISO_DATE_TIME = Reading(Kind.DATE_TIME, rf"{formats.DATE}T{formats.CLOCK}(?:Z|[+-](?:[01][0-9]|2[0-3]):[0-5][0-9])?")
+SHORT_YEARS = Reading(
+    Kind.TEXT,
+    "[0-9]{1,2}/[0-9]{1,2}/[0-9]{2}|[0-9]{2}[-.][0-9]{2}[-.][0-9]{2}|[0-9]{1,2}-[A-Za-z]{3}-[0-9]{2}",
+    note="looks like dates with two-digit years. It stays text, since the century is unknown",
+)
+LOOKS = {"date": "^ *[0-9]{1,4}[-/.][0-9]{1,2}[-/.][0-9]{2,4}", "number": "^ *[-+]?[0-9][0-9.,]* *$"}
+
+
+def dates(order: str | None) -> list[Reading]:
+    """With no order, only the spellings that need none."""
+    forms = _SURE_FORMS + ([(_UNSURE_FORM, _ORDERS[order])] if order else [])
+    either = f"(?i)(?:{'|'.join(pattern for pattern, _ in forms)})"
+
+    def day(engine: Engine, text: str) -> str:
+        cases = (
+            f"when {engine.matches(text, f'(?i)^{form[0]}')} then {_iso_day(engine, text, *form)}" for form in forms
+        )
+        return f"(case {' '.join(cases)} end)"
+
+    def moment(engine: Engine, text: str) -> str:
+        return f"({day(engine, text)} || 'T' || {_iso_clock(engine, text)})"
+
+    return [Reading(Kind.DATE, either, day, order), Reading(Kind.DATE_TIME, f"{either}(?:{_CLOCK})?", moment, order)]
+
+
+def _groups(engine: Engine, text: str, pattern: str, numbers: tuple[int, ...]) -> list[str]:
+    return [f"regexp_extract({text}, {engine.string(f'(?i){pattern}')}, {number})" for number in numbers]
+
+
+def _iso_day(engine: Engine, text: str, pattern: str, groups: tuple[int, ...]) -> str:
+    year, month, day = _groups(engine, text, f"^{pattern}", groups)
+    if _MONTH in pattern:
+        month = engine.text(f"cast((instr('{_MONTH_NAMES}', lower(left({month}, 3))) - 1) / 3 as integer)")
+    return f"{year} || '-' || lpad({month}, 2, '0') || '-' || lpad({day}, 2, '0')"
+
+
+def _iso_clock(engine: Engine, text: str) -> str:
+    hour, minute, second, half, zone = _groups(engine, text, f"{_CLOCK}$", (1, 2, 3, 4, 5))
+    hours = f"cast('0' || {hour} as integer)"
+    hours = (
+        f"case when {half} = '' then {hours} when {hours} not between 1 and 12 then 99"
+        f" when lower({half}) = 'pm' then mod({hours}, 12) + 12 else mod({hours}, 12) end"
+    )
+    offset = f"left({zone}, 3) || ':' || rpad(replace(substr({zone}, 4), ':', ''), 2, '0')"
+    zone = f"case when {zone} = '' then '' when lower({zone}) in ('z', 'utc') then 'Z' else {offset} end"
+    second = f"coalesce(nullif({second}, ''), '00')"
+    return f"lpad({engine.text(hours)}, 2, '0') || ':' || lpad({minute}, 2, '0') || ':' || {second} || {zone}"

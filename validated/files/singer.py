@@ -1,0 +1,60 @@
+"""One stream of a tap's output, read like a file. Only `validated suggest` needs this: it keeps the valid records."""
+
+from collections.abc import Iterable, Iterator
+from decimal import Decimal
+from typing import Any
+
+import msgspec
+
+from validated.errors import InputFailure
+from validated.files import json_lines
+from validated.files.batch import Batch
+from validated.schema.check import InvalidSchema, SchemaCheck
+
+
+class _Message(msgspec.Struct):
+    type: str
+    stream: str | None = None
+    schema: Any = None
+    record: msgspec.Raw = msgspec.field(default_factory=lambda: msgspec.Raw(b"null"))
+
+
+_decode = msgspec.json.Decoder(_Message, float_hook=Decimal).decode
+
+
+class SingerStream:
+    def __init__(self, name: str | None) -> None:
+        self.name = name  # unset: the first one
+        self.check: SchemaCheck | None = None
+        self.others: dict[str, None] = {}
+
+    def batches(self, blocks: Iterable[list[str]]) -> Iterator[Batch]:
+        taken = 0
+        for block in blocks:
+            records = [record for line in block if (record := self._record_in(line))]
+            if records and self.check:
+                invalid = {place for place, _ in self.check.faults(f"[{','.join(records)}]".encode())}
+                valid = [record for place, record in enumerate(records) if place not in invalid]
+                yield json_lines.batch(range(taken, taken + len(valid)), valid)
+                taken += len(valid)
+
+    def _record_in(self, line: str) -> str | None:
+        try:
+            message = _decode(line)
+        except (ValueError, RecursionError):
+            return None
+        if message.type.upper() == "SCHEMA" and message.stream:
+            self._take_schema(message.stream, message.schema)
+        return (
+            bytes(message.record).decode() if message.type.upper() == "RECORD" and message.stream == self.name else None
+        )
+
+    def _take_schema(self, stream: str, schema: Any) -> None:
+        self.name = self.name or stream
+        if stream != self.name:
+            self.others[stream] = None
+        elif not self.check or self.check.written != schema:
+            try:
+                self.check = SchemaCheck(schema)
+            except InvalidSchema as error:
+                raise InputFailure(f'The schema of "{stream}" is invalid: {error}.', "Correct the tap.") from None

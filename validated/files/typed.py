@@ -1,0 +1,97 @@
+"""Files with their columns typed: as JSON records, as a schema, and as a table for the rules."""
+
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Any
+
+from validated import formats, wording
+from validated.engines.sql import json_object
+from validated.expectations.table import Table
+from validated.files.cells import Cells
+from validated.files.inference import TypedColumn, infer
+from validated.files.options import FileOptions
+from validated.kinds import Kind
+from validated.schema.check import SchemaCheck
+from validated.schema.types import TypeReader, schema_of
+from validated.staging import text_table
+from validated.staging.text_table import TextColumn
+
+_JSON_KINDS = {
+    Kind.DATE: f'"{formats.DATE}"',
+    Kind.DATE_TIME: f'"{formats.DATE_TIME}"',
+    Kind.TEXT: '".*',
+    Kind.INTEGER: "-?[0-9]+",
+    Kind.NUMBER: "[-0-9].*",
+    Kind.BOOLEAN: "true|false",
+}
+
+
+@dataclass(frozen=True)
+class TypedFiles:
+    cells: Cells
+    columns: list[TypedColumn]
+    check: SchemaCheck | None
+    declared: frozenset[str]  # by the given schema
+    is_whole: bool = True
+
+    @classmethod
+    def of(cls, cells: Cells, options: FileOptions, check: SchemaCheck | None) -> "TypedFiles":
+        given = {}
+        if check:
+            types = TypeReader(check.schema)
+            given = {name: types.kind(rule) for name, rule in types.properties(check.schema.root).items()}
+        if cells.survey.is_json or not cells.ids:
+            columns = _json_columns(cells, given)
+        else:
+            columns = infer(cells, options, {name: kind for name, kind in given.items() if kind is not Kind.MIXED})
+        absent = cells.engine.text("null")
+        columns += [TypedColumn(name, kind, absent, "") for name, kind in given.items() if name not in cells.ids]
+        if given and (lacking := [name for name in given if name not in cells.ids]) and not cells.survey.is_json:
+            cells.survey.notes.append(f"{cells.survey.files[0]} lacks the schema's {wording.listing(lacking)}.")
+        return cls(cells, columns, check, frozenset(given))
+
+    def without(self, names: frozenset[str]) -> "TypedFiles":
+        return replace(
+            self, columns=[column for column in self.columns if column.name not in names], is_whole=not names
+        )
+
+    @property
+    def record(self) -> str:
+        """SQL for a row that is not malformed, as a JSON object."""
+        if self.cells.survey.is_json and self.is_whole:
+            return self.cells.original
+        values = {column.name: column.json for column in self.columns if column.json}
+        return json_object(values, self.cells.engine.string)
+
+    def schema(self) -> dict[str, Any]:
+        return {"type": "object", "properties": {column.name: schema_of(column.kind) for column in self.columns}}
+
+    def table(self, relation: str) -> Table:
+        """`relation` holds some of the cells' rows."""
+        engine = self.cells.engine
+        texts = [f"{column.text} as t{number}" for number, column in enumerate(self.columns)]
+        typed = f"(select {', '.join(['seq', *texts])} from {relation}) as typed"
+        if any(column.text not in self.cells.ids.values() for column in self.columns):
+            typed = engine.remember(typed)
+        columns = [TextColumn(column.name, column.kind, f"t{number}") for number, column in enumerate(self.columns)]
+        return text_table.build(engine, typed, columns)
+
+
+def _json_columns(cells: Cells, given: dict[str, Kind]) -> list[TypedColumn]:
+    engine, kinds = cells.engine, dict(given)
+    unknown = [name for name in cells.ids if name not in given]
+    found = engine.measure(cells.relation, [_kinds_in(cells, name) for name in unknown])
+    for name, bits in zip(unknown, found, strict=True):
+        present = [kind for bit, kind in enumerate([*_JSON_KINDS, Kind.JSON]) if (bits or 0) >> bit & 1]
+        kinds[name] = reduce(Kind.widen, present) if present else Kind.TEXT
+    return [
+        TypedColumn(name, kinds[name], id_ if kinds[name].is_json else engine.json_scalar(id_), id_)
+        for name, id_ in cells.ids.items()
+    ]
+
+
+def _kinds_in(cells: Cells, name: str) -> str:
+    """An aggregate with one bit for each kind of value."""
+    id_ = cells.ids[name]
+    tests = [cells.engine.matches(id_, f"^(?:{pattern})$") for pattern in _JSON_KINDS.values()] + [f"{id_} is not null"]
+    return f"bit_or(case {' '.join(f'when {test} then {1 << bit}' for bit, test in enumerate(tests))} end)"

@@ -1,0 +1,1 @@
+"""A graph of steps: loads, SQL, checks and commands."""

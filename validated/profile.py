@@ -1,0 +1,91 @@
+"""What each column holds. Nulls and ranges are exact; in a large table the rest comes from an even sample."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+
+from validated import formats, wording
+from validated.expectations.table import Field, Table
+from validated.kinds import Kind
+from validated.result import Bar, ColumnProfile
+
+SAMPLE_CELLS = 150_000
+LEAST_SAMPLE_ROWS = 200
+LONGEST_TEXT = 200
+COLUMNS_PER_SCAN = 100
+BINS = 12
+TOP_VALUES = 5
+
+
+def profile(table: Table, rows: int, show_values: bool) -> list[ColumnProfile]:
+    step = _prime_from(math.ceil(rows / max(SAMPLE_CELLS // max(len(table.fields), 1), LEAST_SAMPLE_ROWS)))
+    starts = range(0, len(table.fields), COLUMNS_PER_SCAN)
+    groups = (table.fields[start : start + COLUMNS_PER_SCAN] for start in starts)
+    return [column for fields in groups for column in _profile(table, fields, rows, step, show_values)]
+
+
+def _profile(table: Table, fields: list[Field], rows: int, step: int, show_values: bool) -> list[ColumnProfile]:
+    measured = iter(table.measure(*(aggregate for field in fields for aggregate in _aggregates(table, field))))
+    texts = ", ".join(f"left({field.text}, {LONGEST_TEXT})" for field in fields)
+    sample = table.engine.rows(f"select {texts} from {table.relation} where mod(seq, {step}) = 0")
+    profiles = []
+    for field, values in zip(fields, list(zip(*sample, strict=True)) or [()] * len(fields), strict=True):
+        counts = Counter(values)
+        del counts[None]
+        column = ColumnProfile(field.name, field.kind.published, rows, rows - next(measured), len(counts), step > 1)
+        if _is_ordered(field):
+            low, high = next(measured), next(measured)
+            if show_values and low is not None:
+                column.low, column.high = _spell(field, low), _spell(field, high)
+        if show_values:
+            column.histogram = _histogram(field, counts) if _is_ordered(field) and len(counts) > TOP_VALUES else []
+            top = [] if column.histogram else counts.most_common(TOP_VALUES)
+            column.top = [Bar(wording.shorten(text), copies / counts.total()) for text, copies in top]
+        profiles.append(column)
+    return profiles
+
+
+def _is_ordered(field: Field) -> bool:
+    return field.kind.is_numeric or field.kind.is_dated
+
+
+def _aggregates(table: Table, field: Field) -> Sequence[str]:
+    ordered = field.text if field.kind is Kind.DATE else field.value
+    ends = [f"min({ordered})", f"max({ordered})"] if _is_ordered(field) else []
+    return [f"count({field.text})", *(map(table.engine.text, ends) if field.kind is Kind.DATE_TIME else ends)]
+
+
+def _spell(field: Field, end: float | str) -> str:
+    return end if isinstance(end, str) else wording.number(end)
+
+
+def _histogram(field: Field, counts: Counter[str]) -> list[Bar]:
+    placed = []
+    for text, copies in counts.items():
+        with suppress(ValueError):
+            moment = datetime.fromisoformat(text.upper()) if field.kind.is_dated else None
+            number = (formats.as_instant(moment) or moment).timestamp() if moment else float(text)
+            placed += [(number, copies)] * math.isfinite(number)
+    low, high = min(placed, default=(0, 0))[0], max(placed, default=(0, 0))[0]
+    if not 0 < (width := (high - low) / BINS) < math.inf:
+        return []
+    bins = [0] * BINS
+    for number, copies in placed:
+        bins[min(int((number - low) / width), BINS - 1)] += copies
+    return [Bar(_edge(field, low + place * width), copies / sum(bins)) for place, copies in enumerate(bins)]
+
+
+def _edge(field: Field, number: float) -> str:
+    with suppress(ValueError, OverflowError):
+        if field.kind.is_dated:
+            return datetime.fromtimestamp(number, UTC).date().isoformat()
+    return wording.number(number, digits=4)
+
+
+def _prime_from(number: int) -> int:
+    """A prime step does not fall in with a pattern in the rows."""
+    while any(number % divisor == 0 for divisor in range(2, math.isqrt(number) + 1)):
+        number += 1
+    return max(number, 1)

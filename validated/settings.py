@@ -1,0 +1,49 @@
+"""The settings that the target, checks and pipelines share."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+
+from validated import wording
+
+
+def about(description: str, *, secret: bool = False, **limits: Any) -> Meta:
+    """The description is also --about's and the manual's."""
+    return Meta(description=description, extra_json_schema={"secret": True} if secret else None, **limits)
+
+
+Name = Annotated[str, Meta(pattern=r"^[^\x00]+\Z")]
+
+
+class RunSettings(Struct, frozen=True, kw_only=True):
+    plugins: Annotated[list[Name], about("Python files or modules with rules of your own")] = []
+    parameters: Annotated[dict[str, Any], about("Values for suite parameters; `--param` wins over them")] = {}
+    runs_path: Annotated[Name, about("The folder that gets one folder for each run")] = "runs"
+    keep_runs: Annotated[int, about("Older runs are deleted, unless only they hold some rejected records", ge=1)] = 100
+    show_values: Annotated[bool, about("Show record values in reports, results and logs")] = True
+    notify_url: Annotated[
+        Annotated[str, Meta(pattern=r"^https?://\S+\Z")] | None,
+        about("Where a failed run's counts are posted, as JSON that Slack accepts", secret=True),
+    ] = None
+
+
+class RejectSettings(RunSettings, frozen=True, kw_only=True):
+    on_invalid: Annotated[
+        Literal["fail", "quarantine"], about("`fail` publishes nothing; `quarantine` publishes the good records")
+    ] = "fail"
+    max_rejected_percent: Annotated[
+        float, about("The run fails when a stream has a greater share of rejects", ge=0, le=100)
+    ] = 50
+
+    def is_over_limit(self, rejected: int, received: int) -> bool:
+        return rejected * 100 > self.max_rejected_percent * received
+
+    def problems_with(self, rejected: int, received: int) -> list[str]:
+        """Why so many rejects stop a run, if they do."""
+        failed = f"{rejected:,} of {wording.count(received, 'record')} failed their checks"
+        if rejected and self.on_invalid == "fail":
+            return [f"{failed}."]
+        if self.is_over_limit(rejected, received):
+            limit = self.max_rejected_percent
+            return [f'{failed}: {rejected / received * 100:.4g}% is above "max_rejected_percent" ({limit:g}).']
+        return []

@@ -1,0 +1,65 @@
+"""A relation of text columns, as a table for the rules."""
+
+import math
+from dataclasses import dataclass
+from functools import cache, partial
+
+from validated.engines.engine import Engine
+from validated.expectations.table import Field, Table
+from validated.kinds import Kind
+from validated.staging import sql_types
+
+
+@dataclass(frozen=True)
+class TextColumn:
+    name: str
+    kind: Kind
+    id: str  # its name in SQL. DuckDB ignores letter case, so users' names will not do
+    bookkeeping: bool = False
+
+
+def build(engine: Engine, relation: str, columns: list[TextColumn]) -> Table:
+    @cache
+    def narrow(field: Field) -> Field:
+        if not field.kind.is_json:
+            return field
+        kinds = engine.rows(f"select distinct {_kind_of(engine, field.text)} from {relation}")
+        found = {Kind(kind) for (kind,) in kinds if kind}
+        kind = Kind.NUMBER if found == {Kind.INTEGER, Kind.NUMBER} else found.pop() if len(found) == 1 else field.kind
+        return field if kind.is_json else _field(engine, field.name, kind, engine.json_scalar(field.text))
+
+    @cache
+    def typed() -> list[str]:
+        return list(map(partial(sql_types.cast, engine), fields, sql_types.choose(engine, relation, fields)))
+
+    fields = [_field(engine, column.name, column.kind, column.id) for column in columns if not column.bookkeeping]
+    ours = [_field(engine, column.name, column.kind, column.id) for column in columns if column.bookkeeping]
+    return Table(engine, relation, fields, typed, ours, narrow)
+
+
+def _field(engine: Engine, name: str, kind: Kind, text: str) -> Field:
+    value = text
+    match kind:
+        case Kind.INTEGER:
+            value = f"try_cast({text} as double)"
+        case Kind.NUMBER:
+            value = f"nullif(try_cast({text} as double), {engine.number(math.nan)})"
+        case Kind.BOOLEAN:
+            value = f"({text} = 'true')"
+        case Kind.DATE:  # far quicker than reading the text as an instant
+            value = f"cast(try_cast({text} as date) as {engine.instant_type})"
+        case Kind.DATE_TIME:
+            value = f"try_cast(upper({text}) as {engine.instant_type})"
+        case Kind.MIXED | Kind.JSON:  # one spelling for each string, whatever its escapes
+            respelled = engine.json_string(engine.json_scalar(text))
+            value = f"""(case when left({text}, 1) = '"' then {respelled} else {text} end)"""
+    return Field(name, kind, text, value)
+
+
+def _kind_of(engine: Engine, json: str) -> str:
+    return f"""case
+        when left({json}, 1) = '"' then '{Kind.TEXT}'
+        when left({json}, 1) in ('t', 'f') then '{Kind.BOOLEAN}'
+        when left({json}, 1) in ('[', '{{') then '{Kind.JSON}'
+        when {engine.matches(json, "^-?[0-9]+$")} then '{Kind.INTEGER}'
+        when {json} is not null then '{Kind.NUMBER}' end"""

@@ -1,0 +1,118 @@
+"""A first suite for a table. It states what is likely to stay true, and leaves the data room to move."""
+
+import math
+import re
+from collections.abc import Iterator
+from itertools import chain
+from typing import Any
+
+from validated import wording
+from validated.engines.duckdb import DuckDB
+from validated.engines.sql import count_where
+from validated.errors import InputFailure, did_you_mean
+from validated.expectations.column import Column
+from validated.expectations.table import Table
+from validated.files import cells, text
+from validated.files.options import FileOptions, stem
+from validated.files.singer import SingerStream
+from validated.files.typed import TypedFiles
+from validated.kinds import Kind
+
+Entry = dict[str, Any]
+
+ENOUGH_ROWS = 20  # with fewer, a pattern is more likely chance
+MOST_CATEGORIES = 12
+ROWS_PER_CATEGORY = 10
+_MESSAGE = re.compile(
+    r'(?=.*"stream"\s*:)\s*\{.*"type"\s*:\s*"(?i:SCHEMA)"|\s*\{(?=.*"value"\s*:).*"type"\s*:\s*"STATE"'
+)
+_IDENTIFIER = re.compile(r"(?i:(^|[\W_])(id|key|uuid|guid|code|number|no|sku|zip))$|[a-z](Id|ID|Key)$")
+
+
+def read(engine: DuckDB, source: str, stream: str | None) -> tuple[str, Table, list[str]]:
+    """The name and the rows of a file or of a tap's stream, and notes for the user."""
+    options = FileOptions(path=source)
+    first, *others = options.files()
+    blocks = text.blocks(first, None)
+    head = next(blocks, [])
+    blocks = chain(filter(None, [head]), blocks)
+    singer = SingerStream(stream)
+    if is_singer := any(map(_MESSAGE.match, head)):
+        staged, _ = cells.stage(engine, {first: singer.batches(blocks)})
+        if singer.check is None:
+            raise InputFailure(
+                f"The tap sent no SCHEMA{f' for {stream}' if stream else ''}.",
+                did_you_mean(stream or "", singer.others),
+            )
+    else:
+        batches = {first: cells.from_blocks(first, blocks, options, exact=False)}
+        staged, _ = cells.stage(engine, batches | {name: cells.read(name, options, exact=False) for name in others})
+    files = TypedFiles.of(staged, options, singer.check)
+    if is_singer:  # the target's rules do not see undeclared fields as columns
+        files = files.without(frozenset(staged.ids) - files.declared)
+    notes = [f"The suite is for {singer.name}. --stream chooses among {wording.listing(singer.others)}."] * bool(
+        singer.others and not stream
+    )
+    table = files.table(f"(from {staged.relation} where {staged.flaw} is null)")
+    return singer.name or stem(first), table, staged.survey.notes + notes
+
+
+def suite(name: str, table: Table) -> dict[str, Any]:
+    rows = table.count()
+    entries = [_entry("table_columns_to_match_set", column_set=table.names, exact_match=False)] * bool(table.names)
+    for field in table.fields if rows else []:
+        entries += _for_column(Column(table, field.name), rows, is_first=field is table.fields[0])
+    return {"name": name, "expectations": entries, "meta": {}}
+
+
+def _for_column(column: Column, rows: int, is_first: bool) -> Iterator[Entry]:
+    present, distinct = column.table.measure(f"count({column.identity})", f"count(distinct {column.identity})")
+    named = {"column": column.name}
+    if present == rows:
+        yield _entry("column_values_to_not_be_null", **named)
+    elif present >= 0.9 * rows:
+        yield _entry(
+            "column_values_to_not_be_null", "warning", **named, mostly=math.floor(present / rows * 20 - 1) / 20
+        )
+    is_identifier = column.kind in (Kind.TEXT, Kind.INTEGER) and _IDENTIFIER.search(column.name)
+    is_own_key = (is_first and rows >= ENOUGH_ROWS) or column.name.lower() in ("id", "uuid") or rows >= 10 * ENOUGH_ROWS
+    if is_identifier and is_own_key and distinct == present == rows:
+        yield _entry("column_values_to_be_unique", **named)
+    if column.kind.is_numeric and present and not is_identifier:
+        yield from _range(column, present)
+    elif column.kind is Kind.TEXT and present >= ENOUGH_ROWS:
+        yield from _text_shape(column, present, distinct)
+
+
+def _range(column: Column, present: int) -> Iterator[Entry]:
+    low, high = column.table.measure(f"min({column.number})", f"max({column.number})")
+    reach = 3 * max(abs(low), abs(high))
+    if low >= 0:
+        yield _entry("column_values_to_be_between", column=column.name, min_value=0)
+    if present >= ENOUGH_ROWS and 0 < reach < 1e300:
+        edge = 10 ** math.ceil(math.log10(reach))
+        bounds = {"max_value": edge} | ({"min_value": -edge} if low < 0 else {})
+        yield _entry("column_values_to_be_between", "warning", column=column.name, **bounds)
+
+
+def _text_shape(column: Column, present: int, distinct: int) -> Iterator[Entry]:
+    length = column.length.value
+    shortest, longest, emails = column.table.measure(
+        f"min({length})", f"max({length})", count_where(column.engine.matches(column.text, "^[!-?A-~]+@[!-?A-~]+$"))
+    )
+    if emails == present:
+        yield _entry("column_values_to_match_regex", column=column.name, regex=r"^[^@\s]+@[^@\s]+$")
+    elif distinct <= MOST_CATEGORIES and longest <= 40 and (values := _categories(column)):
+        yield _entry("column_values_to_be_in_set", "warning", column=column.name, value_set=values)
+    elif shortest == longest and distinct >= ENOUGH_ROWS:
+        yield _entry("column_value_lengths_to_equal", "warning", column=column.name, value=longest)
+
+
+def _categories(column: Column) -> list[str]:
+    """A value that is seen only a few times hints at others that were not seen at all."""
+    counted = column.engine.rows(f"select {column.text}, count(*) from {column.present.relation} group by 1 order by 1")
+    return [value for value, _ in counted] if min(copies for _, copies in counted) >= ROWS_PER_CATEGORY else []
+
+
+def _entry(type_: str, severity: str = "critical", **kwargs: Any) -> Entry:
+    return {"type": f"expect_{type_}", "kwargs": kwargs, "severity": severity, "meta": {}}
