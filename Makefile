@@ -6,6 +6,7 @@ BIN := .venv/bin
 READY := .venv/ready
 
 .PHONY: demo test test-integration lint bench api csv postgres docs lock
+.PHONY: bench-spark customers products providers flights rankings prices scheduled
 
 demo: $(READY)  ## Load 200 items, some of them dirty, from a mock of its own into lake/
 	@$(BIN)/python -m devtools.mock --items 200 --dirty 0.05 -- $(BIN)/python -m devtools.demo
@@ -24,6 +25,9 @@ lint: $(READY)
 bench: $(READY)
 	$(BIN)/python -m benchmarks $(ARGS)
 
+bench-spark: $(READY)
+	$(BIN)/python -m benchmarks.spark $(ARGS)
+
 api: $(READY)  ## The mock on port 5000, for the next two
 	$(BIN)/mock-api $(ARGS)
 
@@ -32,6 +36,22 @@ csv: $(READY)
 
 postgres: $(READY)  ## Into the database at DATABASE_URL
 	set -o pipefail; $(BIN)/tap-diaper | $(BIN)/target-validated --config configs/postgres.json
+
+customers products: $(READY)  ## A messy file into a right table
+	set -o pipefail; cd examples/$@ && tap-file $@.csv | target-validated --config load.yml
+
+providers: $(READY)  ## Files, loads, dbt and a guarded publish; in DATABASE_URL, or a throwaway Postgres
+	PATH="$$PATH:$$($(BIN)/python -m devtools.peers DBT)" \
+		$(BIN)/python -m devtools.postgres validated run examples/providers/pipeline.yml
+
+flights: $(READY)  ## Nine integrity checks, stored in Postgres
+	$(BIN)/python -m devtools.postgres validated run examples/flights/pipeline.yml
+
+rankings prices: $(READY)  ## Pipelines on DuckDB. For Spark: make prices ARGS="--spark local[2]"
+	$(BIN)/python -m devtools.mock --items 2000 --dirty 0.01 -- validated run examples/$@/pipeline.yml $(ARGS)
+
+scheduled: $(READY)  ## What the crontab line and the Airflow DAG run
+	PROJECT=$(CURDIR) $(BIN)/python -m devtools.mock -- sh -c "$$(tail -1 examples/scheduling/crontab | cut -d ' ' -f 6-)"
 
 docs: $(READY)
 	$(BIN)/python -m devtools.docs

@@ -1,11 +1,21 @@
 """`make docs`: the parts of the manual that come from the code."""
 
 import re
+import sys
+from itertools import groupby
 from pathlib import Path
+from string import Formatter
 
 from tap_diaper import settings as diaper_settings
+from tap_file import settings as file_settings
 from target_validated import peer_settings, settings
 from validated.about import settings_table
+from validated.expectations.entries import known_kwargs
+from validated.expectations.rule import Rule
+from validated.expectations.rules import RULES
+from validated.files.options import FileOptions
+from validated.pipeline.definition import PipelineSettings, StepSettings
+from validated.settings import RejectSettings
 
 PAGES = sorted((Path(__file__).parents[1] / "docs").glob("*.md"))
 
@@ -13,7 +23,13 @@ PAGES = sorted((Path(__file__).parents[1] / "docs").glob("*.md"))
 def generated() -> dict[str, str]:
     refused = [f"| `{key}` | {advice} |" for key, (_, advice) in peer_settings.REFUSED.items()]
     return {
-        "target settings": settings_table(settings.Settings),
+        "shared settings": settings_table(RejectSettings),
+        "target settings": settings_table(settings.Settings, without=RejectSettings),
+        "file settings": settings_table(FileOptions),
+        "tap-file settings": settings_table(file_settings.StreamSettings, without=FileOptions),
+        "pipeline settings": settings_table(PipelineSettings, without=RejectSettings),
+        "step settings": settings_table(StepSettings),
+        "rules": _rules(),
         "stream settings": settings_table(settings.StreamSettings),
         "tap-diaper settings": settings_table(diaper_settings.Settings),
         "translated keys": _listing(peer_settings.TRANSLATED),
@@ -29,6 +45,30 @@ def up_to_date(page: str) -> str:
         lambda found: f"{found[1]}{parts[found[2]]}\n{found[3]}",
         page,
     )
+
+
+def _rules() -> str:
+    """Each module of rules is a section, headed by its docstring."""
+    order = ["values", "text", "pairs", "aggregates", "distributions", "tables", "integrity", "queries"]
+    rules = sorted(RULES.values(), key=lambda rule: order.index(rule.function.__module__.rpartition(".")[2]))
+    sections = [
+        "\n".join(
+            [
+                f"## {sys.modules[module].__doc__}\n",
+                "| Type | Expects that | Arguments |",
+                "|---|---|---|",
+                *map(_rule, alike),
+            ]
+        )
+        for module, alike in groupby(rules, lambda rule: rule.function.__module__)
+    ]
+    return "\n\n".join(sections)
+
+
+def _rule(rule: Rule) -> str:
+    pieces = Formatter().parse(rule.sentence)
+    sentence = "".join(text + (f"*{name}*" if name and not words else "") for text, name, words, _ in pieces)
+    return f"| `{rule.name}` | {sentence.replace('*bounds*', 'within bounds')} | {', '.join(known_kwargs(rule))} |"
 
 
 def _listing(keys: list[str]) -> str:

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,12 +12,15 @@ from devtools.mock import BIN
 from validated.run_folder import locked
 
 ROOT = Path(__file__).parents[1] / ".peers"
+_PROJECT = tomllib.loads((ROOT.parent / "pyproject.toml").read_text())["project"]
 NO_TELEMETRY = {
     "DO_NOT_TRACK": "1",
     "MELTANO_SEND_ANONYMOUS_USAGE_STATS": "false",
     "MELTANO_DISABLE_TRACKING": "true",
     "GX_ANALYTICS_ENABLED": "false",
     "RUNTIME__DLTHUB_TELEMETRY": "false",
+    "AIRFLOW__USAGE_DATA_COLLECTION__ENABLED": "false",
+    "SCARF_ANALYTICS": "false",
     "DBT_SEND_ANONYMOUS_USAGE_STATS": "false",
 }
 
@@ -69,3 +73,19 @@ SINGER_IO_CSV = Peer("target-csv==0.3.0", "target-csv", python="3.9", extras=("s
 TAP_POSTGRES = Peer("meltanolabs-tap-postgres==0.10.0", "tap-postgres")
 MELTANO = Peer("meltano==4.4.1", "meltano")
 GX = Peer("great-expectations==1.25.0", "python")
+DBT = Peer("dbt-postgres==1.10.0", "dbt", extras=("dbt-core>=1.11,<1.12",))
+AIRFLOW = Peer("apache-airflow==3.3.2", "airflow")
+DLT = Peer("dlt[postgres]==1.31.0", "python")
+# Our dependencies but not our package, so that executors have it only if we ship it.
+SPARK = Peer(
+    "pyspark==4.3.0", "python", extras=(*_PROJECT["dependencies"], *_PROJECT["optional-dependencies"]["spark"])
+)
+
+
+def validated_with_spark() -> list[str]:
+    start = f"import sys; sys.path.insert(0, {str(ROOT.parent)!r}); from validated.cli import main; main()"
+    return [SPARK.path(), "-c", start]
+
+
+if __name__ == "__main__":  # python -m devtools.peers NAME prints the folder of a peer's program
+    print(Path(globals()[sys.argv[1]].path()).parent)

@@ -1,4 +1,4 @@
-"""A throwaway Postgres. `python -m devtools.postgres COMMAND...` runs a command with DATABASE_URL set to one."""
+"""A throwaway Postgres. `python -m devtools.postgres COMMAND...` runs a command against DATABASE_URL, or one."""
 
 import os
 import shutil
@@ -8,7 +8,7 @@ import sys
 import tempfile
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -28,9 +28,9 @@ NO_POSTGRES = (
 
 
 @contextmanager
-def database() -> Iterator[str]:
+def database(on_server: str | None = None) -> Iterator[str]:
     """The URL of an empty database, on TEST_POSTGRES_URL's server or on one of our own."""
-    given = os.environ.get("TEST_POSTGRES_URL")
+    given = on_server or os.environ.get("TEST_POSTGRES_URL")
     if not given:
         with server() as url:
             yield url
@@ -131,7 +131,15 @@ def _installers() -> Iterator[list[list[str]]]:
         ]
 
 
+def variables(url: str) -> dict[str, str]:
+    """The URL, and its parts for programs that want them apart."""
+    names = {"host": "PGHOST", "port": "PGPORT", "user": "PGUSER", "password": "PGPASSWORD", "dbname": "PGDATABASE"}
+    parts = psycopg.conninfo.conninfo_to_dict(url)
+    return {"DATABASE_URL": url} | {name: str(parts[key]) for key, name in names.items() if key in parts}
+
+
 if __name__ == "__main__":
-    with database() as database_url:
-        exit_code = subprocess.call(sys.argv[1:], env=os.environ | {"DATABASE_URL": database_url})
+    given = os.environ.get("DATABASE_URL")
+    with nullcontext(given) if given else database() as database_url:
+        exit_code = subprocess.call(sys.argv[1:], env=os.environ | variables(database_url))
     sys.exit(exit_code)

@@ -7,8 +7,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
-from msgspec import Struct
-
 from validated import config
 from validated.errors import UsageFailure
 from validated.files.options import STDIN, FileOptions, stem
@@ -31,16 +29,17 @@ class StreamSettings(FileOptions, frozen=True, kw_only=True):
         return self.name or stem(first).replace("-", "_")
 
 
-class Settings(Struct, frozen=True):
-    streams: Annotated[
-        list[StreamSettings], about("One entry a stream. Its settings may also stand beside this key, for all")
-    ] = []
+class Settings(StreamSettings, frozen=True, kw_only=True):
+    """For --about. A stream's settings may also stand at the top, where they apply to all."""
+
+    path: Annotated[str | list[str], about("A file, a folder, a glob, or a list of them. `-` is stdin")] = STDIN
+    streams: Annotated[list[StreamSettings], about("One entry for each stream")] = []
 
 
 def load(path: Path | None, files: Sequence[str]) -> list[StreamSettings]:
     shared = config.read_config(path) if path else {}
-    entries = _entries(shared.pop("streams", None) or shared.pop("files", None) or [])
-    config.refuse_unknown_keys(shared, [*StreamSettings.__struct_fields__, "streams"], "the config")
+    entries = _entries(shared.pop("streams", None) or [])
+    config.refuse_unknown_keys(shared, Settings.__struct_fields__, "the config")
     if files or not (entries or "path" in shared):
         entries = _with_files(entries, files or _stdin(), shared)
     streams: dict[str, StreamSettings] = {}

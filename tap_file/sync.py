@@ -14,11 +14,11 @@ import msgspec
 
 from tap_file.settings import StreamSettings
 from validated import exact_json, taps, wording
-from validated.engines.duckdb import DuckDB
+from validated.engines.duckdb import LINES, DuckDB
 from validated.engines.sql import json_object, string
 from validated.errors import InputFailure, UsageFailure, did_you_mean
 from validated.files import cells
-from validated.files.options import STDIN
+from validated.files.options import STDIN, Fidelity
 from validated.files.typed import TypedFiles
 from validated.staging.rows import Rows
 
@@ -92,9 +92,7 @@ def _send(chosen: StreamSettings, names: list[str], left_out: frozenset[str], wi
             schema["patternProperties"] = schema.get("patternProperties", {}) | {f"^{MALFORMED}$": {"not": {}}}
         write({"type": "SCHEMA", "stream": chosen.stream, "schema": schema, "key_properties": chosen.key_properties})
         if with_records:
-            sys.stdout.buffer.writelines(
-                rows.csv([_message(chosen.stream, files)], "quote '', escape '', delimiter '\x1f'")
-            )
+            sys.stdout.buffer.writelines(rows.csv([_message(chosen.stream, files)], LINES))
         for note in files.cells.survey.notes if with_records else []:
             log.warning("%s", wording.printable(note))
         counter = {
@@ -110,7 +108,7 @@ def _send(chosen: StreamSettings, names: list[str], left_out: frozenset[str], wi
 def _reading(chosen: StreamSettings, names: list[str]) -> Iterator[tuple[TypedFiles, Rows]]:
     check = chosen.read_schema()
     with tempfile.TemporaryDirectory(prefix="tap-file-") as scratch, closing(DuckDB(Path(scratch))) as engine:
-        staged, rows = cells.stage(engine, {name: cells.read(name, chosen, exact=False) for name in names})
+        staged, rows = cells.stage(engine, {name: cells.read(name, chosen, Fidelity.TIDY) for name in names})
         files = TypedFiles.of(staged, chosen, check)
         for name in chosen.key_properties if staged.ids else []:
             if name not in staged.ids:

@@ -1,6 +1,5 @@
 """rejected.singer: the rejected records as a Singer stream, each with its line and its errors."""
 
-import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
@@ -15,14 +14,13 @@ from target_validated.intake import Intake
 from target_validated.journal import Journal
 from target_validated.rejects import Rejects
 from validated import durable, exact_json, wording
-from validated.findings import MOST_SAMPLES, shown_columns
+from validated.findings import MOST_SAMPLES, cells_of
 from validated.result import Example, FaultGroup
 from validated.schema.fault import Fault
 
 MOST_GROUPS = 100
 
 _decode_shallow = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
-_INDEX = re.compile(r"\[\d+\]")
 
 
 class RejectedFile:
@@ -39,7 +37,7 @@ class RejectedFile:
         first = next(lines, None)
         if first is not None:
             durable.replace(path, chain([first], lines))
-            durable.sync_folder(path.parent.parent)
+            durable.sync(path.parent.parent)
         return first is not None
 
     def groups(self, stream: str) -> list[FaultGroup]:
@@ -57,15 +55,14 @@ class RejectedFile:
             unsound = faults[0].rule == "json"
             fields = {"type": "RECORD", "stream": stream, "raw": _raw(text)} if unsound else _fields(text, "RECORD")
             source = _source(fields)
-            origin = f" ({source})" if source else ""
-            errors = [{"rule": fault.rule, "field": fault.field, "message": fault.message + origin} for fault in faults]
+            errors = [fault.as_error(f" ({source})" if source else "") for fault in faults]
             yield exact_json.dumps(fields | {"line": line, "errors": errors}) + b"\n"
             self._tally(stream, faults, line, source, text)
 
     def _tally(self, stream: str, faults: list[Fault], line: int, source: str | None, text: bytes) -> None:
         groups, counted = self._groups[stream], set()
         for fault in faults:
-            kind = (fault.rule, _INDEX.sub("[]", fault.field) if "[" in fault.field else fault.field, fault.reason)
+            kind = fault.kind
             if kind not in groups and len(groups) < MOST_GROUPS:
                 groups[kind] = FaultGroup(*kind)
             if kind in groups and kind not in counted:
@@ -79,9 +76,7 @@ class RejectedFile:
             return Example(place, {}, line, "", fault.reason if fault.value is None else f"the value {fault.reason}")
         stream, record = self._intake.streams[name], messages.record_in(text)
         key = ", ".join(f"{part}={wording.show(value)}" for part, value in stream.key_of(record).items())
-        bad = [field for field in record if field == fault.field or fault.field.startswith((f"{field}.", f"{field}["))]
-        shown = shown_columns(record, list(stream.key_sources.values()), bad)
-        cells = {wording.printable(field): _cell(record.get(field)) for field in shown}
+        cells = cells_of(record, list(stream.key_sources.values()), fault.field)
         return Example(place, cells, line, wording.shorten(key, 160), fault.message)
 
 
@@ -106,12 +101,6 @@ def _source(fields: dict[str, Any]) -> str | None:
     """Where the tap says that the record came from, as tap-file does."""
     source = exact_json.loads(bytes(fields["source"])) if "source" in fields else None
     return wording.printable(source[-300:]) if isinstance(source, str) else None
-
-
-def _cell(value: Any) -> str | None:
-    if value is None:
-        return None
-    return wording.printable(wording.shorten(value)) if isinstance(value, str) else wording.show(value)
 
 
 def _raw(line: bytes) -> str:

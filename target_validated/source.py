@@ -2,7 +2,6 @@
 
 import fcntl
 import io
-import signal
 import subprocess
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -11,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from validated import wording
 from validated.errors import InputFailure, UsageFailure
 
 BLOCK_BYTES = 128 * 1024
@@ -84,15 +84,9 @@ def child(command: Sequence[str], role: str, **streams: Any) -> Iterator["subpro
             process.kill()
 
 
-def ending(exit_code: int) -> str:
-    if exit_code < 0:
-        return f"was ended by a signal ({signal.strsignal(-exit_code)})"
-    return f"exited with {exit_code}"
-
-
 def _wait_for_tap(process: "subprocess.Popen[bytes]", name: str) -> None:
     if exit_code := process.wait():
-        raise InputFailure(f"The tap {name} {ending(exit_code)}.", "See its log above, then run again.")
+        raise InputFailure(f"The tap {name} {wording.ending(exit_code)}.", "See its log above, then run again.")
 
 
 def _widened(pipe: Any) -> io.BufferedIOBase:

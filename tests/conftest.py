@@ -25,6 +25,13 @@ def postgres(tmp_path, postgres_url):
     return PostgresTarget(tmp_path, postgres_url)
 
 
+@pytest.fixture
+def own_database(tmp_path, postgres_url):
+    """For what uses the schema `public`."""
+    with postgres_server.database(postgres_url) as url:
+        yield PostgresTarget(tmp_path, url, "public")
+
+
 @pytest.fixture(params=["csv", "postgres"])
 def target(request):
     return request.getfixturevalue(request.param)

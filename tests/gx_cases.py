@@ -4,7 +4,7 @@ import json
 import math
 from datetime import datetime
 
-from harness import CASES, record, schema
+from harness import CASES, encode, pipeline, record, schema
 
 
 def read(name):
@@ -59,3 +59,31 @@ def alike(expected, found):
     if isinstance(expected, str) and isinstance(found, str) and expected[10:11] == "T":
         return datetime.fromisoformat(expected) == datetime.fromisoformat(found)
     return expected == found
+
+
+def through_a_pipeline(folder, cases, place, program=("validated",), **settings):
+    """Each case's verdict, from one check step for each table. `place` stores a table and returns its source."""
+    groups, steps, sources = by_table(cases), {}, {}
+    for number, group in enumerate(groups):
+        name, other = f"t{number}", f"other{number}"
+        sources |= place(name, group[0]) | (place(other, group[0]["other"]) if "other" in group[0] else {})
+        suite = json.dumps([case["expectation"] for case in group])
+        suite = suite.replace("FROM records", f"FROM {name}").replace("FROM other", f"FROM {other}")
+        steps[name] = {"check": name, "suite": json.loads(suite.replace('"other"', f'"{other}"'))}
+    run = pipeline(folder, steps, program=program, sources=sources, **settings)
+    assert run.exit_code in (0, 1), run.stderr
+    return [
+        pair
+        for number, group in enumerate(groups)
+        for pair in zip(
+            group, run.result["steps"][f"t{number}"]["streams"][f"t{number}"]["validation"]["results"], strict=True
+        )
+    ]
+
+
+def as_json_lines(folder):
+    def place(name, table):
+        (folder / f"{name}.jsonl").write_bytes(encode(table["records"]))
+        return {name: {"path": f"{name}.jsonl", "schema": table["schema"]}}
+
+    return place

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import time
 import uuid
@@ -10,6 +11,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
 
+import duckdb
 import psycopg
 import pytest
 import simplejson
@@ -104,6 +106,10 @@ class Run:
         return {name: self.stream[name] for name in names if self.stream[name]}
 
     @property
+    def statuses(self):
+        return {name: step["status"] for name, step in self.result["steps"].items()}
+
+    @property
     def verdicts(self):
         return self.stream["validation"]["results"]
 
@@ -126,7 +132,7 @@ def command(folder, *arguments, stdin=b"", env=None, **options):
         capture_output=True,
         cwd=folder,
         env=peers.environment() | {"VALIDATED_DEBUG": "1"} | (env or {}),
-        timeout=300,
+        timeout=900,
         **options,
     )
     run = Run(done.returncode, done.stdout.decode(), done.stderr.decode(), folder)
@@ -144,6 +150,21 @@ def recorded(folder, *arguments, tail=(), **options):
         parts = [stream[name] for name in ("loaded", "rejected", "filtered", "duplicates", "withheld")]
         assert stream["received"] == sum(parts) and min(parts) >= 0, stream
     return run
+
+
+def pipeline(folder, steps, *arguments, program=("validated",), env=None, **settings):
+    (folder / "pipeline.yml").write_text(json.dumps({"steps": steps} | settings))
+    return recorded(folder, *program, "run", "pipeline.yml", *arguments, env=env)
+
+
+def example(folder, name):
+    """A copy of an example, without what running it leaves behind."""
+    leftovers = shutil.ignore_patterns("runs", "lake", "tables", "rejects", "landing", "target", "logs")
+    shutil.copytree(ROOT / "examples" / name, folder, ignore=leftovers, dirs_exist_ok=True)
+
+
+def read_parquet(path):
+    return duckdb.sql(f"from '{path / '*.parquet' if path.is_dir() else path}' order by all").fetchall()
 
 
 class Target:
@@ -208,8 +229,8 @@ class CsvTarget(Target):
 class PostgresTarget(Target):
     name = "postgres"
 
-    def __init__(self, folder, url):
-        self.url, self.schema = url, f"s{uuid.uuid4().hex[:12]}"
+    def __init__(self, folder, url, schema=None):
+        self.url, self.schema = url, schema or f"s{uuid.uuid4().hex[:12]}"
         super().__init__(folder, {"postgres_url": url, "default_target_schema": self.schema})
 
     def connect(self):

@@ -32,10 +32,10 @@ def describe(name: str, summary: str, capabilities: list[str], settings: type[ms
     return json.dumps(about | {"settings": schema}, indent=2)
 
 
-def settings_table(settings: type[msgspec.Struct]) -> str:
+def settings_table(settings: type[msgspec.Struct], without: type[msgspec.Struct] = msgspec.Struct) -> str:
     rows = ["| Setting | Default | Meaning |", "|---|---|---|"]
     for key, rule in config.json_schema(settings)["properties"].items():
         default = rule.get("default")
         shown = "" if default in (None, [], {}) else f"`{json.dumps(default)}`"
-        rows.append(f"| `{key}` | {shown} | {rule['description']} |")
+        rows += [f"| `{key}` | {shown} | {rule['description']} |"] * (key not in without.__struct_fields__)
     return "\n".join(rows)

@@ -11,10 +11,17 @@ import click
 
 from validated import __version__, interrupts, wording
 from validated.errors import UsageFailure
-from validated.recording import as_failure
+from validated.recording import Recording, as_failure
 from validated.report import terminal
 
 FILE = click.Path(path_type=Path)
+POSTGRES = click.option(
+    "--postgres", "postgres_url", metavar="URL", help="The database. An empty URL uses libpq's variables."
+)
+SPARK = click.option("--spark", metavar="MASTER", help="Run on Spark.")
+SCHEMA = click.option("--schema", help="The schema of the _validated_ tables.")
+PARAM = click.option("--param", "params", multiple=True, metavar="NAME=VALUE", help="A value for a suite parameter.")
+RESULT = click.option("--result", "result_path", type=FILE, help="Also write result.json here.")
 
 
 @click.group(
@@ -24,6 +31,107 @@ FILE = click.Path(path_type=Path)
 @click.version_option(__version__)
 def main() -> None:
     """Check tables, run pipelines, suggest suites and rebuild reports."""
+
+
+@main.command()
+@click.argument("source")
+@click.option(
+    "--suite", required=True, metavar="FILE", help="A Great Expectations suite, or table:NAME for a stored one."
+)
+@POSTGRES
+@SPARK
+@click.option("--store-results", is_flag=True, help="Keep the results and every failing row in Postgres.")
+@click.option("--plugin", "plugins", multiple=True, metavar="FILE", help="A Python file or module with rules.")
+@click.option("--config", "-c", "config_path", type=FILE, help="Other settings, as JSON or YAML.")
+@PARAM
+@RESULT
+@click.version_option(__version__)
+def check(
+    source: str,
+    suite: str,
+    postgres_url: str | None,
+    spark: str | None,
+    store_results: bool,
+    plugins: tuple[str, ...],
+    config_path: Path | None,
+    params: tuple[str, ...],
+    result_path: Path | None,
+) -> None:
+    """Run a suite on a CSV, JSON Lines or Parquet file, or on a Postgres table, view or query."""
+    from validated import check_command
+
+    recording = Recording("check", result_path)
+    with recording.catching_failures():
+        flags = {"postgres_url": postgres_url, "spark": spark, "plugins": list(plugins)}
+        settings, name = check_command.load_settings(config_path, source, flags)
+        check_command.run(recording, settings, name, suite, params, store_results)
+    sys.exit(recording.finish())
+
+
+@main.command()
+@click.argument("pipeline", type=FILE)
+@click.option("--only", multiple=True, metavar="STEP", help="Run this step alone.")
+@click.option("--from", "start", multiple=True, metavar="STEP", help="Run this step and all that come after it.")
+@SPARK
+@PARAM
+@RESULT
+@click.version_option(__version__)
+def run(
+    pipeline: Path,
+    only: tuple[str, ...],
+    start: tuple[str, ...],
+    spark: str | None,
+    params: tuple[str, ...],
+    result_path: Path | None,
+) -> None:
+    """Run a graph of steps: loads, SQL, checks and commands."""
+    from validated.pipeline import command
+
+    recording = Recording("pipeline", result_path)
+    with recording.catching_failures():
+        command.run(recording, pipeline, only, start, spark, params)
+    sys.exit(recording.finish())
+
+
+@main.command()
+@POSTGRES
+@SCHEMA
+@click.version_option(__version__)
+def coverage(postgres_url: str | None, schema: str | None) -> None:
+    """List the tables and columns that have no rule among the latest stored results."""
+    from validated import stored_results
+    from validated.workspaces.settings import WorkspaceSettings
+
+    with (
+        _plain_failures(),
+        stored_results.opened(WorkspaceSettings(postgres_url=postgres_url), schema, create=False) as stored,
+    ):
+        for table, columns in stored.uncovered():
+            click.echo(
+                wording.printable(
+                    f"{stored.schema}.{table}: no rule {'on ' + ', '.join(columns) if columns else 'at all'}"
+                )
+            )
+
+
+@main.command()
+@click.argument("suite", type=FILE)
+@POSTGRES
+@SCHEMA
+@click.version_option(__version__)
+def store_suite(suite: Path, postgres_url: str | None, schema: str | None) -> None:
+    """Copy a suite into the table _validated_suites, in place of any with its name."""
+    from validated import stored_results
+    from validated.expectations.suite import WrittenSuite
+    from validated.workspaces.settings import WorkspaceSettings
+
+    with _plain_failures():
+        written = WrittenSuite.read(suite)
+        with stored_results.opened(WorkspaceSettings(postgres_url=postgres_url), schema) as stored:
+            stored.replace_suite(written.name, written.in_todays_form())
+        terminal.say(
+            f"Stored {wording.count(len(written.entries), 'rule')}. Use them with --suite table:{written.name}"
+        )
 
 
 @main.command()

@@ -40,6 +40,10 @@ class DestinationFailure(Failure):
     exit_code = 4
 
 
+def failure_for(exit_code: int) -> type[Failure]:
+    return next((kind for kind in Failure.__subclasses__() if kind.exit_code == exit_code), InputFailure)
+
+
 def disk_failure(error: OSError) -> DestinationFailure:
     where = f" at {error.filename}" if error.filename else ""
     return DestinationFailure(

@@ -47,7 +47,7 @@ class Findings:
         table: Table | None = verdict.culprits or verdict.evidence
         if table is None:
             return []
-        names = shown_columns(table.names, self.key, [column.name for column in verdict.columns]) * self.show_values
+        names = _shown_columns(table.names, self.key, [column.name for column in verdict.columns]) * self.show_values
         fields = [field for name in names for field in table.fields + table.bookkeeping if field.name == name]
         rows = table.first(MOST_SAMPLES, [f"left({field.text}, {wording.LONGEST_VALUE + 1})" for field in fields])
         return [
@@ -59,7 +59,17 @@ class Findings:
         ]
 
 
-def shown_columns(names: Iterable[str], key: Sequence[str], bad: Sequence[str]) -> list[str]:
+def cells_of(record: dict[str, Any], key: Sequence[str], bad_field: str) -> dict[str, str | None]:
+    def spelled(value: Any) -> str | None:
+        if isinstance(value, str):
+            return wording.printable(wording.shorten(value))
+        return None if value is None else wording.show(value)
+
+    bad = [name for name in record if name == bad_field or bad_field.startswith((f"{name}.", f"{name}["))]
+    return {wording.printable(name): spelled(record.get(name)) for name in _shown_columns(record, key, bad)}
+
+
+def _shown_columns(names: Iterable[str], key: Sequence[str], bad: Sequence[str]) -> list[str]:
     """The key and the bad cells first, then as many others as are easy to read."""
     return list(dict.fromkeys([*key, *bad, *names]))[: max(MOST_CELLS, len(key) + len(bad))]
 

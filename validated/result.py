@@ -42,6 +42,11 @@ class RuleResult(Struct):
         return str(self.expectation_config["severity"])
 
     @property
+    def rows_failed(self) -> int | None:
+        counts_rows = self.expectation_config["type"] == "unexpected_rows_expectation"
+        return self.result.get("observed_value" if counts_rows else "unexpected_count")
+
+    @property
     def status(self) -> str:
         if self.success or self.error:
             return "passed" if self.success else "could not run"
@@ -123,6 +128,12 @@ class StreamResult(Struct):
     validation: Validation = field(default_factory=lambda: Validation.of("", []))
     key: list[str] = []
     profile: list[ColumnProfile] = []
+    rejected_path: str | None = None  # of a pipeline's source
+
+    def settle(self, passed: bool) -> None:
+        """All that was not rejected is loaded, or withheld."""
+        good = self.received - self.rejected
+        self.loaded, self.withheld = (good, 0) if passed else (0, good)
 
     @property
     def unchecked_columns(self) -> list[str]:
@@ -136,6 +147,7 @@ class StepResult(Struct):
     optional: bool
     status: str = "waiting"  # then running, and in the end succeeded, failed or skipped
     reason: str | None = None  # why it failed or was skipped
+    advice: str | None = None
     exit_code: int | None = None
     attempts: int = 0
     started_after: float | None = None  # seconds into the run
@@ -144,6 +156,7 @@ class StepResult(Struct):
     report_path: str | None = None  # from the run's folder
     log_tail: str = ""
     streams: dict[str, StreamResult] = {}
+    sources: dict[str, StreamResult] = {}
 
 
 class RunResult(Struct, kw_only=True):
@@ -163,6 +176,7 @@ class RunResult(Struct, kw_only=True):
     report_path: str | None = None
     warnings: list[str] = []
     streams: dict[str, StreamResult] = {}
+    sources: dict[str, StreamResult] = {}  # the files that rules or SQL read by name
     steps: dict[str, StepResult] = {}
 
     @classmethod

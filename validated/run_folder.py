@@ -45,7 +45,7 @@ def prune(latest: Path, keep: int) -> None:
     for name in alike[:-keep]:
         folder = f"{latest.parent}/{name}"
         has = partial(_has, folder)
-        holds_only_copy = (has("rejected.singer") or has("rejects")) and not has(_STORED)
+        holds_only_copy = has("rejected.singer") and not has(_STORED)
         if name != latest.name and not holds_only_copy and has("result.json"):  # one with no result may be running
             shutil.rmtree(folder, ignore_errors=True)
 

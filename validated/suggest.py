@@ -13,7 +13,7 @@ from validated.errors import InputFailure, did_you_mean
 from validated.expectations.column import Column
 from validated.expectations.table import Table
 from validated.files import cells, text
-from validated.files.options import FileOptions, stem
+from validated.files.options import Fidelity, FileOptions, stem
 from validated.files.singer import SingerStream
 from validated.files.typed import TypedFiles
 from validated.kinds import Kind
@@ -45,15 +45,15 @@ def read(engine: DuckDB, source: str, stream: str | None) -> tuple[str, Table, l
                 did_you_mean(stream or "", singer.others),
             )
     else:
-        batches = {first: cells.from_blocks(first, blocks, options, exact=False)}
-        staged, _ = cells.stage(engine, batches | {name: cells.read(name, options, exact=False) for name in others})
+        batches = {first: cells.from_blocks(first, blocks, options, Fidelity.TIDY)}
+        staged, _ = cells.stage(engine, batches | {name: cells.read(name, options, Fidelity.TIDY) for name in others})
     files = TypedFiles.of(staged, options, singer.check)
     if is_singer:  # the target's rules do not see undeclared fields as columns
         files = files.without(frozenset(staged.ids) - files.declared)
     notes = [f"The suite is for {singer.name}. --stream chooses among {wording.listing(singer.others)}."] * bool(
         singer.others and not stream
     )
-    table = files.table(f"(from {staged.relation} where {staged.flaw} is null)")
+    table = files.table(f"(from {staged.relation} where {staged.flaw} is null) as good")
     return singer.name or stem(first), table, staged.survey.notes + notes
 
 

@@ -1,5 +1,6 @@
 """Small pieces of the sentences that people read."""
 
+import signal
 from collections.abc import Iterable
 
 from validated import exact_json
@@ -33,3 +34,7 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def ending(exit_code: int) -> str:
+    return f"was ended by a signal ({signal.strsignal(-exit_code)})" if exit_code < 0 else f"exited with {exit_code}"

@@ -1,5 +1,6 @@
 # tap-file products.csv | target-validated --config load.yml
-# Add `postgres_url` to load into Postgres instead.
+# For Postgres, put `postgres_url` in place of `destination_path`.
+destination_path: lake
 on_invalid: quarantine
 streams:
   products:

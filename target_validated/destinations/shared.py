@@ -1,16 +1,12 @@
 """Conduct that the CSV and Postgres destinations have in common."""
 
-import time
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from hashlib import sha256
 
 from target_validated.bookkeeping import DELETED_AT, EXTRA, VERSION
 from target_validated.destinations.protocol import CheckedTable, Target
 from validated import wording
-from validated.errors import DestinationFailure, InputFailure, UsageFailure
-from validated.report import terminal
-
-POLL_SECONDS = 0.1
+from validated.errors import InputFailure, UsageFailure
 
 
 def digest(name: str) -> str:
@@ -20,23 +16,6 @@ def digest(name: str) -> str:
 def suffixed(safe: str, original: str, most_bytes: int) -> str:
     """A stand-in for a name that cannot be stored. It depends on that name alone, so every run agrees."""
     return f"{safe.encode()[: most_bytes - 9].decode(errors='ignore')}_{digest(original)[:8]}"
-
-
-def lock_number(name: str) -> int:
-    return int(digest(name)[:15], 16)
-
-
-def wait_for(try_lock: Callable[[], bool], what: str, seconds: float) -> None:
-    """The wait is bounded, so that cron runs cannot pile up, nor two runs wait for each other."""
-    deadline = time.monotonic() + seconds
-    if try_lock():
-        return
-    terminal.say(f"Another run is using {what}. Waiting up to {seconds:g} s.")
-    while time.monotonic() < deadline:
-        time.sleep(POLL_SECONDS)
-        if try_lock():
-            return
-    raise DestinationFailure(f"Another run is still using {what}.", 'Run again when it ends, or raise "lock_wait".')
 
 
 def refuse_second_stream(target: Target, place: str, fed_by: str) -> None:

@@ -22,7 +22,7 @@ from target_validated.destinations.protocol import (
 )
 from target_validated.layout import COLUMN_LIMIT, Layout
 from target_validated.settings import Settings
-from validated import exact_json
+from validated import exact_json, wording
 from validated.engines.sql import json_object
 from validated.errors import DestinationFailure, UsageFailure
 from validated.kinds import Kind
@@ -81,7 +81,7 @@ class Forward:
             exit_code = process.wait()
         if exit_code:
             raise DestinationFailure(
-                f"The target {self._name} {source.ending(exit_code)}.",
+                f"The target {self._name} {wording.ending(exit_code)}.",
                 "See its log above, then run again.",
                 data_state="It may have stored some of the records. No state was printed.",
             )

@@ -8,7 +8,7 @@ from harness import ROOT, command, recorded, reference
 
 def load(target, name, **settings):
     tapped = command(target.folder, "tap-file", reference("data", "retail", f"{name}.csv"))
-    configs = ["-c", ROOT / "examples" / name / "load.yml", "-c", target.config(**settings)]
+    configs = ["-c", ROOT / "examples" / name / "load.yml", "-c", target.config(destination=target.name, **settings)]
     return recorded(target.folder, "target-validated", *configs, stdin=tapped.stdout.encode())
 
 

@@ -20,6 +20,7 @@ from validated.kinds import Kind
 MEGABYTE = 1 << 20
 FIRST_MEMORY_LIMIT = 128 * MEGABYTE
 BATCH_ROWS = 5000
+LINES = "quote '', escape '', delimiter '\x1f'"  # CSV options that write one column of JSON as it is
 _KINDS = {
     r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|BIGNUM": Kind.INTEGER,
     r"FLOAT|DOUBLE|DECIMAL\([0-9,]+\)": Kind.NUMBER,
@@ -34,16 +35,17 @@ _KINDS = {
 class DuckDB(Engine):
     """Safe to use from several threads: each query has its own cursor."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, roomy: bool = False) -> None:
+        """`roomy` is for users' own queries: every core, and a quarter of the memory."""
         self._folder = folder
         self.worker = ThreadPoolExecutor(1)  # for queries that run beside Python
         self._numbers = count()
         self._repeats: dict[tuple[str, str], bool] = {}
         self._cursors: set[duckdb.DuckDBPyConnection] = set()
-        self._memory_limit = FIRST_MEMORY_LIMIT
+        self._memory_limit = max(_all_memory() // 4 * roomy, FIRST_MEMORY_LIMIT)
         self._database = duckdb.connect(
             config={
-                "threads": 2,
+                "threads": os.cpu_count() or 2 if roomy else 2,
                 "memory_limit": f"{self._memory_limit}B",
                 "temp_directory": str(folder / "spill"),
                 "autoinstall_known_extensions": False,
@@ -71,19 +73,7 @@ class DuckDB(Engine):
 
     def reader(self, column: str, type_: str) -> Reader:
         kind = next((kind for names, kind in _KINDS.items() if re.fullmatch(names, type_, re.DOTALL)), Kind.TEXT)
-        text = self.text(column)
-        match kind:
-            case Kind.INTEGER:
-                return Reader(kind, text, self.double(column))
-            case Kind.NUMBER:
-                return Reader(kind, text, f"nullif({self.double(text if type_ == 'FLOAT' else column)}, 'nan')")
-            case Kind.BOOLEAN:
-                return Reader(kind, text, column)
-            case Kind.DATE | Kind.DATE_TIME:
-                return Reader(kind, text, f"cast({column} as timestamptz)")
-            case Kind.JSON:
-                text = f"nullif({self.text(f'to_json({column})')}, 'null')"
-        return Reader(kind, text, text)
+        return self.plain_reader(column, kind, is_short_float=type_ == "FLOAT", json=self.text(f"to_json({column})"))
 
     def matches(self, text: str, pattern: str) -> str:
         return f"regexp_matches({text}, {sql.string(pattern)})"
@@ -162,7 +152,7 @@ class DuckDB(Engine):
                 cursor.execute(query)
                 return
             except duckdb.OutOfMemoryException:
-                if 2 * limit > os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"):
+                if 2 * limit > _all_memory():
                     raise
                 self._memory_limit = max(self._memory_limit, 2 * limit)
                 cursor.execute(f"set memory_limit = '{self._memory_limit}B'")
@@ -183,6 +173,10 @@ def json_lines(path: Path, types: dict[str, str], longest_line: int) -> str:
         f"read_json({file_name(path)}, format = 'newline_delimited', columns = {{{columns}}},"
         f" maximum_object_size = {longest_line + MEGABYTE}, hive_partitioning = false)"
     )
+
+
+def _all_memory() -> int:
+    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
 
 
 def _first_line(error: Exception) -> str:

@@ -1,5 +1,6 @@
 """What the rules need from a database."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
@@ -88,6 +89,29 @@ class Engine(ABC):
     def remember(self, relation: str) -> str:
         """The same rows, quicker to read several times if the engine can see to that."""
         return relation
+
+    def plain_reader(self, column: str, kind: Kind, is_short_float: bool, json: str) -> Reader:
+        """A short float goes through its text, so that 0.1 is still 0.1."""
+        text = self.comparable_text(column)
+        match kind:
+            case Kind.INTEGER:
+                return Reader(kind, text, self.double(column))
+            case Kind.NUMBER:
+                return Reader(
+                    kind, text, f"nullif({self.double(text if is_short_float else column)}, {self.number(math.nan)})"
+                )
+            case Kind.BOOLEAN:
+                return Reader(kind, text, column)
+            case Kind.DATE | Kind.DATE_TIME:  # in ISO's spelling. Every engine's zone is UTC
+                text = text if kind is Kind.DATE else f"replace(replace({text}, ' ', 'T'), '+00', 'Z')"
+                return Reader(kind, text, f"cast({column} as {self.instant_type})")
+            case Kind.JSON:
+                text = self.comparable_text(f"nullif({json}, 'null')")
+        return Reader(kind, text, text)
+
+    def comparable_text(self, expression: str) -> str:
+        """Text that orders by code point, as in Python."""
+        return self.text(expression)
 
     def own_dialect(self, query: str) -> str:
         """A user's query, as this engine runs it."""

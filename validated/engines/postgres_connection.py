@@ -7,6 +7,8 @@ from typing import Any
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
+from validated import locks, wording
+from validated.engines.sql import identifier
 from validated.errors import DestinationFailure, UsageFailure
 
 Connection = psycopg.Connection[tuple[Any, ...]]
@@ -16,6 +18,10 @@ SESSION = """
     set timezone = 'UTC'; set datestyle = 'ISO, YMD'; set extra_float_digits = 3; set client_encoding = 'UTF8';
     set standard_conforming_strings = on; set default_transaction_isolation = 'read committed';
     select set_config('synchronous_commit', 'on', false) where current_setting('synchronous_commit') = 'off'
+"""
+CASCADES = """
+    select conrelid::regclass::text from pg_constraint
+    where confrelid = to_regclass(%s) and conrelid <> confrelid and confdeltype in ('c', 'n', 'd')
 """
 
 
@@ -41,6 +47,23 @@ def limit_lock_waits(connection: Connection, seconds: float) -> None:
     connection.execute(f"set lock_timeout = {min(max(round(seconds * 1000), 1), 2**31 - 1)}")
 
 
+def create_schema(connection: Connection, name: str) -> None:
+    """Also keeps others from making things in it until the caller's transaction ends."""
+    with connection.transaction():
+        connection.execute("select pg_advisory_xact_lock(%s)", [locks.number(f"schema {name}")])
+        # IF NOT EXISTS needs the right to create, even when there is no need to.
+        if not connection.execute("select from pg_namespace where nspname = %s", [name]).rowcount:
+            connection.execute(f"create schema {identifier(name)}")
+
+
+def refuse_cascades(connection: Connection, table: str, place: str, advice: str) -> None:
+    if others := [name for (name,) in connection.execute(CASCADES, [table])]:
+        raise DestinationFailure(
+            f"Replacing {place} would also delete or change rows of {wording.listing(others)}, through a foreign key.",
+            advice,
+        )
+
+
 @contextmanager
 def explaining(during: str) -> Iterator[None]:
     try:
@@ -61,6 +84,8 @@ def _advice(error: psycopg.Error) -> str:
         return "Another transaction holds the table. Run again when it has ended."
     if isinstance(error, psycopg.errors.ProgramLimitExceeded):
         return "A key or a row is too large for Postgres. Reject it with a rule on its length, or load fewer columns."
+    if isinstance(error, psycopg.errors.DependentObjectsStillExist | psycopg.errors.FeatureNotSupported):
+        return "Keep the columns that views depend on as they are, or drop those views."
     if isinstance(error, psycopg.IntegrityError):
         return 'Match "mode" and "key_properties" to the table, or add a rule that rejects such records.'
     return "Check the server, then run again."

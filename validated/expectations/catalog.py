@@ -12,23 +12,23 @@ BATCH = "_batch"
 
 
 class Catalog:
-    """`tables` are opened when first named. With `database`, other names are the engine's own to resolve."""
+    """`tables` are opened when first named. `find` is asked for any other name."""
 
     def __init__(
         self,
         engine: Engine,
         tables: Mapping[str, Callable[[], Table]],
-        database: Callable[[str], Table] | None = None,
+        find: Callable[[str], Table | None] = lambda name: None,
     ) -> None:
         self.engine = engine
         self._tables = {name: cache(open_table) for name, open_table in tables.items()}
-        self._database = database
+        self._find = find
 
     def table(self, name: str) -> Table:
         if known := matching(name, list(self._tables)):
             return self._tables[known]()
-        if self._database:
-            return self._database(name)
+        if found := self._find(name):
+            return found
         raise CannotRun(f'There is no table "{name}". {did_you_mean(name, self._tables)}'.strip())
 
     def query(self, written: str, batch: str | None = None) -> str:

@@ -34,10 +34,7 @@ OLD_TYPES = {"expect_multicolumn_values_to_be_unique": "expect_select_column_val
 
 
 def parse(written: Any, where: str, parameters: Parameters) -> Expectation:
-    if not isinstance(written, dict) or not all(isinstance(written.get(key) or {}, dict) for key in ("kwargs", "meta")):
-        raise UsageFailure(f"{where} is not an expectation.", 'Write it as {"type": ..., "kwargs": {...}}.')
-    entry = _in_todays_form(written)
-    config.refuse_unknown_keys(entry, ENTRY_KEYS + META_KEYS, where)
+    entry = in_todays_form(written, where)
     name = str(entry.get("type"))
     if name not in rules.RULES:
         raise UsageFailure(f'Unknown type "{name}" in {where}.', did_you_mean(name, rules.RULES))
@@ -60,7 +57,9 @@ def known_kwargs(rule: Rule) -> list[str]:
     return names + ["mostly"] * (rule.scope is Scope.ROW) + ["ignore_row_if"] * bool(rule.ignore_choices)
 
 
-def _in_todays_form(written: dict[str, Any]) -> dict[str, Any]:
+def in_todays_form(written: Any, where: str) -> dict[str, Any]:
+    if not isinstance(written, dict) or not all(isinstance(written.get(key) or {}, dict) for key in ("kwargs", "meta")):
+        raise UsageFailure(f"{where} is not an expectation.", 'Write it as {"type": ..., "kwargs": {...}}.')
     entry, kwargs = dict(written), dict(written.get("kwargs") or {})
     if "expectation_type" in entry:
         type_ = str(entry["expectation_type"])
@@ -70,7 +69,8 @@ def _in_todays_form(written: dict[str, Any]) -> dict[str, Any]:
         kwargs.pop("windows", None)
     entry |= {key: kwargs.pop(key) for key in ENTRY_KEYS[2:] if key in kwargs}
     meta = (entry.get("meta") or {}) | {key: entry.pop(key) for key in META_KEYS if key in entry}
-    return entry | {"kwargs": kwargs, "meta": meta}
+    config.refuse_unknown_keys(entry, ENTRY_KEYS + META_KEYS, where)
+    return {"type": None} | entry | {"kwargs": kwargs, "meta": meta}
 
 
 def _checked(rule: Rule, entry: dict[str, Any], needs_dates: bool) -> Expectation:

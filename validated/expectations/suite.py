@@ -45,6 +45,12 @@ class WrittenSuite:
     def parse(self, parameters: Parameters) -> Suite:
         return Suite(self.name, [self.parse_entry(place, parameters) for place in range(len(self.entries))])
 
+    def in_todays_form(self) -> list[dict[str, Any]]:
+        return [entries.in_todays_form(entry, self._where(place)) for place, entry in enumerate(self.entries)]
+
+    def _where(self, place: int) -> str:
+        return f"rule {place + 1} of {self.source}"
+
     def parse_entry(self, place: int, parameters: Parameters) -> Expectation:
         parameters = replace(parameters, given=self.defaults | parameters.given)
-        return entries.parse(self.entries[place], f"rule {place + 1} of {self.source}", parameters)
+        return entries.parse(self.entries[place], self._where(place), parameters)

@@ -61,11 +61,15 @@ class Table:
 
     @classmethod
     def of_query(cls, engine: Engine, query: str) -> "Table":
-        described = engine.describe(query)
+        return cls.of_numbered(engine, f"select {engine.row_number}, * from ({query}) as unnumbered")
+
+    @classmethod
+    def of_numbered(cls, engine: Engine, query: str) -> "Table":
+        """The query's first column is the `seq`."""
+        described = engine.describe(query)[1:]
         ids = [f"c{number}" for number in range(len(described))]
         fields = [Field(name, *engine.reader(id_, type_)) for id_, (name, type_) in zip(ids, described, strict=True)]
-        relation = f"(select {engine.row_number} as seq, * from ({query}) as source({', '.join(ids)})) as numbered"
-        return cls(engine, relation, fields, lambda: ids)
+        return cls(engine, f"({query}) as numbered({', '.join(['seq', *ids])})", fields, lambda: ids)
 
     @property
     def names(self) -> list[str]:

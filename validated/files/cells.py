@@ -1,19 +1,23 @@
 """Files as one relation of text cells, before any has a type."""
 
+import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain
+from typing import Any
+
+import msgspec
 
 from validated.engines.duckdb import DuckDB
 from validated.engines.engine import Engine
-from validated.errors import InputFailure
+from validated.errors import Failure, InputFailure
 from validated.files import json_lines, text
 from validated.files.batch import Batch
 from validated.files.delimited import MOST_COLUMNS, Delimited
-from validated.files.options import FileOptions
+from validated.files.options import Fidelity, FileOptions
 from validated.kinds import Kind
 from validated.staging.rows import Rows
-from validated.staging.stage import Stage
+from validated.staging.stage import Stage, encode_column
 
 LINES_PER_FILE = 1 << 40  # a row's `seq` holds its file's number and its line
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
@@ -41,6 +45,14 @@ class Survey:
         if len(self.names) > MOST_COLUMNS:
             raise InputFailure(f"{self.files[0]} has more than {MOST_COLUMNS:,} columns.", "Nest some of the fields.")
 
+    def add_json(self, piece: dict[str, Any]) -> None:
+        """What `as_json_batches` found on another machine."""
+        if "problem" in piece:
+            raise InputFailure(piece["problem"], piece["advice"])
+        self.add(
+            Batch([], dict.fromkeys(piece["names"], ()), {}, piece["originals"], piece["delimiter"], piece["notes"])
+        )
+
     def locate(self, seq: int) -> str:
         return f"{self.files[seq // LINES_PER_FILE]} line {seq % LINES_PER_FILE}"
 
@@ -55,17 +67,17 @@ class Cells:
     original: str  # SQL: a JSON Lines row as it was written
 
 
-def read(name: str, options: FileOptions, exact: bool, content: bytes | None = None) -> Iterator[Batch]:
-    return from_blocks(name, text.blocks(name, options.encoding, content), options, exact)
+def read(name: str, options: FileOptions, fidelity: Fidelity, content: bytes | None = None) -> Iterator[Batch]:
+    return from_blocks(name, text.blocks(name, options.encoding, content), options, fidelity)
 
 
-def from_blocks(name: str, blocks: Iterator[list[str]], options: FileOptions, exact: bool) -> Iterator[Batch]:
+def from_blocks(name: str, blocks: Iterator[list[str]], options: FileOptions, fidelity: Fidelity) -> Iterator[Batch]:
     first = next(blocks, [])
     blocks = chain(filter(None, [first]), blocks)
     if name.lower().removesuffix(".gz").endswith(JSON_SUFFIXES) or "".join(first[:5]).lstrip().startswith('{"'):
         yield from json_lines.batches(name, blocks, options.lowercase_columns)
     else:
-        yield from Delimited(name, blocks, options, exact).batches()
+        yield from Delimited(name, blocks, options, fidelity).batches()
 
 
 def stage(engine: DuckDB, files: dict[str, Iterable[Batch]]) -> tuple[Cells, Rows]:
@@ -87,3 +99,33 @@ def stage(engine: DuckDB, files: dict[str, Iterable[Batch]]) -> tuple[Cells, Row
     rows = staged.finish()
     ids = {name: rows.by_name[f"cell {name}"].id for name in survey.names}
     return Cells(engine, rows.relation, survey, ids, rows.by_name["flaw"].id, rows.by_name["original"].id), rows
+
+
+def as_json_batches(
+    options: FileOptions, fidelity: Fidelity, task: tuple[int, str, bytes | None]
+) -> Iterator[tuple[int, str, str | None]]:
+    """For Spark's executors: each batch's place, its part of the survey, and its columns."""
+    number, name, content = task
+    first = number * LINES_PER_FILE
+    try:
+        for batch in read(name, options, fidelity, content):
+            kind = Kind.TEXT if batch.originals is None else Kind.JSON
+            columns = {
+                "seq": [first + line for line in batch.lines],
+                "flaw": list(map(batch.flaws.get, range(len(batch.lines)))) if batch.flaws else None,
+                "original": batch.originals,
+                "cells": {name: msgspec.Raw(encode_column(cells, kind)) for name, cells in batch.cells.items()},
+            }
+            piece = {
+                "names": list(batch.cells),
+                "originals": batch.originals and [],
+                "delimiter": batch.delimiter,
+                "notes": batch.notes,
+            }
+            yield (
+                first + (batch.lines[0] if batch.lines else LINES_PER_FILE - 1),
+                json.dumps(piece),
+                msgspec.json.encode(columns).decode(),
+            )
+    except Failure as failure:
+        yield first, json.dumps({"problem": failure.problem, "advice": failure.advice}), None

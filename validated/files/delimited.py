@@ -10,7 +10,7 @@ from validated import wording
 from validated.errors import InputFailure
 from validated.files import dialect
 from validated.files.batch import Batch
-from validated.files.options import FileOptions
+from validated.files.options import Fidelity, FileOptions
 from validated.files.text import LINE_LIMIT
 
 MOST_COLUMNS = 10_000
@@ -21,12 +21,10 @@ _LINE_BREAK = re.compile(r"\r\n|\r|\n")
 
 
 class Delimited:
-    """With `exact`, "" is an empty string and a row of nulls is a row, as in the files that we write."""
-
-    def __init__(self, name: str, blocks: Iterator[list[str]], options: FileOptions, exact: bool) -> None:
+    def __init__(self, name: str, blocks: Iterator[list[str]], options: FileOptions, fidelity: Fidelity) -> None:
         csv.field_size_limit(LINE_LIMIT)
         self._name = name
-        self._exact = exact
+        self._exact = fidelity is Fidelity.EXACT
         head: list[str] = []
         while len(head) < dialect.ROWS_LOOKED_AT and (block := next(blocks, None)):
             head += block
@@ -37,7 +35,7 @@ class Delimited:
         header_line = head[found.lines_above]
         self._has_crlf = header_line.endswith("\r\n")
         # A program that quotes every cell writes null as "".
-        self._keeps_empty = exact and not re.fullmatch(r'(?:"[^"]*".?)+\s*', header_line)
+        self._keeps_empty = fidelity > Fidelity.TIDY and not re.fullmatch(r'(?:"[^"]*".?)+\s*', header_line)
         self._marked = False
         lines = chain.from_iterable(map(self._mark_quoted_empties, chain([head[found.lines_above :]], blocks)))
         self._reader = csv.reader(lines, delimiter=found.delimiter, strict=True, skipinitialspace=found.is_spaced)

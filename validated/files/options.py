@@ -2,6 +2,7 @@
 
 import codecs
 import glob
+from enum import IntEnum
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -12,6 +13,14 @@ from validated.errors import InputFailure
 from validated.schema.check import SchemaCheck
 
 STDIN = "-"
+
+
+class Fidelity(IntEnum):
+    """How much of what we ourselves write into a CSV file means something."""
+
+    TIDY = 0  # "" is null, and a row of empty cells is skipped
+    EMPTY_STRINGS = 1  # "" is the empty string
+    EXACT = 2  # and a row of empty cells is a row of nulls
 
 
 class FileOptions(Struct, frozen=True, kw_only=True):

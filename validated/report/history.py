@@ -76,7 +76,7 @@ class History:
         for name, stream in result.streams.items():
             self._add_stream(self.streams[result.command, name], result.run_id, result.success, stream)
         for step_name, step in result.steps.items():
-            for name, stream in step.streams.items():
+            for name, stream in step.streams.items() if step.kind != "tap" else []:  # a target has its own runs
                 self._add_stream(
                     self.streams[f"step {step_name}", name], result.run_id, step.status == "succeeded", stream
                 )

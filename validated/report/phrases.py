@@ -6,7 +6,7 @@ from typing import Any
 from validated import wording
 from validated.result import RuleResult, RunResult, StreamResult
 
-_VERDICTS = {"load": "Published", "sql": "Published", "source": "Read", "check": "Passed", "pipeline": "Succeeded"}
+_VERDICTS = {"load": "Published", "sql": "Published", "check": "Passed", "pipeline": "Succeeded"}
 _WORST_FIRST = ["failed", "could not run", "warning", "info", "passed"]
 
 

@@ -21,7 +21,7 @@ Line = tuple[str, str | None]  # text and colour
 
 class Progress:
     def __init__(self) -> None:
-        self._enabled = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+        self._enabled = is_live()
         self._drawn_at = 0.0
 
     def reading(self, records: int) -> None:
@@ -34,6 +34,10 @@ class Progress:
             # The cursor goes back to the margin, so that the tap's own log lines write over this one.
             with suppress(OSError):
                 click.echo(f"{CLEAR_LINE}{wording.printable(text)[:60]}\r", nl=False, err=True)
+
+
+def is_live() -> bool:
+    return sys.stderr is not None and sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
 
 
 def say(text: str, colour: str | None = None) -> None:
@@ -51,16 +55,15 @@ def summarise(result: RunResult) -> None:
 def summary(result: RunResult) -> Iterator[Line]:
     for warning in result.warnings:
         yield f"Warning: {warning}", "yellow"
+    for name, source in result.sources.items():
+        yield from _source_lines(name, source)
     judged = any(stream.problems for stream in result.streams.values())
-    if result.success or result.published or judged:
-        for name, stream in result.streams.items():
-            yield _headline(name, stream, result)
-            yield from _fault_lines(stream.faults)
-            listed = {group.rule for group in stream.faults}
-            for _, rule in phrases.worst_first(stream):
-                if not rule.success and not (rule.status == "failed" and rule.expectation_config["type"] in listed):
-                    yield f"  {rule.status}: {rule.sentence}. {phrases.finding(rule)}".rstrip(), None
-            yield from ((f"  {note}", None) for note in stream.notes)
+    for name, stream in result.streams.items() if result.success or result.published or judged else []:
+        yield _headline(name, stream, result)
+        yield from _stream_lines(stream)
+    for step in result.steps.values():
+        for stream in step.streams.values() if step.status == "failed" else []:
+            yield from _stream_lines(stream)
     if result.error and not judged:
         yield result.error, "red"
     if closing := " ".join(filter(None, [result.data_state, _where_rejected(result)])):
@@ -73,6 +76,22 @@ def summary(result: RunResult) -> Iterator[Line]:
         yield f"Report: {result.report_path}", None
 
 
+def _source_lines(name: str, source: StreamResult) -> Iterator[Line]:
+    if source.rejected:
+        place = f" They are in {source.rejected_path}." if source.rejected_path else ""
+        yield f"{name}: rejected {source.rejected:,} of {wording.count(source.received, 'row')}.{place}", "yellow"
+    yield from _stream_lines(source)
+
+
+def _stream_lines(stream: StreamResult) -> Iterator[Line]:
+    yield from _fault_lines(stream.faults)
+    listed = {group.rule for group in stream.faults}
+    for _, rule in phrases.worst_first(stream):
+        if not rule.success and not (rule.status == "failed" and rule.expectation_config["type"] in listed):
+            yield f"  {rule.status}: {rule.sentence}. {phrases.finding(rule)}".rstrip(), None
+    yield from ((f"  {note}", None) for note in stream.notes)
+
+
 def _headline(name: str, stream: StreamResult, result: RunResult) -> Line:
     if result.command == "check":
         rules = stream.validation.results
@@ -81,14 +100,13 @@ def _headline(name: str, stream: StreamResult, result: RunResult) -> Line:
         if stream.problems:
             return f"{name}: failed. {' '.join(stream.problems)} {counts}", "red"
         return f"{name}: {counts}", "green" if stream.validation.success else "yellow"
-    if not (result.published or result.success):
+    if not result.published:
         reason = " ".join(stream.problems) or "It passed, but a run publishes every stream or none."
         return f"{name}: not published. {reason}", "red" if stream.problems else None
     others = {"rejected": stream.rejected, "filtered": stream.filtered, "duplicates": stream.duplicates}
     rest = ", ".join(f"{label}: {number:,}" for label, number in others.items() if number)
     place = f" to {stream.location}" if stream.location else ""
-    verb = "published" if result.published else "read"
-    loaded = f"{verb} {stream.loaded:,} of {wording.count(stream.received, 'record')}{place}"
+    loaded = f"published {stream.loaded:,} of {wording.count(stream.received, 'record')}{place}"
     return f"{name}: {loaded}{f' ({rest})' if rest else ''}.", "yellow" if stream.rejected else "green"
 
 

@@ -1,5 +1,6 @@
 """One reason for which a record is rejected."""
 
+import re
 from collections.abc import Sequence
 
 from msgspec import Struct
@@ -21,3 +22,15 @@ class Fault(Struct, frozen=True, gc=False):
     @property
     def message(self) -> str:
         return self.reason if self.value is None else f"{self.value} {self.reason}"
+
+    @property
+    def kind(self) -> tuple[str, str, str]:
+        """What faults have in common when they are counted together."""
+        return self.rule, self.any_index(self.field), self.reason
+
+    @staticmethod
+    def any_index(field: str) -> str:
+        return re.sub(r"\[\d+\]", "[]", field) if "[" in field else field
+
+    def as_error(self, suffix: str = "") -> dict[str, str]:
+        return {"rule": self.rule, "field": self.field, "message": self.message + suffix}

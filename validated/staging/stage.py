@@ -54,7 +54,7 @@ class Stage:
         pieces = [b'{"seq":', _encode(seqs)]
         for name, items in values.items():
             column = self.columns[name]
-            pieces += [b',"%b":' % column.id.encode(), _encode_column(items, column.kind)]
+            pieces += [b',"%b":' % column.id.encode(), encode_column(items, column.kind)]
         line = b"".join([*pieces, b"}\n"])
         with self._spool.open("ab") as file:
             file.write(line)
@@ -85,7 +85,7 @@ class Stage:
         return part
 
 
-def _encode_column(values: Sequence[Any], kind: Kind) -> bytes:
+def encode_column(values: Sequence[Any], kind: Kind) -> bytes:
     """A JSON array whose items DuckDB reads as each value's text. It would round a number that has no quotes."""
     if kind.is_json:
         texts = (msgspec.json.format(_encode(value), indent=-1).decode() for value in values)
@@ -95,7 +95,7 @@ def _encode_column(values: Sequence[Any], kind: Kind) -> bytes:
         quoted = b'["' + encoded[1:-1].replace(b'"', b"").replace(b",", b'","') + b'"]'
         return quoted.replace(b'"null"', b"null")
     if kind is Kind.INTEGER and any(mark in encoded for mark in (b".", b"e", b"E", b"-0")):
-        return _encode([text and _whole(text) for text in msgspec.json.decode(_encode_column(values, Kind.NUMBER))])
+        return _encode([text and _whole(text) for text in msgspec.json.decode(encode_column(values, Kind.NUMBER))])
     return encoded
 
 

@@ -14,7 +14,7 @@ from target_validated.destinations.csv.folder import FileEntry, Folder, Ledger
 from target_validated.destinations.protocol import CheckedTable, Fit, Misfit, Publication, Published, Receipt, Target
 from target_validated.layout import COLUMN_LIMIT
 from target_validated.settings import Settings
-from validated import config, wording
+from validated import config, locks, wording
 from validated.engines.sql import count_where
 from validated.errors import DestinationFailure, InputFailure
 from validated.kinds import Kind
@@ -89,7 +89,7 @@ class CsvFiles:
         self._folder.close()
 
     def _lock(self, what: str, name: str | None = None) -> None:
-        shared.wait_for(lambda: self._folder.try_lock(name or what), what, self._settings.lock_wait)
+        locks.wait_for(lambda: self._folder.try_lock(name or what), what, self._settings.lock_wait)
 
     def _files_of(self, target: Target) -> Iterator[tuple[Path, FileEntry]]:
         if target.mode != "append":

@@ -15,8 +15,7 @@ from typing import TypeVar
 import msgspec
 from msgspec import Struct
 
-from target_validated.destinations import shared
-from validated import durable, run_folder
+from validated import durable, locks, run_folder
 from validated.errors import DestinationFailure, disk_failure
 from validated.kinds import Kind
 
@@ -67,7 +66,7 @@ class Folder:
     def try_lock(self, name: str) -> bool:
         """Each name is one byte of one file, so that hundreds of streams need one descriptor."""
         try:
-            fcntl.lockf(self._locks, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, shared.lock_number(name))
+            fcntl.lockf(self._locks, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, locks.number(name))
         except (BlockingIOError, PermissionError):
             return False
         return True
@@ -101,10 +100,10 @@ class Folder:
         self._drafts.mkdir(exist_ok=True)
         durable.write(self._drafts / "ledger", [msgspec.json.encode(ledger)])
         durable.write(self._drafts / "plan", [msgspec.json.encode(_Plan(FORMAT, self._moves))])
-        durable.sync_folder(self._drafts)
+        durable.sync(self._drafts)
         (self._drafts / "plan").replace(self._own / "plan.json")
         try:
-            durable.sync_folder(self._own)
+            durable.sync(self._own)
             self._settle()
         except OSError as error:
             failure = disk_failure(error)
@@ -121,10 +120,10 @@ class Folder:
             for draft, path in (moves | {"ledger": self._own / "ledger.json"}).items():
                 if (self._drafts / draft).exists():
                     (self._drafts / draft).replace(path)
-            durable.sync_folder(self.path)
-            durable.sync_folder(self._own)
+            durable.sync(self.path)
+            durable.sync(self._own)
             plan_path.unlink()
-            durable.sync_folder(self._own)
+            durable.sync(self._own)
         shutil.rmtree(self._drafts, ignore_errors=True)
 
     def _read_ledger(self) -> Ledger:

@@ -21,8 +21,15 @@ from target_validated.destinations.protocol import (
     Target,
 )
 from target_validated.settings import Settings
-from validated import config, wording
-from validated.engines.postgres_connection import Connection, connect, explaining, limit_lock_waits, reason
+from validated import config, locks
+from validated.engines.postgres_connection import (
+    Connection,
+    connect,
+    explaining,
+    limit_lock_waits,
+    reason,
+    refuse_cascades,
+)
 from validated.errors import DestinationFailure, UsageFailure
 from validated.staging.rows import Rows
 
@@ -128,10 +135,10 @@ class Postgres:
     def _lock(self, what: str) -> None:
         def try_lock() -> bool:
             return bool(
-                self._connection.execute("select where pg_try_advisory_lock(%s)", [shared.lock_number(what)]).rowcount
+                self._connection.execute("select where pg_try_advisory_lock(%s)", [locks.number(what)]).rowcount
             )
 
-        shared.wait_for(try_lock, what, self._settings.lock_wait)
+        locks.wait_for(try_lock, what, self._settings.lock_wait)
 
     def _has_table(self, name: TableName) -> bool:
         return bool(
@@ -145,11 +152,9 @@ class Postgres:
         wanted = {names.storable(part, names.SYSTEM_COLUMNS) for part in target.key}
         if our_key and target.merges and set(stored.primary_key) != wanted:
             raise shared.changed_key(str(name), stored.primary_key, target.key, "drop the table's primary key")
-        if target.mode == "replace" and stored.cascades_to:
-            raise DestinationFailure(
-                f"Replacing {name} would also delete or change rows of {wording.listing(stored.cascades_to)},"
-                " through a foreign key.",
-                'Use "mode": "upsert", or drop that key\'s ON DELETE action.',
+        if target.mode == "replace":
+            refuse_cascades(
+                self._connection, name.sql, str(name), 'Use "mode": "upsert", or drop that key\'s ON DELETE action.'
             )
 
     def _store_our_own(self, publication: Publication) -> None:

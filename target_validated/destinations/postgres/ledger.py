@@ -8,11 +8,10 @@ from typing import Any
 import msgspec
 from psycopg.types.json import Jsonb
 
-from target_validated.destinations import shared
 from target_validated.destinations.postgres.names import TableName
 from validated import wording
-from validated.engines.postgres_connection import Connection
-from validated.engines.sql import identifier, string
+from validated.engines.postgres_connection import Connection, create_schema
+from validated.engines.sql import string
 from validated.errors import DestinationFailure
 
 FORMAT = 1
@@ -56,9 +55,7 @@ class Ledger:
     def create(self, kinds: Iterable[str]) -> None:
         """Only what is missing: IF NOT EXISTS needs the right to create, even when there is no need to."""
         if missing := [kind for kind in kinds if not self._exists(kind)]:
-            self._connection.execute("select pg_advisory_xact_lock(%s)", [shared.lock_number(f"schema {self._schema}")])
-            if not self._connection.execute("select from pg_namespace where nspname = %s", [self._schema]).rowcount:
-                self._connection.execute(f"create schema {identifier(self._schema)}")
+            create_schema(self._connection, self._schema)
             for kind in missing:
                 self._connection.execute(
                     f"create table if not exists {self._table(kind)} ({DEFINITIONS[kind]}, {COMMON})"

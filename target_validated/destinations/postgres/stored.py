@@ -25,10 +25,6 @@ PRIMARY_KEY = """
     select attname from pg_constraint join pg_attribute on attrelid = conrelid and attnum = any(conkey)
     where conrelid = %(table)s::regclass and contype = 'p' order by array_position(conkey, attnum)
 """
-CASCADES = """
-    select conrelid::regclass::text from pg_constraint
-    where confrelid = %(table)s::regclass and conrelid <> confrelid and confdeltype in ('c', 'n', 'd')
-"""
 
 
 @dataclass(frozen=True)
@@ -46,7 +42,6 @@ class StoredTable:
     fed_by: str | None = None
     columns: dict[str, StoredColumn] = field(default_factory=dict)
     primary_key: list[str] = field(default_factory=list)
-    cascades_to: list[str] = field(default_factory=list)  # tables that lose data when our rows are deleted
 
 
 def inspect(connection: Connection, table: TableName) -> StoredTable:
@@ -67,5 +62,4 @@ def inspect(connection: Connection, table: TableName) -> StoredTable:
             for name, type_, base_type, not_null in connection.execute(COLUMNS, named)
         },
         primary_key=[name for (name,) in connection.execute(PRIMARY_KEY, named)],
-        cascades_to=[name for (name,) in connection.execute(CASCADES, named)],
     )

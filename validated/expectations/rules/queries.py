@@ -1,6 +1,7 @@
 """Your own SQL"""
 
 import re
+from dataclasses import replace
 
 from validated.expectations.arguments import Share
 from validated.expectations.catalog import Catalog
@@ -42,23 +43,18 @@ def expect_query_results_to_match_comparison(
     most = max(base.count(), other.count())
     pairs = [Column(base, a).comparable(Column(other, b)) for a, b in zip(base.fields, other.fields, strict=False)]
     keys = [pair for pair in pairs if pair]
-    matched, differing = 0, base
+    differing = base
     if len(keys) == len(base.fields) == len(other.fields):
-        ours, theirs = (
-            _numbered_copies(side, [key[place] for key in keys]) for place, side in enumerate((base, other))
-        )
-        paired = f"select ours.seq from ({ours}) as ours join ({theirs}) as theirs using (whole, copy)"
-        differing = base.looking_up("seq", paired).where("not is_found")
-        matched = base.count() - differing.count()
+        ours, theirs = (table.engine.json_array([table.engine.text(key[side]) for key in keys]) for side in (0, 1))
+        nth = f"row_number() over (partition by {ours} order by seq)"
+        numbered = f"select *, {ours} as whole, {nth} as nth from {base.relation}"
+        counted = f"select {theirs} as whole, count(*) as copies from {other.relation} group by 1"
+        joined = f"(select * from ({numbered}) as ours left join ({counted}) as theirs using (whole)) as joined"
+        differing = replace(base, relation=joined).where("nth > coalesce(copies, 0)")
+    matched = base.count() - differing.count()
     percent = (1 - matched / most) * 100 if most else 0.0
     found = {"unexpected_count": most - matched, "unexpected_percent": percent}
     return Outcome(100 - percent >= mostly * 100, None, found, evidence=differing if matched < most else None)
-
-
-def _numbered_copies(table: Table, values: list[str]) -> str:
-    whole = table.engine.json_array(list(map(table.engine.text, values)))
-    copy = f"row_number() over (partition by {whole} order by seq)"
-    return f"select seq, {whole} as whole, {copy} as copy from {table.relation}"
 
 
 def _the_same_rows(table: Table, returned: Table, count: int) -> Table | None:

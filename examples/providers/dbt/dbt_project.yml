@@ -1,0 +1,4 @@
+name: providers
+profile: providers
+flags:
+  send_anonymous_usage_stats: false

@@ -1,0 +1,1 @@
+select * from count_providers_by_state

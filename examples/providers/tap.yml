@@ -1,0 +1,1 @@
+lowercase_columns: true

@@ -1,0 +1,3 @@
+select countrycode, avg(price / quantity) as price_each, rank() over (order by avg(price / quantity)) as place
+from products
+group by countrycode

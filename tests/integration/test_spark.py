@@ -1,0 +1,133 @@
+import json
+
+import duckdb
+import gx_cases
+import pytest
+import read_back
+from harness import example, pipeline, read_parquet, recorded, rule
+
+from devtools import peers
+from devtools.mock import mock_api
+
+pytestmark = pytest.mark.integration
+
+LOCAL, CLUSTER = "local[2]", "local-cluster[2,1,1024]"
+PLUGIN = """
+import os
+from validated.plugins import per_row, whole_table
+
+DRIVER = os.getpid()
+
+@per_row("{column} is judged on an executor, and is odd")
+def expect_odd(value):
+    return os.getpid() != DRIVER and value % 2 == 1
+
+@per_row("it breaks")
+def expect_trouble(value):
+    raise KeyError("no")
+
+@whole_table("all rows can be read")
+def expect_everything(table):
+    return sum(1 for _ in table) > 0
+"""
+
+
+@pytest.fixture
+def on_spark():
+    return {
+        "program": peers.validated_with_spark(),
+        "spark": LOCAL,
+        "spark_config": {"spark.sql.shuffle.partitions": 2},
+    }
+
+
+def test_every_gx_case(tmp_path, on_spark):
+    cases = gx_cases.ONE_TABLE + gx_cases.TWO_TABLES
+
+    answers = gx_cases.through_a_pipeline(tmp_path, cases, gx_cases.as_json_lines(tmp_path), **on_spark)
+
+    assert gx_cases.disagreements(answers) == []
+
+
+def test_what_the_target_wrote_reads_back_exactly(csv, on_spark):
+    assert read_back.through_a_pipeline(csv, **on_spark) == read_back.EXPECTED
+
+
+def test_example_gives_equal_output_on_a_cluster_of_two(tmp_path):
+    outputs = []
+    with mock_api("--items", 3000, "--dirty", 0.02) as url:
+        for name, more in (("duckdb", []), ("spark", ["--spark", CLUSTER])):
+            example(folder := tmp_path / name, "prices")
+            run = recorded(
+                folder, *peers.validated_with_spark(), "run", "pipeline.yml", *more, env={"TAP_DIAPER_API_URL": url}
+            )
+            assert run.exit_code == 0, run.stderr
+            rejects = [path for path in folder.glob("rejects/**/[!._]*") if path.is_file()]
+            outputs.append(
+                (
+                    {path.name: read_parquet(path) for path in folder.glob("tables/*")},
+                    sorted(line for path in rejects for line in path.read_text().splitlines()),
+                )
+            )
+
+    assert outputs[0] == outputs[1] and len(outputs[0][0]) == 2 and len(outputs[0][1]) > 10
+
+
+def test_python_rules_run_on_the_executors(tmp_path):
+    rows = "select range as n, range % 3 as part from range(150000)"
+    duckdb.sql(f"copy ({rows}) to '{tmp_path}/t' (format parquet, partition_by part)")
+    (tmp_path / "rules.py").write_text(PLUGIN)
+    rules = [
+        rule("odd", column="n"),
+        rule("trouble", column="n"),
+        rule("everything"),
+        rule("column_to_exist", column="part"),
+    ]
+    (tmp_path / "suite.json").write_text(json.dumps({"expectations": rules}))
+    arguments = ["check", "t", "--suite", "suite.json", "--plugin", "rules.py", "--spark", CLUSTER]
+
+    run = recorded(tmp_path, *peers.validated_with_spark(), *arguments)
+
+    odd, trouble, everything, partitioned = run.verdicts
+    assert (run.exit_code, odd["result"]["unexpected_count"], partitioned["success"]) == (1, 75000, True)
+    assert "KeyError" in trouble["exception_info"]["exception_message"]
+    assert "rows to Spark's driver" in everything["exception_info"]["exception_message"]
+
+
+def test_failure_leaves_the_last_good_table_also_behind_urls(tmp_path, on_spark):
+    (tmp_path / "in put").mkdir()
+    (tmp_path / "in put/a.csv").write_text("id\n1\n")
+    (tmp_path / "t.sql").write_text("select * from a")
+    steps = {"t": {"sql": "t.sql", "suite": [rule("column_values_to_be_between", column="id", min_value=1)]}}
+    settings = on_spark | {"sources": {"a": f"file://{tmp_path}/in put"}, "output_path": f"file://{tmp_path}/tables"}
+
+    for value, exit_code in [(1, 0), (2, 0), (-1, 1)]:
+        (tmp_path / "in put/a.csv").write_text(f"id\n{value}\n")
+        run = pipeline(tmp_path, steps, **settings)
+        assert run.exit_code == exit_code, run.stderr
+
+    assert [(path.name, read_parquet(path)) for path in (tmp_path / "tables").iterdir()] == [("t.parquet", [(2,)])]
+
+
+def test_spark_submit(tmp_path, api_url):
+    example(tmp_path, "prices")
+    python = peers.SPARK.path()
+    environment = {
+        "TAP_DIAPER_API_URL": api_url,
+        "PYSPARK_PYTHON": python,
+        "PYTHONPATH": str(peers.ROOT.parent),
+        "SPARK_LOCAL_IP": "127.0.0.1",
+    }
+    submit = [f"{python.rpartition('/')[0]}/spark-submit", "--master", LOCAL, "submit.py"]
+
+    run = recorded(tmp_path, *submit, "run", "pipeline.yml", "--spark", LOCAL, env=environment)
+
+    assert set(run.statuses.values()) == {"succeeded"}
+
+
+def test_without_java_the_error_says_what_to_install(tmp_path, on_spark):
+    (tmp_path / "t.sql").write_text("select 1")
+
+    run = pipeline(tmp_path, {"t": {"sql": "t.sql"}}, env={"JAVA_HOME": str(tmp_path)}, **on_spark)
+
+    assert run.exit_code == 2 and "Install Java 17" in run.stderr

@@ -1,0 +1,78 @@
+"""`sql` steps and `sources`, on DuckDB and in Postgres."""
+
+import pytest
+import read_back
+from harness import loads, pipeline, read_parquet, rule
+
+POSITIVE = [rule("column_values_to_be_between", column="id", min_value=1)]
+
+
+def build(folder, query, **settings):
+    (folder / "parts.sql").write_text(query)
+    return pipeline(folder, {"parts": {"sql": "parts.sql", "suite": POSITIVE}}, **settings)
+
+
+@pytest.mark.parametrize(
+    ("query", "exit_code"), [("select -1 as id", 1), ("select nonsense", 2), ("select 1 as other", 1)]
+)
+def test_failed_step_leaves_the_last_good_table_and_nothing_else(postgres, query, exit_code):
+    for settings in ({}, postgres.settings):
+        assert (
+            build(postgres.folder, "select sum(n) as id from (values (7)) as t(n); -- good", **settings).exit_code == 0
+        )
+        assert build(postgres.folder, query, **settings).exit_code == exit_code
+
+    assert [(path.name, read_parquet(path)) for path in (postgres.folder / "tables").iterdir()] == [
+        ("parts.parquet", [(7,)])
+    ]
+    assert (postgres.tables(), postgres.ids()) == ({"parts"}, [7])
+    assert not any("draft" in name for name in postgres.tables(own=True))
+    assert postgres.sql("select status from _validated_runs order by stored_at") == [("succeeded",), ("failed",)]
+
+
+def test_publish_keeps_grants_and_views_while_columns_change(postgres):
+    build(postgres.folder, "select 1 as id, 'x' as gone, 1 as wider", **postgres.settings)
+    postgres.sql("grant select on parts to public; create view seen as select id from parts")
+
+    assert build(postgres.folder, "select 2 as id, 1.5 as wider, 'y' as new", **postgres.settings).exit_code == 0
+    assert build(postgres.folder, "select 3.5 as id", **postgres.settings).exit_code == 4
+
+    assert (postgres.rows(), postgres.ids("seen")) == ([{"id": "2", "wider": "1.5", "new": "y"}], [2])
+    assert postgres.sql("select has_table_privilege('public', 'parts', 'select')") == [(True,)]
+
+
+def test_failing_rows_outlive_the_table_that_was_never_published(postgres):
+    build(postgres.folder, "select -1 as id", **postgres.settings)
+
+    assert (postgres.tables(), postgres.sql("select data from _validated_failing_rows")) == (set(), [({"id": -1},)])
+
+
+def test_postgres_reads_a_source_by_name(postgres):
+    (postgres.folder / "a.csv").write_text("id;price;day\n1;0,10;31.01.2031\n")
+
+    build(postgres.folder, "select * from extra", sources={"extra": "a.csv"}, **postgres.settings)
+
+    assert (postgres.rows(), postgres.tables()) == ([{"id": "1", "price": "0.10", "day": "2031-01-31"}], {"parts"})
+
+
+def test_what_the_target_wrote_reads_back_exactly(csv):
+    assert read_back.through_a_pipeline(csv) == read_back.EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("settings", "exit_code"),
+    [({}, 1), ({"on_invalid": "quarantine"}, 1), ({"on_invalid": "quarantine", "max_rejected_percent": 70}, 0)],
+)
+def test_bad_rows_of_a_source_are_set_aside_and_counted(tmp_path, settings, exit_code):
+    (tmp_path / "a.csv").write_text("id,n\n1,1\n2\n3,0\n")
+    sources = {"a": {"path": "a.csv", "schema": {"properties": {"n": {"type": "integer", "minimum": 1}}}}}
+
+    run = build(tmp_path, "select * from a", sources=sources, **settings)
+
+    source = run.result["sources"]["a"]
+    assert (run.exit_code, source["received"], source["rejected"]) == (exit_code, 3, 2)
+    assert [path.name for path in tmp_path.glob("tables/*")] == ["parts.parquet"] * (not exit_code)
+    assert [
+        (line["file"], line["line"], line["errors"][0]["message"])
+        for line in map(loads, (tmp_path / source["rejected_path"]).read_text().splitlines())
+    ] == [("a.csv", 3, "1 cell, not 2: 2"), ("a.csv", 4, "0 is below the minimum of 1")]

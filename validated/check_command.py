@@ -1,0 +1,82 @@
+"""`validated check`: one suite on one file, table or query."""
+
+import re
+from contextlib import closing, suppress
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from validated import config, plugins, run_folder
+from validated.checking import Checking, read_suite
+from validated.errors import Failure, UsageFailure
+from validated.expectations.parameters import Parameters
+from validated.files.options import STDIN, FileOptions, stem
+from validated.recording import Recording
+from validated.workspaces.settings import WorkspaceSettings
+from validated.workspaces.workspace import Shared, is_file, is_query, open_for
+
+MOST_NEIGHBOURS = 1000
+
+
+def load_settings(config_path: Path | None, source: str, flags: dict[str, Any]) -> tuple[WorkspaceSettings, str]:
+    """Also returns the name under which the source is opened. The config may hold file settings for it."""
+    given = config.read_config(config_path) if config_path else {}
+    config.refuse_unknown_keys(
+        given, [*WorkspaceSettings.__struct_fields__, *FileOptions.__struct_fields__[1:]], "the config"
+    )
+    of_file = {key: given.pop(key) for key in FileOptions.__struct_fields__ if key in given}
+    given |= {key: value for key, value in flags.items() if value not in (None, [])}
+    sources = given.get("sources") or {}
+    in_a_database = given.get("postgres_url") is not None and not is_file(source)
+    if isinstance(sources, dict) and source not in sources and not in_a_database and not is_query(source):
+        name = stem(source.rstrip("/"))
+        sources = _neighbours(source) | sources | {name: of_file | {"path": source}}
+        return config.convert(given | {"sources": sources}, WorkspaceSettings, "the config"), name
+    return config.convert(given, WorkspaceSettings, "the config"), source
+
+
+def run(
+    recording: Recording,
+    settings: WorkspaceSettings,
+    source: str,
+    suite_name: str,
+    params: tuple[str, ...],
+    store: bool,
+) -> None:
+    folder = recording.begin(settings)
+    if store and settings.postgres_url is None:
+        raise UsageFailure("--store-results needs a database.", "Give --postgres.")
+    plugins.load(settings.plugins)
+    qualified = re.fullmatch(r'(?:(\w+)|"([^"]+)")\.(\w+|"[^"]+")', source)
+    schema = qualified[2] or qualified[1].lower() if qualified else None
+    suite = read_suite(suite_name, settings, schema).parse(Parameters.of(settings.parameters, params))
+    with (
+        run_folder.scratch(folder) as scratch,
+        closing(Shared(settings, folder.name, scratch, in_pipeline=False)) as shared,
+        closing(open_for(shared, source)) as workspace,
+    ):
+        try:
+            Checking(workspace, suite, settings, recording.result, "" if store else None, schema).check(source)
+        except Failure as failure:
+            if store:
+                with suppress(Failure):
+                    _store_run(settings, schema, folder.name, failure.problem)
+            raise
+        if store:
+            _store_run(settings, schema, folder.name, None)
+
+
+def _store_run(settings: WorkspaceSettings, schema: str | None, run_id: str, error: str | None) -> None:
+    from validated import stored_results
+
+    with stored_results.opened(settings, schema) as stored:
+        stored.record_run(run_id, "", "failed" if error else "succeeded", error)
+
+
+def _neighbours(source: str) -> dict[str, str]:
+    """A rule may name the files of the same kind that lie beside the source."""
+    path = Path(source)
+    if source == STDIN or not path.exists() or not path.suffix:
+        return {}
+    alike = (other for other in path.parent.iterdir() if other.suffix == path.suffix)
+    return {stem(other.name): str(other) for other in islice(alike, MOST_NEIGHBOURS)}

@@ -1,0 +1,89 @@
+"""Running a suite on a table: for `validated check`, and for a pipeline's `check` and `sql` steps."""
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from validated import wording
+from validated.engines.engine import QueryError
+from validated.errors import DataFailure, UsageFailure
+from validated.expectations.evaluate import evaluate
+from validated.expectations.suite import Suite, WrittenSuite
+from validated.findings import Findings
+from validated.profile import profile
+from validated.result import RunResult, StreamResult
+from validated.workspaces.settings import WorkspaceSettings
+from validated.workspaces.workspace import Opened, Workspace
+
+STORED_SUITE = "table:"
+
+
+def read_suite(name: str, settings: WorkspaceSettings, schema: str | None = None) -> WrittenSuite:
+    if not name.startswith(STORED_SUITE):
+        return WrittenSuite.read(Path(name))
+    if settings.postgres_url is None:
+        raise UsageFailure(f"The suite {name} is in Postgres, and no database is given.", "Give one, or a suite file.")
+    from validated import stored_results
+
+    with stored_results.opened(settings, schema, create=False) as stored:
+        return stored.suite(name.removeprefix(STORED_SUITE))
+
+
+@dataclass(frozen=True)
+class Checking:
+    workspace: Workspace
+    suite: Suite
+    settings: WorkspaceSettings
+    result: RunResult
+    stores_as: str | None  # the step under which results are stored in Postgres
+    results_schema: str | None = None
+
+    def check(self, source: str) -> None:
+        with self._noting_sources(f"Cannot read {'the query' if ' ' in source else source}"):
+            self._judge(self.workspace.open(source, self._suite_text))
+
+    def build(self, name: str, query: str, before_publish: Callable[[], None]) -> None:
+        self.result.data_state = f"The table {name} is unchanged."
+        with self._noting_sources("The SQL failed"), self.workspace.building(name, query, self._suite_text) as draft:
+            stream = self._judge(draft.opened)
+            before_publish()
+            draft.publish()
+        stream.settle(passed=True)
+        self.result.published, self.result.data_state = True, None
+
+    def _judge(self, opened: Opened) -> StreamResult:
+        stream = opened.reading or StreamResult(received=opened.table.count(), location=opened.location)
+        stream.settle(passed=False)
+        self.result.streams[opened.name] = stream
+        verdicts = evaluate(self.suite.expectations, opened.table, self.workspace.catalog)
+        findings = Findings(self.settings.show_values, locate=opened.locate)
+        stream.validation = findings.validation(self.suite.name, verdicts)
+        stream.profile = profile(opened.table, stream.withheld, self.settings.show_values)
+        if failed := sum(verdict.is_critical for verdict in verdicts):
+            stream.problems = [*stream.problems, f"{wording.count(failed, 'critical rule')} failed."]
+        if self.stores_as is not None:
+            from validated import stored_results
+
+            with stored_results.opened(self.settings, self.results_schema) as stored:
+                stored.record_rules(self.result.run_id, self.stores_as, opened.name, stream, opened.relation, verdicts)
+        if stream.problems:
+            raise DataFailure(
+                f"{opened.name}: {' '.join(stream.problems)}", "Correct the data or the rules, then run again."
+            )
+        return stream
+
+    @property
+    def _suite_text(self) -> str:
+        return json.dumps([expectation.entry["kwargs"] for expectation in self.suite.expectations], ensure_ascii=False)
+
+    @contextmanager
+    def _noting_sources(self, what: str) -> Iterator[None]:
+        try:
+            yield
+        except QueryError as error:
+            reason = error if self.settings.show_values else '"show_values" hides the reason'
+            raise UsageFailure(f"{what}: {reason}.", "Correct it and run again.") from None
+        finally:
+            self.result.sources = dict(self.workspace.readings)

@@ -1,0 +1,43 @@
+"""Keeping other runs out. Waits are bounded, so that cron runs cannot pile up, nor two runs wait for each other."""
+
+import fcntl
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from hashlib import sha256
+from pathlib import Path
+
+from validated.errors import DestinationFailure
+from validated.report import terminal
+
+POLL_SECONDS = 0.1
+
+
+def number(name: str) -> int:
+    return int(sha256(name.encode()).hexdigest()[:15], 16)
+
+
+def wait_for(try_lock: Callable[[], bool], what: str, seconds: float) -> None:
+    deadline = time.monotonic() + seconds
+    if try_lock():
+        return
+    terminal.say(f"Another run is using {what}. Waiting up to {seconds:g} s.")
+    while time.monotonic() < deadline:
+        time.sleep(POLL_SECONDS)
+        if try_lock():
+            return
+    raise DestinationFailure(f"Another run is still using {what}.", 'Run again when it ends, or raise "lock_wait".')
+
+
+@contextmanager
+def exclusively(path: Path, what: str, seconds: float) -> Iterator[None]:
+    def try_lock() -> bool:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return False
+        return True
+
+    with path.open("a") as file:
+        wait_for(try_lock, what, seconds)
+        yield

@@ -1,0 +1,44 @@
+"""The steps as they run: redrawn in place on a terminal, and a line for each change anywhere else."""
+
+import shutil
+from contextlib import suppress
+
+import click
+
+from validated import wording
+from validated.report import terminal
+from validated.result import RunResult, StepResult
+
+COLOURS = {"succeeded": "green", "failed": "red", "running": "cyan"}
+
+
+class Board:
+    def __init__(self, result: RunResult) -> None:
+        self._result = result
+        self._shown: dict[str, str] = {}
+
+    def show(self, elapsed: float) -> None:
+        steps, size = self._result.steps, shutil.get_terminal_size()
+        width = max(map(len, steps))
+        live = terminal.is_live() and len(steps) < size.lines
+        if live and self._shown:
+            with suppress(OSError):
+                click.echo(f"\x1b[{len(steps)}A\x1b[J", nl=False, err=True)
+        for name, step in steps.items():
+            status = step.status
+            line = f"{name:{width}}  {status:9}  {_details(step, elapsed if live else None)}".rstrip()
+            if live:
+                terminal.say(wording.printable(line)[: size.columns - 1], COLOURS.get(status))
+            elif status not in (self._shown.get(name), "waiting"):
+                terminal.say(line, COLOURS.get(status))
+            self._shown[name] = status
+
+
+def _details(step: StepResult, elapsed: float | None) -> str:
+    if step.status == "running":
+        return "" if elapsed is None else f"{elapsed - (step.started_after or 0):.0f} s"
+    parts = [] if step.seconds is None else [f"{step.seconds:.1f} s"]
+    parts += [wording.count(sum(stream.received for stream in step.streams.values()), "row")] * bool(step.streams)
+    rejected = sum(stream.rejected for stream in [*step.streams.values(), *step.sources.values()])
+    parts += [f"{rejected:,} rejected"] * bool(rejected) + ["optional"] * (step.optional and step.status == "failed")
+    return "  ".join(filter(None, [", ".join(parts), step.reason]))

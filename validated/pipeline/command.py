@@ -1,0 +1,82 @@
+"""`validated run`."""
+
+import os
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from hashlib import sha256
+from pathlib import Path
+
+from msgspec import structs
+
+from validated import config, locks, run_folder
+from validated.errors import Failure
+from validated.expectations.parameters import Parameters
+from validated.pipeline.board import Board
+from validated.pipeline.definition import Pipeline, PipelineSettings
+from validated.pipeline.runner import Runner
+from validated.recording import Recording
+from validated.report import history
+from validated.result import RunResult, StepResult
+from validated.workspaces.workspace import Shared
+
+RUNS_RECALLED = 100
+
+
+def run(
+    recording: Recording,
+    path: Path,
+    only: tuple[str, ...],
+    start: tuple[str, ...],
+    spark: str | None,
+    params: tuple[str, ...],
+) -> None:
+    result, written = recording.result, config.read_config(path, "pipeline")
+    result.title, identity = path.name, sha256(os.fsencode(path.resolve())).hexdigest()[:16]
+    elsewhere = path.absolute().parent != Path.cwd()
+    os.chdir(path.absolute().parent)
+    settings = config.convert(written | ({"spark": spark} if spark else {}), PipelineSettings, f"the pipeline {path}")
+    if elsewhere:  # so that the paths that we print lead somewhere
+        settings = structs.replace(settings, runs_path=str(config.path(settings.runs_path).absolute()))
+    folder = recording.begin(settings)
+    parameters = replace(Parameters.of(settings.parameters, params), step_results=None)
+    pipeline = Pipeline.of(settings, parameters)
+    chosen = pipeline.chosen(only, start)
+    with ExitStack() as stack:
+        stack.enter_context(
+            locks.exclusively(folder.parent / f".{identity}.lock", f"the pipeline {path}", settings.lock_wait)
+        )
+        scratch = stack.enter_context(run_folder.scratch(folder)).absolute()
+        shared = stack.enter_context(closing(Shared(settings, folder.name, scratch, in_pipeline=True)))
+        runner = Runner(pipeline, shared, replace(parameters, step_results=scratch / "observed"), folder, result)
+        for name, outcome in _last_successes(folder.parent, result.title, pipeline.steps.keys() - chosen).items():
+            runner.observe(name, outcome)
+        if settings.postgres_url is not None:
+            stack.callback(_store, settings, result)
+        runner.run(chosen, Board(result).show)
+
+
+def _last_successes(runs_path: Path, title: str, wanted: set[str]) -> dict[str, StepResult]:
+    """A step that is not rerun still lends its values to those that are."""
+    found: dict[str, StepResult] = {}
+    ids = [name for name in run_folder.all_in(runs_path) if name.endswith("-pipeline")] if wanted else []
+    for _, earlier in history.read(runs_path / name for name in ids[-RUNS_RECALLED:]):
+        if earlier.title == title:
+            found |= {
+                name: step for name, step in earlier.steps.items() if name in wanted and step.status == "succeeded"
+            }
+    return found
+
+
+def _store(settings: PipelineSettings, result: RunResult) -> None:
+    """Checks and SQL steps have stored their rules already, while their failing rows were at hand."""
+    from validated import stored_results
+
+    try:
+        with stored_results.opened(settings) as stored:
+            for name, step in result.steps.items():
+                stored.record_run(result.run_id, name, step.status, step.reason)
+                for stream_name, stream in step.streams.items() if step.kind == "tap" else []:
+                    schema, _, table = (stream.location or "").partition(".")
+                    stored.record_rules(result.run_id, name, stream_name, stream, (schema, table) if table else None)
+    except Failure as failure:
+        result.warnings.append(f"The steps' results could not be stored. {failure.problem}")

@@ -1,0 +1,189 @@
+"""Running the graph: a thread for each step that is ready, up to `max_concurrency`."""
+
+import math
+import os
+import queue
+import re
+import threading
+import time
+from collections.abc import Callable
+from graphlib import TopologicalSorter
+from pathlib import Path
+
+from validated import durable, exact_json
+from validated.errors import DataFailure, Failure, InputFailure, failure_for
+from validated.expectations.parameters import Parameters
+from validated.pipeline.definition import Pipeline, Step
+from validated.pipeline.processes import GRACE_SECONDS
+from validated.pipeline.steps import Attempt
+from validated.recording import as_failure
+from validated.result import RunResult, StepResult
+from validated.workspaces.workspace import Shared
+
+TICK_SECONDS = 0.1
+LOG_TAIL_BYTES = 6000
+
+_PASSWORD = re.compile(rb"(://[^\s:/@]*:)[^\s@]+(?=@)|(\bpassword\s*=\s*)\S+")
+_ESCAPES = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+
+
+class Runner:
+    def __init__(
+        self, pipeline: Pipeline, shared: Shared, parameters: Parameters, folder: Path, result: RunResult
+    ) -> None:
+        self._pipeline = pipeline
+        self._shared = shared
+        self._parameters = parameters
+        self._folder = folder
+        self._result = result
+        self._started = time.monotonic()
+        self._stopping = threading.Event()
+        self._finished: queue.Queue[str] = queue.Queue()
+        self._threads: list[threading.Thread] = []
+        result.steps = {
+            name: StepResult(step.kind, step.after, step.settings.optional) for name, step in pipeline.steps.items()
+        }
+
+    def run(self, chosen: set[str], show: Callable[[float], None]) -> None:
+        try:
+            self._schedule(chosen, show)
+        finally:
+            self._stopping.set()
+            for thread in self._threads:
+                thread.join()
+            for outcome in self._result.steps.values():
+                if outcome.status == "waiting":
+                    outcome.status, outcome.reason = "skipped", "The run was stopped."
+            show(self._elapsed())
+        failed = {
+            name: step for name, step in self._result.steps.items() if step.status == "failed" and not step.optional
+        }
+        if failed:
+            problems = " ".join(f'The step "{name}" failed: {step.reason}' for name, step in failed.items())
+            starts = " ".join(f"--from {name}" for name in failed)
+            first = next(iter(failed.values()))
+            raise failure_for(first.exit_code or 1)(
+                problems, f"{first.advice or 'See its log.'} To resume, give {starts}."
+            )
+
+    def observe(self, name: str, outcome: StepResult) -> None:
+        """Let later suites use what a step observed."""
+        assert self._parameters.step_results
+        folder = self._parameters.step_results / name
+        folder.mkdir(parents=True, exist_ok=True)
+        durable.replace(folder / "result.json", [exact_json.dumps({"streams": outcome.streams})])
+
+    def _schedule(self, chosen: set[str], show: Callable[[float], None]) -> None:
+        steps, outcomes = self._pipeline.steps, self._result.steps
+        sorter = TopologicalSorter({name: step.after for name, step in steps.items()})
+        sorter.prepare()
+        ready: list[str] = []
+        running = 0
+        while sorter.is_active():
+            for name in sorter.get_ready():
+                if self._skip(name, chosen):
+                    self._finished.put(name)
+                else:
+                    ready.append(name)
+            while ready and running < self._pipeline.settings.max_concurrency:
+                running += 1
+                self._start(steps[ready.pop(0)])
+            show(self._elapsed())
+            try:
+                name = self._finished.get(timeout=TICK_SECONDS)
+            except queue.Empty:
+                continue
+            running -= outcomes[name].status != "skipped"
+            sorter.done(name)
+
+    def _skip(self, name: str, chosen: set[str]) -> bool:
+        outcomes = self._result.steps
+        blockers = [
+            earlier
+            for earlier, outcome in outcomes.items()
+            if outcome.status == "failed" and not outcome.optional and earlier in self._pipeline.before(name)
+        ]
+        if name not in chosen:
+            outcomes[name].status, outcomes[name].reason = "skipped", "It was not chosen."
+        elif blockers:
+            outcomes[name].status, outcomes[name].reason = "skipped", f"It comes after {', '.join(blockers)}."
+            for blocker in blockers:
+                outcomes[blocker].held_up.append(name)
+        return outcomes[name].status == "skipped"
+
+    def _start(self, step: Step) -> None:
+        outcome = self._result.steps[step.name]
+        outcome.status, outcome.started_after = "running", self._elapsed()
+        self._threads.append(threading.Thread(target=self._run_step, args=[step, outcome]))
+        self._threads[-1].start()
+
+    def _run_step(self, step: Step, outcome: StepResult) -> None:
+        failure: Failure | None = InputFailure("The step was stopped.")
+        try:
+            folder = self._folder / "steps" / step.name
+            folder.mkdir(parents=True)
+            while failure and outcome.attempts <= step.settings.retries:
+                if self._stopping.wait(step.settings.retry_delay if outcome.attempts else 0):
+                    break
+                outcome.attempts += 1
+                attempt = Attempt(step, self._shared, self._parameters, folder)
+                failure = self._supervise(attempt)
+                self._note(attempt, outcome)
+            self.observe(step.name, outcome)
+        except Exception as error:
+            failure = as_failure(error)
+        finally:
+            outcome.seconds = round(self._elapsed() - (outcome.started_after or 0), 3)
+            outcome.exit_code, outcome.reason = (failure.exit_code, failure.problem) if failure else (0, None)
+            outcome.advice = failure.advice or None if failure else None
+            outcome.status = "failed" if failure else "succeeded"
+            self._finished.put(step.name)
+
+    def _supervise(self, attempt: Attempt) -> Failure | None:
+        """A plugin's endless loop cannot be interrupted, so it runs in a thread that can be left behind."""
+        ended: list[Failure | None] = []
+
+        def work() -> None:
+            try:
+                attempt.run()
+                ended.append(None)
+            except Exception as error:
+                ended.append(as_failure(error))
+
+        thread, timeout = threading.Thread(target=work, daemon=True), attempt.step.settings.timeout
+        deadline = time.monotonic() + (timeout or math.inf)
+        thread.start()
+        while thread.is_alive() and time.monotonic() < deadline and not self._stopping.is_set():
+            thread.join(TICK_SECONDS)
+        give_up = time.monotonic() + 2 * GRACE_SECONDS
+        while thread.is_alive() and (attempt.is_publishing or time.monotonic() < give_up):
+            attempt.interrupt()
+            thread.join(TICK_SECONDS)
+        published = attempt.result is not None and attempt.result.published
+        if ended and (published or not attempt.stop.is_set()):
+            return ended[0]
+        return (
+            InputFailure("The step was stopped.")
+            if self._stopping.is_set()
+            else DataFailure(f"It timed out after {timeout:g} s.")
+        )
+
+    def _note(self, attempt: Attempt, outcome: StepResult) -> None:
+        if result := attempt.result:
+            outcome.streams, outcome.sources = result.streams, result.sources
+            self._result.sources |= result.sources
+            outcome.report_path = result.report_path and os.path.relpath(result.report_path, self._folder)
+        if attempt.log.exists():
+            outcome.log_tail = _masked_tail(attempt.log)
+
+    def _elapsed(self) -> float:
+        return round(time.monotonic() - self._started, 3)
+
+
+def _masked_tail(log: Path) -> str:
+    """Other programs print connection strings, so the whole log is rewritten without their passwords."""
+    with log.open("rb") as lines:
+        durable.replace(log, (_PASSWORD.sub(rb"\1\2***", line) for line in lines))
+    with log.open("rb") as file:
+        file.seek(max(log.stat().st_size - LOG_TAIL_BYTES, 0))
+        return _ESCAPES.sub("", file.read().decode(errors="replace"))

@@ -1,0 +1,131 @@
+"""One attempt at a step, for each kind of step."""
+
+import json
+import shutil
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from validated import durable, wording
+from validated.checking import Checking
+from validated.engines.engine import Engine
+from validated.errors import DataFailure, InputFailure, failure_for
+from validated.expectations.parameters import RESULTS_VARIABLE, Parameters
+from validated.expectations.suite import Suite
+from validated.pipeline import processes
+from validated.pipeline.definition import Step
+from validated.recording import as_failure, new_result
+from validated.report import site, terminal
+from validated.result import RunResult
+from validated.workspaces.workspace import Shared, open_for
+
+
+@dataclass
+class Attempt:
+    step: Step
+    shared: Shared
+    parameters: Parameters
+    folder: Path
+    result: RunResult | None = None  # of the target, the check or the SQL
+    stop: threading.Event = field(default_factory=threading.Event)
+    is_publishing: bool = False
+    _engine: Engine | None = None
+    _deciding: threading.Lock = field(default_factory=threading.Lock)
+
+    @property
+    def log(self) -> Path:
+        return self.folder / "log.txt"
+
+    def run(self) -> None:
+        """Raises a Failure."""
+        KINDS[self.step.kind](self)
+
+    def interrupt(self) -> None:
+        """From another thread. A step that has begun to publish is left to finish."""
+        with self._deciding:
+            if not self.is_publishing:
+                self.stop.set()
+                if self._engine:
+                    self._engine.interrupt()
+
+    def _command(self) -> None:
+        command = self.step.settings.command or []
+        if exit_code := self._process(command):
+            raise DataFailure(f"{command[0]} {wording.ending(exit_code)}.")
+
+    def _tap(self) -> None:
+        settings, path = self.step.settings, self.folder / "result.json"
+        command = [
+            shutil.which("target-validated", path=processes.OUR_PROGRAMS) or "target-validated",
+            "--result",
+            path,
+        ]
+        if isinstance(settings.target, str):
+            command += ["--config", settings.target]
+        ours = dict(settings.target) if isinstance(settings.target, dict) else {}
+        ours["parameters"] = (ours.get("parameters") or {}) | self.parameters.given
+        ours |= {} if self.shared.settings.show_values else {"show_values": False}
+        config = self.shared.scratch / f"{self.step.name}.json"
+        config.write_text(json.dumps(ours))
+        exit_code = self._process([*command, "--config", config, "--", *(settings.tap or [])])
+        with suppress(OSError, ValueError):
+            self.result = RunResult.read(path)
+        if exit_code:
+            problem, advice = (self.result.error, self.result.advice) if self.result else (None, None)
+            raise failure_for(exit_code)(problem or f"target-validated {wording.ending(exit_code)}.", advice or "")
+
+    def _check(self) -> None:
+        self._in_workspace(lambda checking: checking.check(self.step.settings.check or ""))
+
+    def _sql(self) -> None:
+        self._in_workspace(
+            lambda checking: checking.build(self.step.name, self.step.query or "", self._begin_publishing)
+        )
+
+    def _process(self, command: Sequence[object]) -> int:
+        return processes.run(command, self.log, self.stop, {RESULTS_VARIABLE: str(self.parameters.step_results)})
+
+    def _in_workspace(self, work: Callable[[Checking], None]) -> None:
+        settings, started = self.shared.settings, time.monotonic()
+        result = self.result = new_result(self.step.kind)
+        result.run_id, result.title, result.report_path = (
+            self.shared.run_id,
+            self.step.name,
+            str(self.folder / site.REPORT),
+        )
+        try:
+            suite = self.step.suite.parse(self.parameters) if self.step.suite else Suite()
+            with closing(open_for(self.shared, self.step.settings.check)) as workspace:
+                self._engine = workspace.engine
+                work(
+                    Checking(
+                        workspace, suite, settings, result, None if settings.postgres_url is None else self.step.name
+                    )
+                )
+        except Exception as error:
+            failure = InputFailure("The step was stopped.") if self.stop.is_set() else as_failure(error)
+            result.fail(failure)
+            raise failure from None
+        finally:
+            self._engine = None
+            result.seconds, result.success = round(time.monotonic() - started, 3), not result.exit_code
+            with suppress(OSError), self.log.open("a") as log:
+                log.writelines(f"{wording.printable(text)}\n" for text, _ in terminal.summary(result))
+                durable.replace(self.folder / "result.json", [result.encode()])
+
+    def _begin_publishing(self) -> None:
+        with self._deciding:
+            if self.stop.is_set():
+                raise InputFailure("The step was stopped.")
+            self.is_publishing = True
+
+
+KINDS: dict[str, Callable[[Attempt], None]] = {
+    "tap": Attempt._tap,
+    "sql": Attempt._sql,
+    "check": Attempt._check,
+    "command": Attempt._command,
+}

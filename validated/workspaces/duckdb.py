@@ -1,0 +1,93 @@
+"""Files, through embedded DuckDB."""
+
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from validated import durable
+from validated.engines.duckdb import LINES, DuckDB, file_name
+from validated.engines.engine import QueryError
+from validated.engines.sql import identifier
+from validated.files import cells
+from validated.files.cells import LINES_PER_FILE, Cells
+from validated.files.options import FileOptions
+from validated.workspaces.lake import Judge, Lake
+from validated.workspaces.workspace import Shared
+
+
+class DuckDBLake(Lake):
+    engine: DuckDB
+
+    def __init__(self, shared: Shared) -> None:
+        self.engine = DuckDB(Path(tempfile.mkdtemp(dir=shared.scratch)), roomy=True)
+        shared.engines.append(self.engine)  # other steps may use the sources that it read
+        super().__init__(shared)
+
+    def close(self) -> None:
+        pass
+
+    def files(self, options: FileOptions) -> list[str]:
+        return options.files()
+
+    def cells(self, files: list[str], options: FileOptions) -> Cells:
+        return cells.stage(self.engine, {name: cells.read(name, options, self._shared.fidelity) for name in files})[0]
+
+    def parquet(self, files: list[str]) -> str:
+        listed = ", ".join(file_name(Path(name)) for name in files)
+        seq = f"cast(file_index as bigint) * {LINES_PER_FILE} + file_row_number + 1"
+        return f"select {seq}, * from read_parquet([{listed}], union_by_name = true)"
+
+    def annotated(self, relation: str, text: str, judge: Judge) -> str:
+        def verdicts() -> Iterator[dict[str, object]]:
+            for batch in self.engine.batches(f"select seq, {text} as item from {relation} where item is not null"):
+                found = zip(batch, judge([text for _, text in batch]), strict=True)
+                yield from ({"seq": seq, "verdict": verdict} for (seq, _), verdict in found if verdict)
+
+        judged = self.engine.load(verdicts(), {"seq": "bigint", "verdict": "varchar"})
+        return self.engine.keep(f"from {relation} left join {judged} using (seq) order by seq")
+
+    def write_lines(self, query: str, path: str) -> None:
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+        self.engine.copy(query, Path(path), f"format csv, header false, {LINES}")
+        durable.sync(Path(path))
+
+    def published(self) -> list[str]:
+        folder = Path(self._settings.output_path)
+        return [path.name for path in folder.iterdir()] if folder.is_dir() else []
+
+    @contextmanager
+    def drafting(self, query: str, path: str) -> Iterator[tuple[str, Callable[[], None]]]:
+        final = Path(path)
+        draft, aside = (final.with_name(f".{final.name}.{use}") for use in ("draft", "old"))
+        final.parent.mkdir(parents=True, exist_ok=True)
+
+        def publish() -> None:
+            durable.sync(draft)
+            if final.is_dir():  # Spark published it
+                final.rename(aside)
+            elif final.exists():
+                shutil.copymode(final, draft)
+            draft.replace(final)
+            durable.sync(final.parent)
+            shutil.rmtree(aside, ignore_errors=True)
+
+        try:
+            self._write(query, draft)
+            yield str(draft), publish
+        finally:
+            draft.unlink(missing_ok=True)
+
+    def _write(self, query: str, path: Path) -> None:
+        """A sum of integers is a HUGEINT, which Parquet would get as a double."""
+        huge = [identifier(name) for name, type_ in self.engine.describe(query) if type_.endswith("HUGEINT")]
+
+        def write(exact_type: str) -> None:
+            casts = f"replace ({', '.join(f'cast({name} as {exact_type}) as {name}' for name in huge)})" * bool(huge)
+            self.engine.copy(f"select * {casts} from ({query})", path, "format parquet, use_tmp_file false")
+
+        if huge:
+            with suppress(QueryError):
+                return write("bigint")
+        return write("decimal(38, 0)")

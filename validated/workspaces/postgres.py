@@ -1,0 +1,178 @@
+"""A Postgres database. Checks only read, and a new table stays inside its transaction until it has passed."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache, partial
+
+from validated import wording
+from validated.engines.postgres import Postgres
+from validated.engines.postgres_connection import (
+    Connection,
+    connect,
+    create_schema,
+    explaining,
+    limit_lock_waits,
+    refuse_cascades,
+)
+from validated.engines.sql import identifier, string
+from validated.errors import DestinationFailure, UsageFailure, did_you_mean
+from validated.expectations.catalog import Catalog
+from validated.expectations.table import Table
+from validated.kinds import Kind
+from validated.workspaces.duckdb import DuckDBLake
+from validated.workspaces.settings import WorkspaceSettings
+from validated.workspaces.workspace import Draft, Opened, Shared, Workspace, is_query
+
+RELATIONS = """select nspname::text, relname::text, relkind in ('r', 'm')
+    from pg_class join pg_namespace on pg_namespace.oid = relnamespace"""
+COLUMNS = """select attname::text, format_type(atttypid, atttypmod) from pg_attribute
+    where attrelid = to_regclass({}) and attnum > 0 and not attisdropped order by attnum"""
+SOURCE_TYPES = {Kind.NUMBER: "numeric", Kind.DATE_TIME: "timestamptz", Kind.JSON: "jsonb", Kind.MIXED: "jsonb"}
+
+
+def connect_for(settings: WorkspaceSettings) -> Connection:
+    connection = connect(settings.postgres_url)
+    with explaining("while the connection was set up"):
+        limit_lock_waits(connection, settings.lock_wait)
+        if schema := settings.default_target_schema:
+            first = string(f"{identifier(schema)}, ")
+            connection.execute(f"select set_config('search_path', {first} || current_setting('search_path'), false)")
+    return connection
+
+
+class Database(Workspace):
+    engine: Postgres
+
+    def __init__(self, shared: Shared) -> None:
+        self._shared = shared
+        self._connection = connect_for(shared.settings)
+        self.engine = Postgres(self._connection)
+        self.catalog = Catalog(self.engine, {}, lambda name: opened.table if (opened := self._find(name)) else None)
+        self.readings = {}
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def open(self, source: str, suite_text: str) -> Opened:
+        self._bring_sources(f"{source} {suite_text}")
+        self._run("begin isolation level repeatable read, read only")
+        if is_query(source):
+            return Opened("query", self._table(self.catalog.query(source), is_plain=False))
+        if opened := self._find(source):
+            return opened
+        visible = self.engine.rows(f"{RELATIONS} where pg_table_is_visible(pg_class.oid) and nspname <> 'pg_catalog'")
+        raise UsageFailure(f'There is no table "{source}".', did_you_mean(source, [name for _, name, _ in visible]))
+
+    @contextmanager
+    def building(self, name: str, query: str, suite_text: str) -> Iterator[Draft]:
+        self._bring_sources(f"{query} {suite_text}")
+        self._run("begin")  # closing the connection rolls it back
+        schema = self._schema()
+        final, draft = (f"{identifier(schema)}.{identifier(table)}" for table in (name, self._draft_name()))
+        self.engine.execute(f"create table {draft} as {self.catalog.query(query)}")
+        self._run("savepoint checking; set local transaction_read_only = on")
+        opened = Opened(name, self._table(f"select * from {draft}", True), f"{schema}.{name}", relation=(schema, name))
+        yield Draft(opened, partial(self._publish, draft, final, opened))
+
+    def _publish(self, draft: str, final: str, opened: Opened) -> None:
+        self._run("rollback to checking")
+        with explaining(f"while {opened.location} was published"):
+            kinds = self.engine.rows(f"select relkind::text from pg_class where oid = to_regclass({string(final)})")
+            if not kinds:
+                self._connection.execute(f"alter table {draft} rename to {identifier(opened.name)}")
+            elif kinds[0][0] in "rp":
+                self._refill(draft, final, str(opened.location))
+            else:
+                raise DestinationFailure(
+                    f"{opened.location} exists, and is not a table.", "Drop it, or rename the step."
+                )
+            self._connection.execute("commit")
+
+    def _refill(self, draft: str, final: str, location: str) -> None:
+        """The table itself stays, and with it its grants, indexes and views. Readers see its old rows meanwhile."""
+        execute = self._connection.execute
+        refuse_cascades(self._connection, final, location, "Drop that key's ON DELETE action.")
+        execute(f"lock table {final} in exclusive mode; delete from {final}")
+        old, new = self._types(final), self._types(draft)
+        changes = [f"drop column {identifier(name)}" for name in old if name not in new]
+        for name, type_ in new.items():
+            if name not in old:
+                changes.append(f"add column {identifier(name)} {type_}")
+            elif old[name] != type_:
+                changes.append(f"alter column {identifier(name)} type {type_} using null")
+        if changes:
+            execute(f"alter table {final} {', '.join(changes)}")
+        columns = ", ".join(map(identifier, new))
+        taken = execute(
+            f"insert into {final} ({columns}) overriding system value select {columns} from {draft}"
+        ).rowcount
+        if taken != (built := self.engine.value(f"select count(*) from {draft}")):
+            raise DestinationFailure(
+                f"{location} took {taken:,} of {wording.count(built, 'row')}.", "Check its triggers."
+            )
+        execute(f"drop table {draft}")
+
+    def _types(self, table: str) -> dict[str, str]:
+        return dict(self.engine.rows(COLUMNS.format(string(table))))
+
+    def _schema(self) -> str:
+        wanted = self._shared.settings.default_target_schema
+        if wanted and not self.engine.rows(f"select from pg_namespace where nspname = {string(wanted)}"):
+            with explaining(f"while the schema {wanted} was made"), connect_for(self._shared.settings) as other:
+                create_schema(other, wanted)
+        return wanted or self.engine.value("select coalesce(current_schema()::text, 'public')")
+
+    def _draft_name(self) -> str:
+        return f"_validated_draft_{self._connection.info.backend_pid}"
+
+    def _find(self, name: str) -> Opened | None:
+        """By the name as it is written, before the name as SQL would fold it."""
+        schema, _, table = name.rpartition(".")
+        spellings = [
+            identifier(name),
+            f"{identifier(schema)}.{identifier(table)}" if schema else identifier(name.lower()),
+        ]
+        spellings += [name] * bool(re.fullmatch(r'(\w+|"[^"]+")(\.(\w+|"[^"]+"))?', name))
+        for spelling in spellings:
+            for schema, table, is_plain in self.engine.rows(
+                f"{RELATIONS} where pg_class.oid = to_regclass({string(spelling)})"
+            ):
+                found = self._table(f"select * from {identifier(schema)}.{identifier(table)}", is_plain)
+                return Opened(table, found, f"{schema}.{table}", relation=(schema, table))
+        return None
+
+    def _table(self, query: str, is_plain: bool) -> Table:
+        # Each of our queries must find a view's rows in one order, so none may reshape its plan.
+        return Table.of_query(self.engine, query if is_plain else f"with whole as materialized ({query}) table whole")
+
+    def _bring_sources(self, text: str) -> None:
+        """As temporary tables, before the transaction that may no longer write."""
+        lake = cache(partial(DuckDBLake, self._shared))
+        for name in self._shared.settings.sources:
+            if re.search(rf"(?i)(?<![\w.])(?:\\n)?{re.escape(name)}(?!\w)", text):
+                self.readings = lake().readings
+                self._copy(name, lake().catalog.table(name))
+
+    def _copy(self, name: str, table: Table) -> None:
+        def type_of(kind: Kind, typed: str) -> str:
+            whole = "bigint" if "bigint" in typed else "numeric"
+            return whole if kind is Kind.INTEGER else SOURCE_TYPES.get(kind, str(kind))
+
+        columns = (
+            f"{identifier(field.name)} {type_of(field.kind, typed)}"
+            for field, typed in zip(table.fields, table.typed(), strict=True)
+        )
+        with explaining(f"while the source {name} was copied"), self._connection.cursor() as cursor:
+            cursor.execute(f"create temporary table {identifier(name)} ({', '.join(columns)})")
+            with cursor.copy(f"copy pg_temp.{identifier(name)} from stdin") as copy:
+                for batch in table.engine.batches(
+                    f"select {', '.join(f.text for f in table.fields)} from {table.relation}"
+                ):
+                    for row in batch:
+                        copy.write_row(row)
+            cursor.execute(f"analyze pg_temp.{identifier(name)}")
+
+    def _run(self, statement: str) -> None:
+        with explaining("in a transaction"):
+            self._connection.execute(statement)
