@@ -6,45 +6,31 @@ from pathlib import Path
 
 import click
 
-from benchmarks import loaders, records
-from benchmarks.loaders import Bench, Loader
-from benchmarks.timing import Timing
+from benchmarks import figures, jobs
+from benchmarks.bench import Bench
 from devtools import postgres
+
+BY_NAME = {job.__name__: job for job in jobs.ALL}
 
 
 @click.command()
-@click.option("--records", "total", default=1_000_000, show_default=True)
+@click.argument("names", nargs=-1, type=click.Choice(list(BY_NAME)))
+@click.option("--records", "size", default=1_000_000, show_default=True)
 @click.option("--tries", default=3, show_default=True, help="The best one counts.")
-def main(total: int, tries: int) -> None:
-    for package in ("validated", "target_validated"):
+@click.option("--write", is_flag=True, help="Put the figures and the chart into the manual.")
+def main(names: tuple[str, ...], size: int, tries: int, write: bool) -> None:
+    for package in ("validated", "target_validated", "tap_diaper", "tap_file"):
         compileall.compile_dir(package, quiet=1)
+    found = []
+    click.echo(figures.HEADER)
     with tempfile.TemporaryDirectory() as folder, postgres.database() as url:
-        bench = Bench(Path(folder), url)
-        streams = {
-            size: records.write_stream(
-                bench.folder / f"{size}.singer", records.products_schema(), records.products(size)
-            )
-            for size in (total, total // 10, 1)
-        }
-
-        def best(loader: Loader, size: int) -> Timing:
-            timings = []
-            for _ in range(tries):
-                bench.clear()
-                timings.append(loader.load(bench, streams[size], size))
-            return min(timings)
-
-        print("| Into | Target | Records a second | Peak MB | Ours is faster by |\n|---|---|--:|--:|--:|")
-        for place, ours, peer in [
-            ("CSV", loaders.OURS_CSV, loaders.MELTANO_CSV),
-            ("Postgres", loaders.OURS_POSTGRES, loaders.PIPELINEWISE),
-        ]:
-            our_time, peer_time = best(ours, total), best(peer, total // 10)
-            our_rate, peer_rate = total / our_time.seconds, total // 10 / (peer_time.seconds - best(peer, 1).seconds)
-            print(f"| {place} | {ours.name} | {our_rate:,.0f} | {our_time.megabytes:.0f} | |")
-            print(
-                f"| {place} | {peer.name} | {peer_rate:,.0f} | {peer_time.megabytes:.0f} | {our_rate / peer_rate:.1f} |"
-            )
+        for name in names or BY_NAME:
+            for comparison in BY_NAME[name](Bench(Path(folder), url, size, tries)):
+                found.append(comparison)
+                click.echo(figures.row(comparison))
+    if write:
+        figures.put_in_manual("bench", "\n".join([figures.HEADER, *map(figures.row, found)]))
+        figures.PAGE.with_name("performance.svg").write_text(figures.chart(found))
 
 
 main()

@@ -1,14 +1,18 @@
-"""The benchmark's input: the products fields with an integer key, and seven expectations."""
+"""The benchmarks' input: the products fields with an integer key, and seven expectations."""
 
+import csv
 import json
 from collections.abc import Iterable, Iterator
 from datetime import timedelta
+from itertools import chain
 from pathlib import Path
 from random import Random
 from typing import Any
 
 from mock_api import items
 from tap_diaper.catalog import Selection
+
+Record = dict[str, Any]
 
 EXPECTATIONS = [
     {"type": f"expect_column_{name}", "kwargs": kwargs}
@@ -22,14 +26,20 @@ EXPECTATIONS = [
         "value_lengths_to_be_between": {"column": "currency", "min_value": 3, "max_value": 3},
     }.items()
 ]
+_BOX = {"type": "object", "properties": {"width": {"type": "integer"}, "label": {"type": "string"}}}
+_MORE_TYPES: list[Record] = [{"type": "string"}, {"type": "integer"}, {"type": "number"}, {"type": "boolean"}] * 2 + [
+    {"type": "string"},
+    {"type": "object", "properties": {"inner": _BOX, "tags": {"type": "array", "items": {"type": "string"}}}},
+]
+_MORE_FIELDS = {f"field_{number}": _MORE_TYPES[number % len(_MORE_TYPES)] for number in range(91)}
 
 
-def products_schema() -> dict[str, Any]:
+def products_schema(wide: bool = False) -> Record:
     schema = Selection(selected=True, incremental=False).schema()
-    return schema | {"properties": {"id": {"type": "integer"}} | schema["properties"]}
+    return schema | {"properties": {"id": {"type": "integer"}} | schema["properties"] | (_MORE_FIELDS if wide else {})}
 
 
-def products(total: int, seed: int = 0) -> Iterator[dict[str, Any]]:
+def products(total: int, seed: int = 0) -> Iterator[Record]:
     random = Random(seed)
     outlets = [(shop, country) for shop, countries in items.COUNTRIES.items() for country in countries]
     days = [str(items.LAST_DAY - timedelta(age)) for age in range(1000)]
@@ -49,7 +59,44 @@ def products(total: int, seed: int = 0) -> Iterator[dict[str, Any]]:
         }
 
 
-def write_stream(path: Path, schema: dict[str, Any], records: Iterable[dict[str, Any]]) -> Path:
+def spoiled(total: int) -> Iterator[Record]:
+    """One in twenty, in each of the mock's five ways."""
+    for number, record in enumerate(products(total)):
+        yield record if number % 20 else record | items.SPOILERS[number // 20 % len(items.SPOILERS)](record)
+
+
+def wide(total: int) -> Iterator[Record]:
+    """A hundred fields, nine of them nested objects."""
+    random = Random(0)
+
+    def value(rule: Record) -> Any:
+        number = random.randrange(10_000)
+        nested = {"inner": {"width": number, "label": "box"}, "tags": ["a", "b"]}
+        choices = {"string": f"text {number}", "integer": number, "number": number / 100, "boolean": number % 2 == 0}
+        return choices.get(rule["type"], nested)
+
+    return (record | {name: value(rule) for name, rule in _MORE_FIELDS.items()} for record in products(total))
+
+
+def customers(total: int) -> Iterator[Record]:
+    """In the form of examples/customers/customers.csv."""
+    random = Random(0)
+    for number in range(total):
+        yield {
+            "CustomerKey": number,
+            "Gender": random.choice(["Female", "Male"]),
+            "Name": f"Miloš Sample {number}",
+            "City": f"SAMPLE TOWN {random.randrange(8000)}",
+            "State Code": random.choice(["NA", "SA", "WA", "TX"]),
+            "State": "Sample State",
+            "Zip Code": f"{random.randrange(100_000):05}",
+            "Country": random.choice(["Australia", "Canada", "Italy", "United States"]),
+            "Continent": "Europe",
+            "Birthday": f"{random.randint(1, 12)}/{random.randint(1, 28)}/{random.randint(1935, 2002)}",
+        }
+
+
+def write_stream(path: Path, schema: Record, records: Iterable[Record]) -> Path:
     with path.open("w") as file:
         print(
             json.dumps({"type": "SCHEMA", "stream": "products", "schema": schema, "key_properties": ["id"]}), file=file
@@ -58,4 +105,16 @@ def write_stream(path: Path, schema: dict[str, Any], records: Iterable[dict[str,
             json.dumps({"type": "RECORD", "stream": "products", "record": record}) + "\n" for record in records
         )
         print(json.dumps({"type": "STATE", "value": {"done": True}}), file=file)
+    return path
+
+
+def write_csv(path: Path, records: Iterator[Record], encoding: str = "utf-8") -> Path:
+    first = next(records)
+    with path.open("w", encoding=encoding, newline="") as file:
+        csv.writer(file).writerows(chain([first], map(dict.values, chain([first], records))))
+    return path
+
+
+def write_suite(path: Path) -> Path:
+    path.write_text(json.dumps({"name": "products", "expectations": EXPECTATIONS}))
     return path

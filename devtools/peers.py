@@ -1,6 +1,7 @@
 """Other people's programs, each in an environment of its own under .peers/."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -34,7 +35,7 @@ class Peer:
 
     @property
     def name(self) -> str:
-        return self.requirement.replace("==", " ")
+        return re.sub(r"(\[.*\])?==", " ", self.requirement)
 
     def path(self) -> str:
         """The program, installed on first use."""

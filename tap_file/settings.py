@@ -20,7 +20,7 @@ class StreamSettings(FileOptions, frozen=True, kw_only=True):
 
     @property
     def stream(self) -> str:
-        first = self.path if isinstance(self.path, str) else self.path[0]
+        first = self.paths[0]
         if not self.name and glob.has_magic(first) and not Path(first).exists():
             fixed = (
                 re.sub(r"[-_. ]*[*?\[].*", "", stem(first)) or Path(re.split(r"[*?\[]", first)[0] or ".").resolve().name

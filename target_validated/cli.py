@@ -11,7 +11,7 @@ import click
 from target_validated import settings
 from validated import about as about_command
 from validated.errors import DestinationFailure, UsageFailure
-from validated.recording import Recording
+from validated.runs.recording import Recording
 
 SUMMARY = "Check Singer records against their schemas and expectations, then publish them."
 CAPABILITIES = ["about", "activate-version", "batch", "hard-delete", "schema-flattening", "soft-delete"]

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from target_validated import cleaning
 from target_validated.bookkeeping import EXTRA, VERSION
+from target_validated.cleaning.apply import clean
 from target_validated.destinations.protocol import Destination, Misfit, Target
 from target_validated.rejects import Rejects, shown
 from target_validated.screen import NULL_KEY
@@ -65,7 +65,7 @@ class Judge:
 
     def _prepare(self, stream: Stream) -> _Prepared:
         target, chosen = stream.target, stream.plan.settings
-        cleaned = cleaning.clean(stream.finish(), target.stream, chosen, self.rejects)
+        cleaned = clean(stream.finish(), target.stream, chosen, self.rejects, self.settings.show_values)
         rows = cleaned.rows.without(_seqs(cleaned.faults))
         fit = self.destination.fit(target, rows)
         key = [rows.by_name[name] for name in target.key if chosen.cleans]  # any other key was checked on arrival

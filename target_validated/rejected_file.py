@@ -14,8 +14,8 @@ from target_validated.intake import Intake
 from target_validated.journal import Journal
 from target_validated.rejects import Rejects
 from validated import durable, exact_json, wording
-from validated.findings import MOST_SAMPLES, cells_of
 from validated.result import Example, FaultGroup
+from validated.runs.findings import MOST_SAMPLES, cells_of
 from validated.schema.fault import Fault
 
 MOST_GROUPS = 100
@@ -51,7 +51,7 @@ class RejectedFile:
             if schema_written.get(stream) != schema_seq:
                 schema_written[stream] = schema_seq
                 ((_, schema_line),) = self._journal.read([schema_seq])
-                yield exact_json.dumps(_fields(schema_line, "SCHEMA") | {"run_id": self._run_id}) + b"\n"
+                yield exact_json.dumps(self._with_run_id(_fields(schema_line, "SCHEMA"))) + b"\n"
             unsound = faults[0].rule == "json"
             fields = {"type": "RECORD", "stream": stream, "raw": _raw(text)} if unsound else _fields(text, "RECORD")
             source = _source(fields)
@@ -59,10 +59,14 @@ class RejectedFile:
             yield exact_json.dumps(fields | {"line": line, "errors": errors}) + b"\n"
             self._tally(stream, faults, line, source, text)
 
+    def _with_run_id(self, schema: dict[str, Any]) -> dict[str, Any]:
+        """A replay's rejects keep the id of the run that first rejected them."""
+        return schema | {"run_id": schema.get("run_id", self._run_id)}
+
     def _tally(self, stream: str, faults: list[Fault], line: int, source: str | None, text: bytes) -> None:
         groups, counted = self._groups[stream], set()
         for fault in faults:
-            kind = fault.kind
+            kind = fault.kind if self._show_values else fault.column_kind
             if kind not in groups and len(groups) < MOST_GROUPS:
                 groups[kind] = FaultGroup(*kind)
             if kind in groups and kind not in counted:

@@ -23,6 +23,7 @@ class _Line(msgspec.Struct):
     record: Raw = msgspec.field(default_factory=Raw)
     raw: str | None = None
     line: int | None = None
+    first_line: int | None = None  # in the run that first rejected it
     run_id: str | None = None
 
 
@@ -37,7 +38,8 @@ class Replay:
     _origin: str = "a file"
 
     def target(self, usual: Target) -> Target:
-        return replace(usual, mode="upsert" if usual.key and usual.mode != "append" else "append")
+        """With no key to match, a merge adds to the table or the file."""
+        return usual if usual.mode == "append" else replace(usual, mode="upsert")
 
     def blocks(self, source: Source) -> Iterator[list[bytes]]:
         for lines in source.blocks():
@@ -51,7 +53,7 @@ class Replay:
             stored = destination.already_stored(target, rows)
             note = f"Skipped {wording.count(len(stored), 'record')} whose key is already stored"
             note += f"{self._some_keys(target, rows, stored)}. The stored rows may be newer; --overwrite replaces them."
-        elif target.mode == "append" and destination.keeps_state:
+        elif not (target.key and target.merges) and destination.keeps_state:
             stored = self._replayed_before(destination.place(target), rows, destination, journal)
             note = f"Skipped {wording.count(len(stored), 'record')} that an earlier replay loaded."
         else:
@@ -65,7 +67,9 @@ class Replay:
             if message.type.upper() in ("STATE", "ACTIVATE_VERSION"):
                 return b"\n"
             if message.raw is not None and not len(message.record):
-                return " ".join(message.raw.split("\n")).encode() + b"\n"
+                line = " ".join(message.raw.split("\n")).encode() + b"\n"
+            if first_line := message.first_line or message.line:  # it goes along, should the record be rejected again
+                return line.rstrip().removesuffix(b"}") + b',"first_line":%d}\n' % first_line
         return line
 
     def _replayed_before(self, place: str, rows: Rows, destination: Destination, journal: Journal) -> list[int]:
@@ -78,7 +82,7 @@ class Replay:
         for _, text in journal.read(seqs):
             with suppress(ValueError):
                 message = _decode(text)
-                text = b"%a %b" % (message.line, msgspec.json.format(bytes(message.record), indent=-1))
+                text = b"%a %b" % (message.first_line, msgspec.json.format(bytes(message.record), indent=-1))
             digest = sha256(text).digest()
             copies[digest] += 1
             prints.append(f"{digest.hex()[:20]}-{copies[digest]}")

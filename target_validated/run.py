@@ -7,7 +7,8 @@ from pathlib import Path
 
 from msgspec import UNSET
 
-from target_validated import cleaning, destinations, retirement
+from target_validated import destinations, retirement
+from target_validated.cleaning.names import output_key
 from target_validated.destinations.protocol import HELD_BACK, CheckedTable, Publication, Target
 from target_validated.intake import Intake
 from target_validated.journal import Journal
@@ -20,12 +21,12 @@ from target_validated.source import open_source
 from target_validated.stream import Stream
 from target_validated.stream_plans import StreamPlans
 from validated import exact_json, interrupts, run_folder, wording
+from validated.console import Progress
 from validated.engines.duckdb import DuckDB
 from validated.errors import DataFailure, Failure, InputFailure, UsageFailure
-from validated.findings import Findings
-from validated.profile import profile
-from validated.report.terminal import Progress
 from validated.result import RunResult, StreamResult
+from validated.runs.findings import Findings
+from validated.runs.profile import profile
 from validated.staging.stage import Stage
 
 
@@ -88,7 +89,7 @@ class Run:
 
     def _open_stream(self, name: str, taps_key: list[str]) -> Stream:
         plan = self._plans.for_stream(name)
-        key = cleaning.output_key(plan.settings, taps_key, name)
+        key = output_key(plan.settings, taps_key, name)
         mode = plan.settings.mode or ("upsert" if key and self._settings.destination == "postgres" else "append")
         target = Target(name, plan.settings.table, mode, key)
         if target.merges and not key:

@@ -10,7 +10,7 @@ from msgspec import Raw
 
 from target_validated import bookkeeping
 from target_validated.bookkeeping import DELETED_AT, EXTRA, VERSION
-from target_validated.cleaning import renamed_from
+from target_validated.cleaning.names import renamed_from
 from target_validated.destinations.protocol import Target
 from target_validated.layout import NULL, Columns, Layout
 from target_validated.messages import Message, Record, unsoundness, without_flaws

@@ -9,10 +9,9 @@ from pathlib import Path
 
 import click
 
-from validated import __version__, interrupts, wording
-from validated.errors import UsageFailure
-from validated.recording import Recording, as_failure
-from validated.report import terminal
+from validated import __version__, console, interrupts, run_folder, wording
+from validated.errors import UsageFailure, as_failure
+from validated.runs.recording import Recording
 
 FILE = click.Path(path_type=Path)
 POSTGRES = click.option(
@@ -58,13 +57,13 @@ def check(
     result_path: Path | None,
 ) -> None:
     """Run a suite on a CSV, JSON Lines or Parquet file, or on a Postgres table, view or query."""
-    from validated import check_command
+    from validated.checks import command
 
     recording = Recording("check", result_path)
     with recording.catching_failures():
         flags = {"postgres_url": postgres_url, "spark": spark, "plugins": list(plugins)}
-        settings, name = check_command.load_settings(config_path, source, flags)
-        check_command.run(recording, settings, name, suite, params, store_results)
+        settings, name = command.load_settings(config_path, source, flags)
+        command.run(recording, settings, name, suite, params, store_results)
     sys.exit(recording.finish())
 
 
@@ -99,7 +98,7 @@ def run(
 @click.version_option(__version__)
 def coverage(postgres_url: str | None, schema: str | None) -> None:
     """List the tables and columns that have no rule among the latest stored results."""
-    from validated import stored_results
+    from validated.checks import stored_results
     from validated.workspaces.settings import WorkspaceSettings
 
     with (
@@ -121,7 +120,7 @@ def coverage(postgres_url: str | None, schema: str | None) -> None:
 @click.version_option(__version__)
 def store_suite(suite: Path, postgres_url: str | None, schema: str | None) -> None:
     """Copy a suite into the table _validated_suites, in place of any with its name."""
-    from validated import stored_results
+    from validated.checks import stored_results
     from validated.expectations.suite import WrittenSuite
     from validated.workspaces.settings import WorkspaceSettings
 
@@ -129,9 +128,7 @@ def store_suite(suite: Path, postgres_url: str | None, schema: str | None) -> No
         written = WrittenSuite.read(suite)
         with stored_results.opened(WorkspaceSettings(postgres_url=postgres_url), schema) as stored:
             stored.replace_suite(written.name, written.in_todays_form())
-        terminal.say(
-            f"Stored {wording.count(len(written.entries), 'rule')}. Use them with --suite table:{written.name}"
-        )
+        console.say(f"Stored {wording.count(len(written.entries), 'rule')}. Use them with --suite table:{written.name}")
 
 
 @main.command()
@@ -140,7 +137,7 @@ def store_suite(suite: Path, postgres_url: str | None, schema: str | None) -> No
 @click.version_option(__version__)
 def suggest(source: str, stream: str | None) -> None:
     """Print a starter suite for a file, or for Singer messages on stdin."""
-    from validated import suggest
+    from validated.checks import suggest
     from validated.engines.duckdb import DuckDB
 
     with _plain_failures(), tempfile.TemporaryDirectory() as scratch, closing(DuckDB(Path(scratch))) as engine:
@@ -148,7 +145,7 @@ def suggest(source: str, stream: str | None) -> None:
             raise UsageFailure("There is no input.", "Name a file, or pipe a tap into this command.")
         name, table, notes = suggest.read(engine, source, stream)
         for note in notes:
-            terminal.say(note)
+            console.say(note)
         click.echo(json.dumps(suggest.suite(name, table), indent=2))
 
 
@@ -162,9 +159,8 @@ def report(runs_path: Path) -> None:
     with _plain_failures():
         if not runs_path.is_dir():
             raise UsageFailure(f"There is no folder {runs_path}.", 'Give the folder that "runs_path" names.')
-        terminal.say(
-            f"Rebuilt the pages of {wording.count(site.rebuild(runs_path), 'run')}: {runs_path / 'index.html'}"
-        )
+        rebuilt, runs = site.rebuild(runs_path), wording.count(len(run_folder.all_in(runs_path)), "run")
+        console.say(f"Rebuilt the pages of {rebuilt:,} of {runs}: {runs_path / 'index.html'}")
 
 
 @contextmanager
@@ -174,5 +170,5 @@ def _plain_failures() -> Iterator[None]:
         yield
     except (Exception, KeyboardInterrupt) as error:
         failure = interrupts.failure() or as_failure(error)
-        terminal.say(str(failure), "red")
+        console.say(str(failure), "red")
         sys.exit(failure.exit_code)

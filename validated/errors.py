@@ -1,5 +1,6 @@
 """The ways a command fails, one class per exit code."""
 
+import os
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -49,6 +50,21 @@ def disk_failure(error: OSError) -> DestinationFailure:
     return DestinationFailure(
         f"The disk failed{where}: {error.strerror or error}.",
         "Check the free space and the permissions, then run again.",
+    )
+
+
+def as_failure(error: BaseException, show_values: bool = True) -> Failure:
+    if isinstance(error, Failure):
+        return error
+    if isinstance(error, OSError):
+        return disk_failure(error)
+    if isinstance(error, MemoryError):
+        return DestinationFailure("The run ran out of memory.", "Give it more, then run again.")
+    if os.environ.get("VALIDATED_DEBUG"):
+        raise error
+    return DestinationFailure(
+        f"An internal error stopped the run: {type(error).__name__}{f': {str(error)[:300]}' * show_values}.",
+        "Please report it, with the traceback that VALIDATED_DEBUG=1 gives.",
     )
 
 

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from hashlib import sha256
 from pathlib import Path
 
+from validated import console
 from validated.errors import DestinationFailure
-from validated.report import terminal
 
 POLL_SECONDS = 0.1
 
@@ -21,7 +21,7 @@ def wait_for(try_lock: Callable[[], bool], what: str, seconds: float) -> None:
     deadline = time.monotonic() + seconds
     if try_lock():
         return
-    terminal.say(f"Another run is using {what}. Waiting up to {seconds:g} s.")
+    console.say(f"Another run is using {what}. Waiting up to {seconds:g} s.")
     while time.monotonic() < deadline:
         time.sleep(POLL_SECONDS)
         if try_lock():
@@ -30,7 +30,9 @@ def wait_for(try_lock: Callable[[], bool], what: str, seconds: float) -> None:
 
 
 @contextmanager
-def exclusively(path: Path, what: str, seconds: float) -> Iterator[None]:
+def exclusively(path: Path, what: str, seconds: float) -> Iterator[int]:
+    """Gives a descriptor. Children that inherit it keep the lock if we are killed, and only then."""
+
     def try_lock() -> bool:
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -40,4 +42,7 @@ def exclusively(path: Path, what: str, seconds: float) -> Iterator[None]:
 
     with path.open("a") as file:
         wait_for(try_lock, what, seconds)
-        yield
+        try:
+            yield file.fileno()
+        finally:
+            fcntl.flock(file, fcntl.LOCK_UN)

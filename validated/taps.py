@@ -11,8 +11,7 @@ from typing import Any, NoReturn
 import click
 
 from validated import about, config, interrupts
-from validated.errors import DestinationFailure, Failure, UsageFailure
-from validated.recording import as_failure
+from validated.errors import DestinationFailure, Failure, UsageFailure, as_failure
 from validated.wording import printable
 
 CAPABILITIES = ["about", "catalog", "discover", "state"]

@@ -210,3 +210,41 @@ def test_incremental(tmp_path):
     assert again().records == [{"b": 2, "a": 3}]
     (tmp_path / "day-1.csv").write_text("a\n9\n")
     assert_stopped(again(), "day-1.csv has changed")
+
+
+@pytest.mark.parametrize(
+    ("content", "first"),
+    [
+        ("Sales report, January\n\nid,qty\n1,2\n2,3\n", {"id": 1, "qty": 2}),
+        ("Sales report, January\nid,qty,unit\n1,2,kg\n2,3,kg\n", {"id": 1, "qty": 2, "unit": "kg"}),
+        ("Our shops\nname,city\nA,Rome\nB,Oslo\n", {"name": "A", "city": "Rome"}),
+        ("name,city\n\nA,Rome\nB,Oslo\n", {"name": "A", "city": "Rome"}),
+        ("name,city\nA,Rome,x,y,z\nB,Oslo,x,y,z\n", {"_malformed": "5 cells, not 2: A,Rome,x,y,z"}),
+        ('id,kg,sizes\n1,1.250,"38,40"\n2,12.5,"42,44"\n', {"id": 1, "kg": Decimal("1.250"), "sizes": "38,40"}),
+    ],
+)
+def test_first_record(tmp_path, content, first):
+    assert tap(tmp_path, content).records[0] == first
+
+
+def test_title_that_may_be_a_header_stops_the_tap(tmp_path):
+    assert_stopped(tap(tmp_path, "name\nSmith, John\nDoe, Jane\n"), "header_line")
+
+    assert tap(tmp_path, header_line=1).records == [{"name": "Smith, John"}, {"name": "Doe, Jane"}]
+
+
+def test_stray_cell_does_not_change_how_the_others_are_read(tmp_path):
+    run = tap(tmp_path, 'id,w\n1,1.250\n2,2.125\n3,"3,5"\n', schema={"properties": {"w": NUMBER}})
+
+    assert [row["w"] for row in run.records] == [Decimal("1.25"), Decimal("2.125"), "3,5"]
+
+
+def test_one_file_does_not_settle_the_numbers_of_another_kind_of_file(tmp_path):
+    (tmp_path / "a.csv").write_text("id;p\n1;1,234\n")
+    (tmp_path / "b.csv").write_text("id,p\n3,2.5\n")
+
+    assert_stopped(tap(tmp_path, name="*.csv"), "decimal_mark")
+
+
+def test_encoding_is_never_guessed(tmp_path):
+    assert_stopped(tap(tmp_path, "name\nÁlvaro\n".encode() + b"Ren\xe9\n"), "Line 3", '"encoding"')

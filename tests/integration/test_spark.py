@@ -131,3 +131,19 @@ def test_without_java_the_error_says_what_to_install(tmp_path, on_spark):
     run = pipeline(tmp_path, {"t": {"sql": "t.sql"}}, env={"JAVA_HOME": str(tmp_path)}, **on_spark)
 
     assert run.exit_code == 2 and "Install Java 17" in run.stderr
+
+
+def test_sql_means_the_same_or_is_refused(tmp_path, on_spark):
+    rows = "from (select timestamp '2023-12-31 23:00:00' as a, timestamp '2024-01-01 10:00:00' as b, 1.10 as x) as t"
+    queries = {
+        "same": "date_diff('month', a, b) as months, date_diff('day', a, b) as days, log(100) as l, x / 4 as part",
+        "interval": "cast(b as date) - cast(a as date) as days",
+        "first": "regexp_replace('Ann', 'n', '_') as s",
+    }
+    for name, columns in queries.items():
+        (tmp_path / f"{name}.sql").write_text(f"select {columns} {rows}")
+
+    run = pipeline(tmp_path, {name: {"sql": f"{name}.sql"} for name in queries}, **on_spark)
+
+    assert run.statuses == {"same": "succeeded", "interval": "failed", "first": "failed"}
+    assert read_parquet(tmp_path / "tables/same.parquet") == duckdb.sql((tmp_path / "same.sql").read_text()).fetchall()

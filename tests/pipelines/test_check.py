@@ -105,7 +105,15 @@ def test_every_gx_case_in_postgres(postgres):
             )
         return {}
 
-    cases = gx_cases.ONE_TABLE + gx_cases.TWO_TABLES
+    def as_text(case):
+        """A rule on how a time is spelled needs a column that keeps the spelling."""
+        return case | {
+            "schema": {
+                "properties": {name: {"type": rule["type"]} for name, rule in case["schema"]["properties"].items()}
+            }
+        }
+
+    cases = [as_text(case) if "strftime" in case["id"] else case for case in gx_cases.ONE_TABLE + gx_cases.TWO_TABLES]
     answers = gx_cases.through_a_pipeline(postgres.folder, cases, place, **postgres.settings)
 
     assert gx_cases.disagreements(answers) == []
@@ -213,3 +221,31 @@ def test_without_the_spark_extra_the_error_says_what_to_install(tmp_path):
     )
 
     assert run.exit_code == 2 and "singer-validated[spark]" in run.stderr
+
+
+def test_column_named_like_duckdbs_row_number(tmp_path):
+    duckdb.sql(f"copy (select -1 as id, null::int as file_row_number, 'x' as file_index) to '{tmp_path}/a.parquet'")
+
+    assert check(tmp_path, "a.parquet", [rule("rows_to_meet_condition", condition="id > 0")]).exit_code == 1
+
+
+def test_odd_postgres_values(postgres):
+    postgres.create(
+        r"""create table parts (id numeric, until date, body json, huge numeric);
+        insert into parts values (12345678901234567890, 'infinity', '"\u0000"', 1e999),
+            (12345678901234567891, null, null, null);
+        create table known as select 12345678901234567890.00 as id"""
+    )
+    rules = [
+        rule("column_values_to_be_unique", column="id"),
+        rule("column_max_to_be_between", column="until", min_value="2031-01-01"),
+        rule("column_values_to_exist_in_other_table", column="id", other_table_name="known", other_column="id"),
+    ]
+
+    run = check_in(postgres, "parts", rules)
+
+    assert [(one["success"], one["result"].get("unexpected_count")) for one in run.verdicts] == [
+        (True, 0),
+        (True, None),
+        (False, 1),
+    ]

@@ -35,7 +35,7 @@ def is_alive(pid):
 
 def test_failure_skips_what_comes_after_it_and_nothing_else(tmp_path, browser):
     steps = {
-        "broken": shell("echo '<b>oops</b> postgresql://u:s3cret@h/d'; exit 7"),
+        "broken": shell("echo '<b>oops</b> postgresql://u:s3cret@h/d PGPASSWORD=s3cret'; exit 7"),
         "next": TRUE | {"after": ["broken"]},
         "last": TRUE | {"after": ["next", "beside"]},
         "maybe": FALSE | {"optional": True},
@@ -163,3 +163,14 @@ def test_terminal_shows_the_steps_live(tmp_path):
 
     shown = os.read(ours, 100_000).decode()
     assert "two  waiting" in shown and "\x1b[2A" in shown and "\x1b[32mtwo  succeeded" in shown
+
+
+def test_killed_runs_step_still_keeps_the_next_run_out(tmp_path):
+    steps = {"long": shell("touch started; while [ -e started ]; do sleep 0.05; done")}
+    with start(tmp_path, steps) as first:
+        wait_until((tmp_path / "started").exists)
+        first.kill()
+
+    assert pipeline(tmp_path, {"long": TRUE}, lock_wait=0).exit_code == 4
+    (tmp_path / "started").unlink()
+    assert pipeline(tmp_path, {"long": TRUE}).exit_code == 0

@@ -1,5 +1,6 @@
 """`sql` steps and `sources`, on DuckDB and in Postgres."""
 
+import duckdb
 import pytest
 import read_back
 from harness import loads, pipeline, read_parquet, rule
@@ -76,3 +77,57 @@ def test_bad_rows_of_a_source_are_set_aside_and_counted(tmp_path, settings, exit
         (line["file"], line["line"], line["errors"][0]["message"])
         for line in map(loads, (tmp_path / source["rejected_path"]).read_text().splitlines())
     ] == [("a.csv", 3, "1 cell, not 2: 2"), ("a.csv", 4, "0 is below the minimum of 1")]
+
+
+def test_own_name_in_a_rule_means_the_new_rows(postgres):
+    negative = [
+        {"type": "unexpected_rows_expectation", "kwargs": {"unexpected_rows_query": "select * from t where id < 0"}}
+    ]
+    for settings in ({}, postgres.settings):
+        for value, exit_code in [(1, 0), (-1, 1), (2, 0)]:
+            (postgres.folder / "t.sql").write_text(f"select {value} as id")
+
+            assert (
+                pipeline(postgres.folder, {"t": {"sql": "t.sql", "suite": negative}}, **settings).exit_code == exit_code
+            )
+
+
+@pytest.mark.parametrize(
+    "obstacle",
+    [
+        "create function stay() returns trigger language plpgsql as 'begin return null; end';"
+        "create trigger stay before delete on parts for each row execute function stay()",
+        "create table archive () inherits (parts)",
+        "create table lines (id bigint references parts on delete cascade)",
+    ],
+)
+def test_table_that_cannot_be_emptied_safely_is_not_replaced(postgres, obstacle):
+    postgres.load([{"id": 1}])
+    postgres.sql(obstacle)
+
+    runs = [
+        build(postgres.folder, "select 2::bigint as id", **postgres.settings),
+        postgres.run([{"id": 2}], stream={"mode": "replace"}),
+    ]
+
+    assert ([run.exit_code for run in runs], postgres.ids()) == ([4, 4], [1])
+
+
+def test_timeout_ends_a_wait_for_a_lock(postgres):
+    build(postgres.folder, "select 1 as id", **postgres.settings)
+    with postgres.connect() as other:
+        other.execute("begin; insert into parts values (9)")
+
+        run = pipeline(postgres.folder, {"parts": {"sql": "parts.sql", "timeout": 1}}, **postgres.settings)
+
+    assert "timed out" in run.result["error"]
+
+
+def test_parquet_keeps_its_own_columns_and_gains_those_of_its_folders(tmp_path):
+    for zip_code in ("01234", "56789"):
+        (folder := tmp_path / "env=prod" / "data" / f"zip={zip_code}" / "id=7").mkdir(parents=True)
+        duckdb.sql(f"copy (select 1 as id) to '{folder}/a.parquet'")
+
+    build(tmp_path, "select * from data", sources={"data": "env=prod/data"})
+
+    assert read_parquet(tmp_path / "tables/parts.parquet") == [(1, "01234"), (1, "56789")]

@@ -49,7 +49,7 @@ def run_with(target, entry, **more):
     [
         rule("rows_to_meet_condition", condition="Quantity < 5 -- null passes"),
         query("select * from {batch} where day > date '2031-01-05';"),
-        query("select id, 'large' as why from parts where quantity > 5"),
+        query("select id, 'large' as why from {batch} where quantity > 5"),
         rule("multiples", column="quantity"),
         rule("day_to_be_id"),
         rule("day_to_be_id", column_list=["id", "day"], row_condition="id > 1"),
@@ -70,6 +70,7 @@ def test_rows_that_break_a_custom_rule_are_quarantined(csv, entry):
         (rule("few_large", most=0), "there are at most 0 large rows. Found 1."),
         (query("select count(*) from {batch}"), "It gave 1 row."),
         (query("select 2 as quantity union all select 2"), "It gave 2 rows."),
+        (query("select cast(avg(id) as bigint) as id from {batch}"), "It gave 1 row."),
         (query("select nothing from {batch}"), "could not run"),
         (rule("trouble", column="id"), "Python raised KeyError"),
     ],

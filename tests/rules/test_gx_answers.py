@@ -47,7 +47,8 @@ def test_row_conditions(csv):
         "s == 'a&b' | n > 2": 2,
         "~(n > 1)": 2,
         "n != x": 4,
-        "2 <= n": 2,
+        "4 / 2 <= n": 2,
+        "s.str.strip() == 'é' or s.str.match('(?i)it')": 2,
         "n not in (1, 2)": 2,
         "n == [1, 2]": 2,
         "`unit price` * 2 - n > 2": 1,
@@ -200,3 +201,12 @@ def test_rule_sees_another_stream_of_the_run(csv):
     )
 
     assert csv.ids() == [1]
+
+
+def test_long_integers_keep_their_order_and_small_fractions_their_sum(csv):
+    rows = [{"n": 17 * 10**17 + step, "x": 0.1} for step in range(8)]
+    rising = rule("column_values_to_be_increasing", column="n", strictly=True)
+
+    found = verdicts(csv, rising, rule("column_sum_to_be_between", column="x", min_value=0.8), rows=rows)
+
+    assert [verdict["success"] for verdict in found] == [True, True]

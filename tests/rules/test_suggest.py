@@ -1,6 +1,6 @@
 import json
 
-from harness import command, encode, loads, record, schema
+from harness import command, encode, loads, record, schema, state
 
 from devtools.mock import mock_api
 
@@ -45,3 +45,9 @@ def test_file(tmp_path):
     suite = json.loads(command(tmp_path, "validated", "suggest", "people.csv").stdout)
 
     assert {entry["type"].rpartition("_")[2] for entry in suite["expectations"]} == {"set", "null", "unique", "regex"}
+
+
+def test_unfinished_tap_gives_no_suite(tmp_path):
+    run = command(tmp_path, "validated", "suggest", stdin=encode([state({"currently_syncing": "parts"}), schema()]))
+
+    assert (run.exit_code, run.stdout) == (3, "")

@@ -145,3 +145,47 @@ def test_another_target_gets_the_cleaned_records(csv):
         ["id", "cost"],
         {"id": 2, "cost": Decimal("5.10")},
     )
+
+
+def test_number_in_text_is_spelled_as_it_arrived_whatever_the_other_rows(csv):
+    select = {"id": "id || '-' || price", "again": "cast(price as text)"}
+
+    csv.load(
+        [{"id": 1, "price": Decimal("1.5")}, {"id": 2, "price": Decimal("2.25")}], COLUMNS, stream={"select": select}
+    )
+
+    assert [list(row.values()) for row in csv.rows()] == [["1-1.5", "1.5"], ["2-2.25", "2.25"]]
+
+
+def test_column_with_no_values_suits_any_expression(csv):
+    select = {"id": "id", "n": "coalesce(city, 0) * 2", "day": "coalesce(city, date '2031-01-01')", "s": "upper(city)"}
+
+    csv.load([{"id": 1}], COLUMNS, stream={"select": select, "where": "city is null or city > current_date"})
+
+    assert csv.rows() == [{"id": "1", "n": "0", "day": "2031-01-01", "s": None}]
+
+
+def test_number_that_only_a_double_holds_is_not_rounded(csv):
+    records = [
+        {"id": 1, "price": Decimal("1.5e40")},
+        {"id": 2, "price": 9007199254740993},
+        {"id": 3, "price": Decimal("1e-400")},
+    ]
+
+    run = csv.load(records, COLUMNS, stream={"select": {"id": "id", "price": "coalesce(price, 0)"}}, **LENIENT)
+
+    assert run.rejected_lines == [4, 5]
+
+
+def test_long_chain_of_outputs_and_a_lambda(csv):
+    chain = {f"n{step + 1}": f"case when n{step} > 0 then n{step} + 1 else n{step} end" for step in range(30)}
+
+    cleaned(csv, {"id": "id", "n0": "list_sum(list_transform([id], lambda item: item * 2))"} | chain)
+
+    assert csv.column("n30") == ["32", "34", "36"]
+
+
+def test_error_that_sql_cannot_confine_to_a_row_keeps_its_value_hidden(csv):
+    run = csv.run(RECORDS, COLUMNS, stream={"select": {"id": "id", "at": "now() at time zone city"}}, show_values=False)
+
+    assert run.exit_code == 1 and "JOHN" not in run.stderr

@@ -63,3 +63,15 @@ def test_state_does_not_move(target):
     target.feed(b"", ["--", "sh", "-c", 'cp "$2" seen', "tap"], state_id="s")
 
     assert (run.stdout, target.ids(), (target.folder / "seen").read_text()) == ("", [1, 2], '{"n":1}')
+
+
+def test_record_is_known_again_in_a_replays_own_rejected_file(target):
+    first = target.load(RECORDS, key=[], stream={"mode": "replace"}, **LENIENT)
+    corrected(target, first, (": -2", ": 2"))
+    second = replay(target, stream={"mode": "replace"}, **LENIENT)
+
+    for run in (second, first):
+        corrected(target, run, (": -", ": "))
+        replay(target, stream={"mode": "replace"})
+
+    assert target.ids() == [1, 2, 3] and len(list(target.folder.glob("lake/*.csv"))) <= 1

@@ -35,6 +35,8 @@ _KINDS = {
 class DuckDB(Engine):
     """Safe to use from several threads: each query has its own cursor."""
 
+    sum, mean = "fsum", "favg"  # like NumPy's, they do not let rounding errors pile up
+
     def __init__(self, folder: Path, roomy: bool = False) -> None:
         """`roomy` is for users' own queries: every core, and a quarter of the memory."""
         self._folder = folder

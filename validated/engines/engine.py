@@ -35,6 +35,7 @@ class Engine(ABC):
 
     row_number = "row_number() over ()"  # ascends in the order in which a query gives its rows
     text_type, instant_type, json_type = "text", "timestamptz", "json"
+    sum, mean = "sum", "avg"
 
     @abstractmethod
     def batches(self, query: str) -> Iterator[list[Row]]:

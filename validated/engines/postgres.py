@@ -61,7 +61,8 @@ class Postgres(Engine):
         return [(column.name, types[column.type_code]) for column in columns]
 
     def reader(self, column: str, type_: str) -> Reader:
-        return self.plain_reader(column, _KINDS.get(type_, Kind.TEXT), type_ == "float4", f"to_jsonb({column})::text")
+        json = f"{column}::text" if type_ == "json" else f"to_jsonb({column})::text"  # jsonb cannot hold all json
+        return self.plain_reader(column, _KINDS.get(type_, Kind.TEXT), type_ == "float4", json)
 
     def comparable_text(self, expression: str) -> str:
         return f'({self.text(expression)} collate "C")'

@@ -19,9 +19,12 @@ SESSION = """
     set standard_conforming_strings = on; set default_transaction_isolation = 'read committed';
     select set_config('synchronous_commit', 'on', false) where current_setting('synchronous_commit') = 'off'
 """
-CASCADES = """
+# Tables whose rows go when this one's do: by a foreign key's action, or because they inherit from it.
+DEPENDENTS = """
     select conrelid::regclass::text from pg_constraint
-    where confrelid = to_regclass(%s) and conrelid <> confrelid and confdeltype in ('c', 'n', 'd')
+    where confrelid = to_regclass(%(table)s) and conrelid <> confrelid and confdeltype in ('c', 'n', 'd')
+    union select oid::regclass::text from pg_class join pg_inherits on inhrelid = oid
+    where inhparent = to_regclass(%(table)s) and not relispartition
 """
 
 
@@ -56,12 +59,22 @@ def create_schema(connection: Connection, name: str) -> None:
             connection.execute(f"create schema {identifier(name)}")
 
 
-def refuse_cascades(connection: Connection, table: str, place: str, advice: str) -> None:
-    if others := [name for (name,) in connection.execute(CASCADES, [table])]:
+def refuse_unsafe_emptying(connection: Connection, table: str, place: str, advice: str) -> None:
+    if others := [name for (name,) in connection.execute(DEPENDENTS, {"table": table})]:
         raise DestinationFailure(
-            f"Replacing {place} would also delete or change rows of {wording.listing(others)}, through a foreign key.",
-            advice,
+            f"Replacing {place} would also delete or change rows of {wording.listing(others)}.", advice
         )
+    if connection.execute("select where row_security_active(to_regclass(%s))", [table]).rowcount:
+        raise DestinationFailure(
+            f"Row-level security may hide rows of {place} that would outlive a replace.", "Run as its owner."
+        )
+
+
+def empty(connection: Connection, table: str, place: str) -> None:
+    """Unlike TRUNCATE or a swap, this shows every reader the old rows until we commit."""
+    connection.execute(f"lock table {table} in exclusive mode; delete from {table}")
+    if connection.execute(f"select from {table} limit 1").rowcount:
+        raise DestinationFailure(f"{place} kept rows that were deleted.", "Check its triggers and rules.")
 
 
 @contextmanager
@@ -87,7 +100,7 @@ def _advice(error: psycopg.Error) -> str:
     if isinstance(error, psycopg.errors.DependentObjectsStillExist | psycopg.errors.FeatureNotSupported):
         return "Keep the columns that views depend on as they are, or drop those views."
     if isinstance(error, psycopg.IntegrityError):
-        return 'Match "mode" and "key_properties" to the table, or add a rule that rejects such records.'
+        return "Add a rule that catches such rows, or match the key and the mode to the table."
     return "Check the server, then run again."
 
 

@@ -21,13 +21,13 @@ from validated.kinds import Kind
 
 try:
     import pyspark
-    import sqlglot
     from py4j.protocol import Py4JError, Py4JJavaError
     from pyspark import StorageLevel, cloudpickle
     from pyspark.errors import PySparkException, PythonException
     from pyspark.sql import DataFrame, SparkSession
     from pyspark.sql.functions import udf
-    from sqlglot import exp
+
+    from validated.engines.spark_dialect import translate
 except ImportError:
     raise UsageFailure(
         "Spark is not installed.", 'Install the extra, as in `pip install "singer-validated[spark]"`, and Java 17.'
@@ -39,6 +39,7 @@ DEFAULTS = {"spark.ui.enabled": "false", "spark.ui.showConsoleProgress": "false"
 REQUIRED = {
     "spark.sql.session.timeZone": "UTC",
     "spark.sql.ansi.enabled": "true",
+    "spark.sql.jsonGenerator.ignoreNullFields": "false",
     "spark.sql.variable.substitute": "false",
     "spark.sql.parser.escapedStringLiterals": "false",
     "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
@@ -132,14 +133,7 @@ class Spark(Engine):
         return name
 
     def own_dialect(self, query: str) -> str:
-        try:
-            tree = sqlglot.parse_one(query, read="duckdb")
-            for node in list(tree.find_all(exp.Avg, exp.Div)):  # in DuckDB these give doubles, even of decimals
-                if not isinstance(node.this, exp.Distinct):
-                    node.set("this", exp.Cast(this=node.this, to=exp.DataType.build("double")))
-            return str(tree.sql("spark", comments=False, unsupported_level=sqlglot.ErrorLevel.RAISE))
-        except sqlglot.errors.SqlglotError as error:
-            raise QueryError(f"It cannot be put into Spark's SQL: {str(error).splitlines()[0].rstrip('.')}") from None
+        return translate(query)
 
     def identifier(self, name: str) -> str:
         return f"`{name.replace('`', '``')}`"

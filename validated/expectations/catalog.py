@@ -24,6 +24,9 @@ class Catalog:
         self._tables = {name: cache(open_table) for name, open_table in tables.items()}
         self._find = find
 
+    def including(self, name: str, table: Table) -> "Catalog":
+        return Catalog(self.engine, {**self._tables, name: lambda: table}, self._find)
+
     def table(self, name: str) -> Table:
         if known := matching(name, list(self._tables)):
             return self._tables[known]()

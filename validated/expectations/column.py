@@ -12,6 +12,8 @@ from validated.expectations.table import CannotRun, Field, Table
 from validated.formats import as_instant
 from validated.kinds import Kind
 
+DOUBLE_DIGITS = 15
+
 
 class Column(Field):
     """A field in its table."""
@@ -39,12 +41,32 @@ class Column(Field):
         return self.text if self.kind in (Kind.INTEGER, Kind.DATE) else self.value
 
     @property
+    def key(self) -> str:
+        """As `identity`, but decimals with more digits than a double holds, such as long ids, stay apart."""
+        return self._exact_number if self.kind is Kind.NUMBER else self.identity
+
+    @property
+    def _exact_number(self) -> str:
+        engine, text = self.engine, self.text
+        bare = (
+            f"case when {text} like '%.%' then trim(trailing '.' from trim(trailing '0' from {text})) else {text} end"
+        )
+        is_long = f"length({bare}) > {DOUBLE_DIGITS} and lower({text}) not like '%e%'"
+        return f"(case when {is_long} then {bare} else {engine.comparable_text(f'{self.value} + 0')} end)"
+
+    @property
     def number(self) -> str:
         if self.kind is Kind.BOOLEAN:
             return self.engine.double(f"cast({self.value} as integer)")
         if not self.kind.is_numeric:
             raise CannotRun(f'"{self.name}" holds {self.kind}, not numbers.')
         return self.value
+
+    @property
+    def ordered(self) -> str:
+        """As `value`, but long integers such as generated ids keep their order."""
+        is_long = self.kind is Kind.INTEGER and self.measure(f"max(length({self.text}))") in range(16, 39)
+        return f"cast({self.text} as decimal(38, 0))" if is_long else self.value
 
     @property
     def string(self) -> str:
@@ -82,7 +104,9 @@ class Column(Field):
         """SQL for both in one type, unless no value of one can equal a value of the other."""
         kinds = {self.kind, other.kind}
         if len(kinds) == 1:
-            return self.identity, other.identity
+            return self.key, other.key
+        if all(kind.is_numeric for kind in kinds):
+            return self._exact_number, other._exact_number
         if all(kind.is_numeric or kind is Kind.BOOLEAN for kind in kinds):
             return self.number, other.number
         if all(kind.is_dated for kind in kinds) or all(kind.is_json for kind in kinds):
@@ -94,6 +118,8 @@ class Column(Field):
         if isinstance(other, Column):
             if self.kind.widen(other.kind).is_json or self.kind.is_dated != other.kind.is_dated:
                 raise CannotRun(f'"{self.name}" ({self.kind}) and "{other.name}" ({other.kind}) do not compare.')
+            if self.kind is other.kind is Kind.INTEGER:
+                return f"{self.ordered} {operator} {other.ordered}"
             return f"{self.value} {operator} {other.value}"
         if isinstance(other, int | float):
             return f"{self.number} {operator} {self.engine.number(other)}"

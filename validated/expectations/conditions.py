@@ -7,6 +7,8 @@ import ast
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from operator import add, mod, mul, sub, truediv
+from string import whitespace
 from typing import Any
 
 from validated import wording
@@ -27,6 +29,7 @@ _ORDERINGS = {ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="}
 _COMPARISONS = _ORDERINGS | {ast.Eq: "==", ast.NotEq: "!=", ast.In: "IN", ast.NotIn: "NOT_IN"}
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 _ARITHMETIC = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Mod: "%"}
+_FOLDED = {"+": add, "-": sub, "*": mul, "/": truediv, "%": mod}
 _SEARCHES = {
     "contains": "{}",
     "match": r"\A(?:{})",
@@ -101,7 +104,7 @@ def _parse_query(query: str) -> Test:
 
     try:
         return _test(ast.parse(f"({_TOKENS.sub(respell, query)}\n)", mode="eval").body)
-    except (SyntaxError, RecursionError, TypeError):
+    except (SyntaxError, RecursionError, TypeError, ArithmeticError):
         raise ValueError(f'"row_condition" is not a condition that we can read: {wording.show(query)}') from None
 
 
@@ -144,7 +147,10 @@ def _search(
     column: Callable[[Table], Column], method: str, text: str, case: bool = True, regex: bool = True, na: bool = False
 ) -> Test:
     literal = not regex or method.endswith("with")
-    pattern = Regex(("" if case else "(?i)") + _SEARCHES[method].format(re.escape(text) if literal else text))
+    flags = "" if literal else re.findall(r"^(?:\(\?[a-z]+\))*", text)[0]  # Python wants them at the very start
+    pattern = Regex(
+        "(?i)" * (not case) + flags + _SEARCHES[method].format(re.escape(text) if literal else text[len(flags) :])
+    )
     return lambda table: (
         f"(case when {column(table).is_null} then {bool(na)} else {pattern.found_in(column(table))} end)"
     )
@@ -162,6 +168,10 @@ def _constant(node: ast.expr) -> Any:
     match node:
         case ast.Call(ast.Name("date"), [ast.Constant(str(text))]) if moment := as_instant(text):
             return moment
+        case ast.BinOp(left, sign, right) if type(sign) in _ARITHMETIC:
+            sides = _constant(left), _constant(right)
+            if all(isinstance(side, int | float) for side in sides):
+                return _FOLDED[_ARITHMETIC[type(sign)]](*sides)
     value = ast.literal_eval(node)
     return list(value) if isinstance(value, tuple | set) else value
 
@@ -179,9 +189,12 @@ def _column(node: ast.expr) -> Callable[[Table], Column]:
             return _applying(inner, lambda column: column.derive(Kind.NUMBER, f"abs({column.number})"))
         case ast.Call(ast.Attribute(ast.Attribute(inner, "str"), "len"), []):
             return _applying(inner, lambda column: column.length)
-        case ast.Call(ast.Attribute(ast.Attribute(inner, "str"), "lower" | "upper" | "strip" as method), []):
-            function = "trim" if method == "strip" else method
+        case ast.Call(ast.Attribute(ast.Attribute(inner, "str"), "lower" | "upper" as function), []):
             return _applying(inner, lambda column: column.derive(Kind.TEXT, f"{function}({column.string})"))
+        case ast.Call(ast.Attribute(ast.Attribute(inner, "str"), "strip"), []):
+            return _applying(
+                inner, lambda column: column.derive(Kind.TEXT, f"trim(both '{whitespace}' from {column.string})")
+            )
     raise ValueError(f'"row_condition" holds {wording.show(ast.unparse(node))}, which we do not know')
 
 

@@ -5,6 +5,7 @@ Only other text, and the other regexes, are judged by Python itself.
 """
 
 import re
+import warnings
 from re import _parser  # type: ignore[attr-defined]
 from typing import Any
 
@@ -27,7 +28,8 @@ class Regex:
         if not isinstance(pattern, str):
             raise TypeError("a regex must be text")
         try:
-            self._compiled = re.compile(pattern)
+            with warnings.catch_warnings(action="ignore"):
+                self._compiled, self._parsed = re.compile(pattern), _parser.parse(pattern)
         except (re.error, OverflowError) as error:
             raise ValueError(f"not a regex: {error}") from None
 
@@ -40,9 +42,8 @@ class Regex:
     @property
     def portable(self) -> str | None:
         """The same regex for printable ASCII, in the syntax that RE2, Postgres and Java share."""
-        parsed = _parser.parse(self._compiled.pattern)
         try:
-            return _spell(parsed, bool(parsed.state.flags & re.IGNORECASE), MOST_REPEATS)
+            return _spell(self._parsed, bool(self._compiled.flags & re.IGNORECASE), MOST_REPEATS)
         except _NeedsPython:
             return None
 

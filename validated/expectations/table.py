@@ -3,13 +3,15 @@
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import date
+from datetime import UTC, datetime
 from typing import Any
 
 from validated import exact_json, formats
 from validated.engines.engine import Engine, Row
 from validated.errors import did_you_mean
 from validated.kinds import Kind
+
+_EARLIEST, _LATEST = datetime(1, 1, 1, tzinfo=UTC), datetime(9999, 12, 31, 23, 59, 59, tzinfo=UTC)
 
 
 class CannotRun(Exception):
@@ -40,10 +42,9 @@ def as_python(text: str | None, kind: Kind) -> Any:
             return None
         case Kind.NUMBER:
             return float(text)
-        case Kind.DATE:
-            return date.fromisoformat(text)
-        case Kind.DATE_TIME:
-            return formats.as_instant(text)
+        case Kind.DATE | Kind.DATE_TIME:  # a database also has infinity, and years that Python lacks
+            moment = formats.as_instant(text) or (_EARLIEST if text[0] == "-" or "BC" in text else _LATEST)
+            return moment.date() if kind is Kind.DATE else moment
     return text if kind.is_string else json.loads(text)
 
 

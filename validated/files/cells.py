@@ -68,7 +68,9 @@ class Cells:
 
 
 def read(name: str, options: FileOptions, fidelity: Fidelity, content: bytes | None = None) -> Iterator[Batch]:
-    return from_blocks(name, text.blocks(name, options.encoding, content), options, fidelity)
+    notes: list[str] = []
+    yield from from_blocks(name, text.blocks(name, options.encoding, notes, content), options, fidelity)
+    yield Batch([], {}, notes=notes)
 
 
 def from_blocks(name: str, blocks: Iterator[list[str]], options: FileOptions, fidelity: Fidelity) -> Iterator[Batch]:

@@ -26,11 +26,16 @@ class Delimited:
         self._name = name
         self._exact = fidelity is Fidelity.EXACT
         head: list[str] = []
-        while len(head) < dialect.ROWS_LOOKED_AT and (block := next(blocks, None)):
+        while len(head) < dialect.ROWS_LOOKED_AT + (options.header_line or 0) and (block := next(blocks, None)):
             head += block
-        found = dialect.sniff(head or [""], options.delimiter)
+        found = dialect.sniff(head or [""], options.delimiter, options.header_line)
         if found.lines_above >= len(head):
             raise InputFailure(f"{name} is empty: it has no header.", "Check the file.")
+        if not found.is_sure:
+            raise InputFailure(
+                f"{name} may have a title above a header on line {found.lines_above + 1}, or be a single column.",
+                'Set "header_line".',
+            )
         self._delimiter, self._lines_above = found.delimiter, found.lines_above
         header_line = head[found.lines_above]
         self._has_crlf = header_line.endswith("\r\n")

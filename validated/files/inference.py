@@ -75,7 +75,12 @@ class _Inference:
             column.candidates = offered if column.given else [one for one in offered if all(map(one.could_be, seen))]
         self._count_misfits([(column, reading) for column in columns for reading in column.candidates[:1]])
         self._count_misfits([(column, reading) for column in columns for reading in _still_open(column)])
-        marks = {found.pop() for column in columns if len(found := _conventions(column.best) & {".", ","}) == 1}
+        in_use = (
+            {one.convention for one in self._plausible(column)}
+            for column in columns
+            if column.best and column.best[0].convention
+        )
+        marks = {found.pop() or "" for found in (used & {".", ","} for used in in_use) if len(found) == 1}
         return [self._typed(column, self._choose(column, marks)) for column in columns]
 
     def _offered(self, given: Kind | None) -> list[Reading]:
@@ -112,21 +117,40 @@ class _Inference:
         first = best[0]
         if first in readings.YES_OR_NO:  # NO alone is Norway
             return first if self._measure(f"count(distinct {first.value(self._engine, column.cell)})")[0] == 2 else None
-        rival = next((one for one in best if first.convention and one.convention not in (None, first.convention)), None)
-        if rival is None or (example := self._disagreement(column, first, rival)) is None:
-            return first
-        if first.kind.is_dated:
-            raise self._unsettled(column, f"has dates like {example}, which may be day first or month first")
-        delimiters = self._cells.survey.delimiters
-        has_dot = "." in example
-        usual = "." if delimiters == {","} or (has_dot and ";" not in delimiters) else None
-        usual = "," if delimiters == {";"} and not has_dot else usual
-        if (mark := next(iter(marks)) if len(marks) == 1 else usual) is None:
-            raise InputFailure(
-                f'The column "{column.name}" of {self._source} has numbers like {example}, with two readings.',
-                'Set "decimal_mark" to "." or ",".',
+        rival = next((one for one in self._plausible(column) if _may_disagree(first, one)), None)
+        if rival and (example := self._disagreement(column, first, rival)):
+            if first.kind.is_dated:
+                raise self._unsettled(column, f"has dates like {example}, which may be day first or month first")
+            return first if first.convention == self._decimal_mark(column, example, marks) else rival
+        # Beside decimal points, "38,40" in a comma-separated file is more likely a list.
+        is_list = first.convention == "," and "." in marks and self._cells.survey.delimiters == {","}
+        return None if is_list and not column.given else first
+
+    def _plausible(self, column: _Column) -> list[Reading]:
+        """A stray cell must not decide how all the others are read, and neither must another file."""
+        if len(self._cells.survey.delimiters) > 1 and column.best[0].kind.is_numeric:
+            return [reading for reading in self._offered(column.given) if reading.kind is Kind.NUMBER]
+        if column.given and column.given.is_numeric:
+            return sorted(
+                (one for one in column.misfits if 2 * column.misfits[one] <= column.filled),
+                key=column.misfits.__getitem__,
             )
-        return first if first.convention == mark else rival
+        return column.best
+
+    def _decimal_mark(self, column: _Column, example: str, marks: set[str]) -> str:
+        """What the other columns use, or else what goes with the delimiter."""
+        delimiters, has_dot = self._cells.survey.delimiters, "." in example
+        if len(delimiters) == 1:
+            if len(marks) == 1:
+                return next(iter(marks))
+            if delimiters == {","} or (has_dot and delimiters != {";"}):
+                return "."
+            if delimiters == {";"} and not has_dot:
+                return ","
+        raise InputFailure(
+            f'The column "{column.name}" of {self._source} has numbers like {example}, with two readings.',
+            'Set "decimal_mark" to "." or ",". Files that differ in it need a stream each.',
+        )
 
     def _dates_with_misfits(self, column: _Column) -> Reading | None:
         """Under a given order, impossible dates are left for the target to reject."""
@@ -189,11 +213,11 @@ def _still_open(column: _Column) -> list[Reading]:
     first, *others = column.candidates
     if column.misfits[first]:
         return others
-    return [one for one in others if first.convention and one.convention not in (None, first.convention)]
+    return [one for one in others if _may_disagree(first, one)]
 
 
-def _conventions(found: list[Reading]) -> set[str]:
-    return {reading.convention for reading in found if reading.convention} if found and found[0].convention else set()
+def _may_disagree(one: Reading, other: Reading) -> bool:
+    return None not in (one.convention, other.convention) and one.convention != other.convention
 
 
 def _json_column(engine: Engine, relation: str, column: _Column) -> TypedColumn:

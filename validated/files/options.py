@@ -24,13 +24,20 @@ class Fidelity(IntEnum):
 
 
 class FileOptions(Struct, frozen=True, kw_only=True):
-    path: Annotated[str | list[str], Meta(description="A file, a folder, a glob, or a list of them. `-` is stdin")]
+    path: Annotated[
+        str | Annotated[list[str], Meta(min_length=1)],
+        Meta(description="A file, a folder, a glob, or a list of them. `-` is stdin"),
+    ]
     schema: Annotated[
         str | dict[str, Any] | None, Meta(description="A JSON Schema, or its file. It decides the types")
     ] = None
     encoding: Annotated[str | None, Meta(description="Unset: UTF-8, Windows-1252, or what a BOM says")] = None
     delimiter: Annotated[
         Annotated[str, Meta(pattern=r'^[^\r\n"]\Z')] | None, Meta(description="Unset: a comma, semicolon, tab or `\\|`")
+    ] = None
+    header_line: Annotated[
+        Annotated[int, Meta(ge=1)] | None,
+        Meta(description="The line of the header. Unset: the first, or the one below a title"),
     ] = None
     date_order: Annotated[
         Annotated[str, Meta(pattern=r"(?i)^(dmy|mdy|ymd|(day|month|year)[-_ ]?first)\Z")] | None,
@@ -46,10 +53,13 @@ class FileOptions(Struct, frozen=True, kw_only=True):
         except LookupError:
             raise ValueError('"encoding" is not one that Python knows') from None
 
+    @property
+    def paths(self) -> list[str]:
+        return [self.path] if isinstance(self.path, str) else self.path
+
     def files(self) -> list[str]:
         """Each file once. Those of one folder or glob are in the order of their names."""
-        patterns = [self.path] if isinstance(self.path, str) else self.path
-        return list(dict.fromkeys(name for pattern in patterns for name in _expand(pattern)))
+        return list(dict.fromkeys(name for pattern in self.paths for name in _expand(pattern)))
 
     def read_schema(self) -> SchemaCheck | None:
         return None if self.schema is None else SchemaCheck.of_setting(self.schema)

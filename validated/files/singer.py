@@ -16,6 +16,7 @@ class _Message(msgspec.Struct):
     type: str
     stream: str | None = None
     schema: Any = None
+    value: Any = None
     record: msgspec.Raw = msgspec.field(default_factory=lambda: msgspec.Raw(b"null"))
 
 
@@ -27,6 +28,7 @@ class SingerStream:
         self.name = name  # unset: the first one
         self.check: SchemaCheck | None = None
         self.others: dict[str, None] = {}
+        self._is_syncing = False
 
     def batches(self, blocks: Iterable[list[str]]) -> Iterator[Batch]:
         taken = 0
@@ -37,12 +39,16 @@ class SingerStream:
                 valid = [record for place, record in enumerate(records) if place not in invalid]
                 yield json_lines.batch(range(taken, taken + len(valid)), valid)
                 taken += len(valid)
+        if self._is_syncing:
+            raise InputFailure("The tap did not finish.", "See its log.")
 
     def _record_in(self, line: str) -> str | None:
         try:
             message = _decode(line)
         except (ValueError, RecursionError):
             return None
+        if message.type.upper() == "STATE" and isinstance(message.value, dict):
+            self._is_syncing = bool(message.value.get("currently_syncing"))
         if message.type.upper() == "SCHEMA" and message.stream:
             self._take_schema(message.stream, message.schema)
         return (

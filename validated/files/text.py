@@ -27,14 +27,17 @@ _CONTROL = re.compile("[\x00-\x08\x0e-\x19]")
 codecs.register_error("validated-mark", lambda error: (_UNDECODED, error.end))
 
 
-def blocks(name: str, encoding: str | None, content: bytes | None = None) -> Iterator[list[str]]:
+def blocks(name: str, encoding: str | None, notes: list[str], content: bytes | None = None) -> Iterator[list[str]]:
     """Whole lines with their endings, many at a time."""
     try:
         with ExitStack() as stack:
             file = _open(name, content, stack)
             head = file.read(HEAD_BYTES)
             file.seek(0)
-            encoding = encoding or _encoding_of(head)
+            if encoding is None and (encoding := _encoding_of(head)) == "cp1252":
+                notes.append(
+                    f'{name} is not UTF-8, so it was read as Windows-1252. If accents look wrong, set "encoding".'
+                )
             text = io.TextIOWrapper(file, encoding, "validated-mark", newline="")
             first_line = text.readline(LINE_LIMIT).removeprefix("\ufeff")
             if head.startswith(BINARY_MARKS) or _CONTROL.search(first_line):
@@ -42,7 +45,7 @@ def blocks(name: str, encoding: str | None, content: bytes | None = None) -> Ite
                     f"{name} is a binary file, not CSV or JSON Lines.",
                     'Save it as CSV. If it is UTF-16 with no BOM, set "encoding".',
                 )
-            yield from _checked_blocks(text, first_line, name, encoding)
+            yield from _checked_blocks(text, first_line, name, text.encoding)
     except (OSError, EOFError, zlib.error) as error:
         reason = getattr(error, "strerror", None) or "it is damaged or cut short"
         raise InputFailure(f"Cannot read {name}: {reason}.", "Check the file.") from None
@@ -68,7 +71,8 @@ def _encoding_of(head: bytes) -> str:
     cut = len(head) if len(head) < HEAD_BYTES else HEAD_BYTES - 2
     while cut and not head[cut : cut + 2].isascii():
         cut -= 2
-    return UnicodeDammit(head[: cut or None], user_encodings=["utf-8", "cp1252"]).original_encoding or "utf-8"
+    found = UnicodeDammit(head[: cut or None], user_encodings=["utf-8", "cp1252"]).original_encoding or ""
+    return found if found.startswith(("utf-", "cp1252")) else "utf-8"  # any other answer is a guess
 
 
 def _checked_blocks(text: IO[str], first_line: str, name: str, encoding: str) -> Iterator[list[str]]:

@@ -5,8 +5,7 @@ from contextlib import suppress
 
 import click
 
-from validated import wording
-from validated.report import terminal
+from validated import console, wording
 from validated.result import RunResult, StepResult
 
 COLOURS = {"succeeded": "green", "failed": "red", "running": "cyan"}
@@ -20,7 +19,7 @@ class Board:
     def show(self, elapsed: float) -> None:
         steps, size = self._result.steps, shutil.get_terminal_size()
         width = max(map(len, steps))
-        live = terminal.is_live() and len(steps) < size.lines
+        live = console.is_live() and len(steps) < size.lines
         if live and self._shown:
             with suppress(OSError):
                 click.echo(f"\x1b[{len(steps)}A\x1b[J", nl=False, err=True)
@@ -28,9 +27,9 @@ class Board:
             status = step.status
             line = f"{name:{width}}  {status:9}  {_details(step, elapsed if live else None)}".rstrip()
             if live:
-                terminal.say(wording.printable(line)[: size.columns - 1], COLOURS.get(status))
+                console.say(wording.printable(line)[: size.columns - 1], COLOURS.get(status))
             elif status not in (self._shown.get(name), "waiting"):
-                terminal.say(line, COLOURS.get(status))
+                console.say(line, COLOURS.get(status))
             self._shown[name] = status
 
 

@@ -14,9 +14,9 @@ from validated.expectations.parameters import Parameters
 from validated.pipeline.board import Board
 from validated.pipeline.definition import Pipeline, PipelineSettings
 from validated.pipeline.runner import Runner
-from validated.recording import Recording
 from validated.report import history
 from validated.result import RunResult, StepResult
+from validated.runs.recording import Recording
 from validated.workspaces.workspace import Shared
 
 RUNS_RECALLED = 100
@@ -42,12 +42,12 @@ def run(
     pipeline = Pipeline.of(settings, parameters)
     chosen = pipeline.chosen(only, start)
     with ExitStack() as stack:
-        stack.enter_context(
+        lock = stack.enter_context(
             locks.exclusively(folder.parent / f".{identity}.lock", f"the pipeline {path}", settings.lock_wait)
         )
         scratch = stack.enter_context(run_folder.scratch(folder)).absolute()
         shared = stack.enter_context(closing(Shared(settings, folder.name, scratch, in_pipeline=True)))
-        runner = Runner(pipeline, shared, replace(parameters, step_results=scratch / "observed"), folder, result)
+        runner = Runner(pipeline, shared, replace(parameters, step_results=scratch / "observed"), folder, result, lock)
         for name, outcome in _last_successes(folder.parent, result.title, pipeline.steps.keys() - chosen).items():
             runner.observe(name, outcome)
         if settings.postgres_url is not None:
@@ -69,7 +69,7 @@ def _last_successes(runs_path: Path, title: str, wanted: set[str]) -> dict[str, 
 
 def _store(settings: PipelineSettings, result: RunResult) -> None:
     """Checks and SQL steps have stored their rules already, while their failing rows were at hand."""
-    from validated import stored_results
+    from validated.checks import stored_results
 
     try:
         with stored_results.opened(settings) as stored:

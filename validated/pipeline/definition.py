@@ -10,7 +10,7 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 
 from validated import config, plugins
-from validated.checking import read_suite
+from validated.checks.checking import read_suite
 from validated.errors import UsageFailure, did_you_mean
 from validated.expectations.parameters import NotYetObserved, Parameters
 from validated.expectations.suite import WrittenSuite

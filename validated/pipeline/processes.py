@@ -1,19 +1,27 @@
 """A step's program, with all that it starts."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from typing import IO
 
 from validated.errors import UsageFailure
 
 GRACE_SECONDS = 5
 POLL_SECONDS = 0.02
 OUR_PROGRAMS = str(Path(sys.executable).parent)
+LINE_BYTES = 1 << 16
+
+_PASSWORD = re.compile(
+    rb"""(?i)(://[^\s:/@]{0,99}:)[^\s@]{1,999}(?=@)|(password["']? ?[=:] ?)(?:"[^"]*"|'[^']*'|\S+)"""
+)
 
 
 def search_path() -> str:
@@ -21,20 +29,22 @@ def search_path() -> str:
     return f"{os.environ.get('PATH', os.defpath)}{os.pathsep}{OUR_PROGRAMS}"
 
 
-def run(command: Sequence[object], log: Path, stop: threading.Event, variables: dict[str, str]) -> int:
+def run(command: Sequence[object], log: Path, stop: threading.Event, lock: int, variables: dict[str, str]) -> int:
     """Returns the exit code. The arguments may hold secrets, so we never repeat them."""
-    with log.open("ab") as output:
-        try:
-            process = subprocess.Popen(
-                list(map(str, command)),
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                env=os.environ | variables | {"PATH": search_path()},
-                start_new_session=True,
-            )
-        except OSError as error:
-            raise UsageFailure(f"Cannot start {command[0]}: {error.strerror}.", "Check that it is installed.") from None
+    try:
+        process = subprocess.Popen(
+            list(map(str, command)),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            env=os.environ | variables | {"PATH": search_path()},
+            start_new_session=True,
+            pass_fds=[lock],
+        )
+    except OSError as error:
+        raise UsageFailure(f"Cannot start {command[0]}: {error.strerror}.", "Check that it is installed.") from None
+    copier = threading.Thread(target=_copy_masked, args=[process.stdout, log], daemon=True)
+    copier.start()
     while process.poll() is None:
         if stop.wait(POLL_SECONDS):
             _signal_group(process.pid, signal.SIGTERM)
@@ -42,7 +52,16 @@ def run(command: Sequence[object], log: Path, stop: threading.Event, variables: 
                 process.wait(GRACE_SECONDS)
             _signal_group(process.pid, signal.SIGKILL)
             process.wait()
+    copier.join(1)  # no longer: a server that the step left running holds the pipe open
     return process.returncode
+
+
+def _copy_masked(output: IO[bytes], log: Path) -> None:
+    """Other programs print connection strings, and we keep the log."""
+    with output, log.open("ab", buffering=0) as file:
+        for line in iter(partial(output.readline, LINE_BYTES), b""):
+            with suppress(OSError):  # a full disk must not stall the program
+                file.write(_PASSWORD.sub(rb"\1\2***", line))
 
 
 def _signal_group(group: int, number: int) -> None:

@@ -11,30 +11,29 @@ from graphlib import TopologicalSorter
 from pathlib import Path
 
 from validated import durable, exact_json
-from validated.errors import DataFailure, Failure, InputFailure, failure_for
+from validated.errors import DataFailure, Failure, InputFailure, as_failure, failure_for
 from validated.expectations.parameters import Parameters
 from validated.pipeline.definition import Pipeline, Step
 from validated.pipeline.processes import GRACE_SECONDS
 from validated.pipeline.steps import Attempt
-from validated.recording import as_failure
 from validated.result import RunResult, StepResult
 from validated.workspaces.workspace import Shared
 
 TICK_SECONDS = 0.1
 LOG_TAIL_BYTES = 6000
 
-_PASSWORD = re.compile(rb"(://[^\s:/@]*:)[^\s@]+(?=@)|(\bpassword\s*=\s*)\S+")
 _ESCAPES = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 
 
 class Runner:
     def __init__(
-        self, pipeline: Pipeline, shared: Shared, parameters: Parameters, folder: Path, result: RunResult
+        self, pipeline: Pipeline, shared: Shared, parameters: Parameters, folder: Path, result: RunResult, lock: int
     ) -> None:
         self._pipeline = pipeline
         self._shared = shared
         self._parameters = parameters
         self._folder = folder
+        self._lock = lock
         self._result = result
         self._started = time.monotonic()
         self._stopping = threading.Event()
@@ -126,7 +125,7 @@ class Runner:
                 if self._stopping.wait(step.settings.retry_delay if outcome.attempts else 0):
                     break
                 outcome.attempts += 1
-                attempt = Attempt(step, self._shared, self._parameters, folder)
+                attempt = Attempt(step, self._shared, self._parameters, folder, self._lock)
                 failure = self._supervise(attempt)
                 self._note(attempt, outcome)
             self.observe(step.name, outcome)
@@ -174,16 +173,13 @@ class Runner:
             self._result.sources |= result.sources
             outcome.report_path = result.report_path and os.path.relpath(result.report_path, self._folder)
         if attempt.log.exists():
-            outcome.log_tail = _masked_tail(attempt.log)
+            outcome.log_tail = _tail(attempt.log)
 
     def _elapsed(self) -> float:
         return round(time.monotonic() - self._started, 3)
 
 
-def _masked_tail(log: Path) -> str:
-    """Other programs print connection strings, so the whole log is rewritten without their passwords."""
-    with log.open("rb") as lines:
-        durable.replace(log, (_PASSWORD.sub(rb"\1\2***", line) for line in lines))
+def _tail(log: Path) -> str:
     with log.open("rb") as file:
         file.seek(max(log.stat().st_size - LOG_TAIL_BYTES, 0))
         return _ESCAPES.sub("", file.read().decode(errors="replace"))

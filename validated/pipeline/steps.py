@@ -10,16 +10,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from validated import durable, wording
-from validated.checking import Checking
+from validated.checks.checking import Checking
 from validated.engines.engine import Engine
-from validated.errors import DataFailure, InputFailure, failure_for
+from validated.errors import DataFailure, InputFailure, as_failure, failure_for
 from validated.expectations.parameters import RESULTS_VARIABLE, Parameters
 from validated.expectations.suite import Suite
 from validated.pipeline import processes
 from validated.pipeline.definition import Step
-from validated.recording import as_failure, new_result
 from validated.report import site, terminal
 from validated.result import RunResult
+from validated.runs.recording import new_result
 from validated.workspaces.workspace import Shared, open_for
 
 
@@ -29,6 +29,7 @@ class Attempt:
     shared: Shared
     parameters: Parameters
     folder: Path
+    lock: int  # the descriptor that keeps other runs of the pipeline out
     result: RunResult | None = None  # of the target, the check or the SQL
     stop: threading.Event = field(default_factory=threading.Event)
     is_publishing: bool = False
@@ -86,7 +87,9 @@ class Attempt:
         )
 
     def _process(self, command: Sequence[object]) -> int:
-        return processes.run(command, self.log, self.stop, {RESULTS_VARIABLE: str(self.parameters.step_results)})
+        return processes.run(
+            command, self.log, self.stop, self.lock, {RESULTS_VARIABLE: str(self.parameters.step_results)}
+        )
 
     def _in_workspace(self, work: Callable[[Checking], None]) -> None:
         settings, started = self.shared.settings, time.monotonic()
@@ -106,7 +109,9 @@ class Attempt:
                     )
                 )
         except Exception as error:
-            failure = InputFailure("The step was stopped.") if self.stop.is_set() else as_failure(error)
+            failure = (
+                InputFailure("The step was stopped.") if self.stop.is_set() else as_failure(error, settings.show_values)
+            )
             result.fail(failure)
             raise failure from None
         finally:

@@ -34,7 +34,7 @@ def add(folder: Path, result: RunResult) -> None:
 
 
 def rebuild(runs_path: Path) -> int:
-    """Returns the number of runs."""
+    """Returns the number of runs that had a result to draw from."""
     past = History()
     with run_folder.locked(runs_path):
         for folder, result in history.read(runs_path / name for name in run_folder.all_in(runs_path)):

@@ -1,50 +1,16 @@
-"""The summary and the progress line. Both go to stderr; colour and progress only to a terminal."""
+"""The summary that a run ends with."""
 
-import os
-import sys
-import time
 from collections.abc import Iterator
-from contextlib import suppress
-
-import click
 
 from validated import wording
+from validated.console import say
+from validated.errors import DataFailure
 from validated.report import phrases
 from validated.result import FaultGroup, RunResult, StreamResult
 
 FAULTS_SHOWN = 8
-REDRAW_SECONDS = 0.1
-CLEAR_LINE = "\r\x1b[K"
 
 Line = tuple[str, str | None]  # text and colour
-
-
-class Progress:
-    def __init__(self) -> None:
-        self._enabled = is_live()
-        self._drawn_at = 0.0
-
-    def reading(self, records: int) -> None:
-        if self._enabled and time.monotonic() - self._drawn_at > REDRAW_SECONDS:
-            self.show(f"Reading: {wording.count(records, 'record')}")
-
-    def show(self, text: str) -> None:
-        if self._enabled:
-            self._drawn_at = time.monotonic()
-            # The cursor goes back to the margin, so that the tap's own log lines write over this one.
-            with suppress(OSError):
-                click.echo(f"{CLEAR_LINE}{wording.printable(text)[:60]}\r", nl=False, err=True)
-
-
-def is_live() -> bool:
-    return sys.stderr is not None and sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
-
-
-def say(text: str, colour: str | None = None) -> None:
-    plain = colour is None or bool(os.environ.get("NO_COLOR"))
-    line = wording.printable(text)
-    with suppress(OSError):  # a closed log must not change the outcome
-        click.echo(line if plain else click.style(line, fg=colour), err=True)
 
 
 def summarise(result: RunResult) -> None:
@@ -64,7 +30,7 @@ def summary(result: RunResult) -> Iterator[Line]:
     for step in result.steps.values():
         for stream in step.streams.values() if step.status == "failed" else []:
             yield from _stream_lines(stream)
-    if result.error and not judged:
+    if result.error and not (judged and result.exit_code == DataFailure.exit_code):
         yield result.error, "red"
     if closing := " ".join(filter(None, [result.data_state, _where_rejected(result)])):
         yield closing, None

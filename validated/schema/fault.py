@@ -34,3 +34,8 @@ class Fault(Struct, frozen=True, gc=False):
 
     def as_error(self, suffix: str = "") -> dict[str, str]:
         return {"rule": self.rule, "field": self.field, "message": self.message + suffix}
+
+    @property
+    def column_kind(self) -> tuple[str, str, str]:
+        """Without the path inside the column, since the keys of a map are values too."""
+        return self.rule, re.split(r"[.\[]", self.field)[0], self.reason

@@ -36,8 +36,15 @@ class DuckDBLake(Lake):
 
     def parquet(self, files: list[str]) -> str:
         listed = ", ".join(file_name(Path(name)) for name in files)
+        rows = f"read_parquet([{listed}], union_by_name = true, hive_partitioning = false)"
+        names = {name.lower() for name, _ in self.engine.describe(f"from {rows}")}
+        mixed = f"select lower(name) from parquet_schema([{listed}]) group by 1"
+        mixed += " having bool_or(type = 'INT64') and bool_or(type in ('DOUBLE', 'FLOAT'))"
+        for name in names.intersection(name for (name,) in self.engine.rows(mixed)) if len(files) > 1 else ():
+            raise QueryError(f'"{name}" holds integers in some files and doubles in others, and would be rounded')
         seq = f"cast(file_index as bigint) * {LINES_PER_FILE} + file_row_number + 1"
-        return f"select {seq}, * from read_parquet([{listed}], union_by_name = true)"
+        hidden = names & {"file_index", "file_row_number"}  # a real column hides DuckDB's own
+        return f"select {self.engine.row_number if hidden else seq} as _validated_seq, * from {rows}"
 
     def annotated(self, relation: str, text: str, judge: Judge) -> str:
         def verdicts() -> Iterator[dict[str, object]]:

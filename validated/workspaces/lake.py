@@ -19,7 +19,7 @@ from validated.files.cells import LINES_PER_FILE, Cells
 from validated.files.options import FileOptions, stem
 from validated.files.typed import TypedFiles
 from validated.result import StreamResult
-from validated.workspaces import screening
+from validated.workspaces import partitions, screening
 from validated.workspaces.workspace import Draft, Opened, Shared, Workspace, is_file, is_query
 
 Judge = Callable[[list[str]], list[str | None]]
@@ -41,7 +41,7 @@ class Lake(Workspace):
 
     @abstractmethod
     def parquet(self, files: list[str]) -> str:
-        """A query for their rows, with a first column that holds each row's file and place, as `seq` does."""
+        """A query for their rows. Its first column, `_validated_seq`, holds each row's file and place."""
 
     @abstractmethod
     def annotated(self, relation: str, text: str, judge: Judge) -> str:
@@ -60,7 +60,7 @@ class Lake(Workspace):
 
     def open(self, source: str, suite_text: str) -> Opened:
         if is_query(source):
-            return Opened("query", Table.of_query(self.engine, self.catalog.query(source)))
+            return Opened("query", Table.of_query(self.engine, self.catalog.query(source)), " ".join(source.split()))
         if name := matching(source, list(self._options)):
             return self._read(name, self._options[name])
         if not is_file(source) and not Path(source).exists():
@@ -73,7 +73,13 @@ class Lake(Workspace):
     @contextmanager
     def building(self, name: str, query: str, suite_text: str) -> Iterator[Draft]:
         with self.drafting(self.catalog.query(query), self._path(name)) as (draft, publish):
-            yield Draft(Opened(name, self._parquet_table(draft), self._path(name)), publish)
+
+            def publish_if_allowed(before_commit: Callable[[], None]) -> list[str]:
+                before_commit()
+                publish()
+                return []
+
+            yield Draft(Opened(name, self._parquet_table(draft), self._path(name)), publish_if_allowed)
 
     def _catalog(self) -> Catalog:
         names = [file.removesuffix(".parquet") for file in self.published() if file.endswith(".parquet")]
@@ -87,7 +93,13 @@ class Lake(Workspace):
         return os.path.join(self._settings.output_path, f"{name}.parquet")  # noqa: PTH118 - it may be a URL
 
     def _parquet_table(self, path: str) -> Table:
-        return Table.of_numbered(self.engine, self.parquet(self.files(FileOptions(path=path))))
+        options = FileOptions(path=path)
+        return self._parquet_files(self.files(options), options)
+
+    def _parquet_files(self, files: list[str], options: FileOptions) -> Table:
+        return Table.of_numbered(
+            self.engine, partitions.with_columns(self.engine, self.parquet(files), files, options.paths)
+        )
 
     def _file_table(self, name: str) -> Table | None:
         return self._sound_table(stem(name), FileOptions(path=name)) if is_file(name) else None
@@ -118,7 +130,7 @@ class Lake(Workspace):
         check, notes = options.read_schema(), []
         rows_as_table: Callable[[str], Table]
         if all(file.lower().endswith(".parquet") for file in files):
-            whole, unit = Table.of_numbered(self.engine, self.parquet(files)), "row"
+            whole, unit = self._parquet_files(files, options), "row"
             rows = screening.Rows(self.engine, whole.relation, self.engine.text("null"), screening.record_of(whole))
             rows_as_table = lambda relation: replace(whole, relation=relation)  # noqa: E731
         else:
@@ -130,7 +142,7 @@ class Lake(Workspace):
             return f"{files[seq // LINES_PER_FILE]} {unit} {seq % LINES_PER_FILE}"
 
         screened = screening.screen(rows, check, self.annotated)
-        location = options.path if isinstance(options.path, str) else files[0]
+        location = ", ".join(options.paths)
         reading = StreamResult(received=screened.received, rejected=screened.rejected, location=location, notes=notes)
         reading.problems = self._settings.problems_with(screened.rejected, screened.received)
         reading.settle(passed=not reading.problems)

@@ -1,7 +1,7 @@
 """A Postgres database. Checks only read, and a new table stays inside its transaction until it has passed."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, partial
 
@@ -11,9 +11,10 @@ from validated.engines.postgres_connection import (
     Connection,
     connect,
     create_schema,
+    empty,
     explaining,
     limit_lock_waits,
-    refuse_cascades,
+    refuse_unsafe_emptying,
 )
 from validated.engines.sql import identifier, string
 from validated.errors import DestinationFailure, UsageFailure, did_you_mean
@@ -28,6 +29,8 @@ RELATIONS = """select nspname::text, relname::text, relkind in ('r', 'm')
     from pg_class join pg_namespace on pg_namespace.oid = relnamespace"""
 COLUMNS = """select attname::text, format_type(atttypid, atttypmod) from pg_attribute
     where attrelid = to_regclass({}) and attnum > 0 and not attisdropped order by attnum"""
+# Rules join whole tables. A low guess of their size must not make that take the square of it.
+WHILE_CHECKING = "set local enable_nestloop = off"
 SOURCE_TYPES = {Kind.NUMBER: "numeric", Kind.DATE_TIME: "timestamptz", Kind.JSON: "jsonb", Kind.MIXED: "jsonb"}
 
 
@@ -56,9 +59,9 @@ class Database(Workspace):
 
     def open(self, source: str, suite_text: str) -> Opened:
         self._bring_sources(f"{source} {suite_text}")
-        self._run("begin isolation level repeatable read, read only")
+        self._run(f"begin isolation level repeatable read, read only; {WHILE_CHECKING}")
         if is_query(source):
-            return Opened("query", self._table(self.catalog.query(source), is_plain=False))
+            return Opened("query", self._table(self.catalog.query(source), is_plain=False), " ".join(source.split()))
         if opened := self._find(source):
             return opened
         visible = self.engine.rows(f"{RELATIONS} where pg_table_is_visible(pg_class.oid) and nspname <> 'pg_catalog'")
@@ -71,29 +74,34 @@ class Database(Workspace):
         schema = self._schema()
         final, draft = (f"{identifier(schema)}.{identifier(table)}" for table in (name, self._draft_name()))
         self.engine.execute(f"create table {draft} as {self.catalog.query(query)}")
-        self._run("savepoint checking; set local transaction_read_only = on")
+        self._run(f"savepoint checking; set local transaction_read_only = on; {WHILE_CHECKING}")
         opened = Opened(name, self._table(f"select * from {draft}", True), f"{schema}.{name}", relation=(schema, name))
         yield Draft(opened, partial(self._publish, draft, final, opened))
 
-    def _publish(self, draft: str, final: str, opened: Opened) -> None:
+    def _publish(self, draft: str, final: str, opened: Opened, before_commit: Callable[[], None]) -> list[str]:
         self._run("rollback to checking")
+        notes = []
         with explaining(f"while {opened.location} was published"):
             kinds = self.engine.rows(f"select relkind::text from pg_class where oid = to_regclass({string(final)})")
             if not kinds:
                 self._connection.execute(f"alter table {draft} rename to {identifier(opened.name)}")
             elif kinds[0][0] in "rp":
-                self._refill(draft, final, str(opened.location))
+                notes = self._refill(draft, final, str(opened.location))
             else:
                 raise DestinationFailure(
                     f"{opened.location} exists, and is not a table.", "Drop it, or rename the step."
                 )
+            before_commit()
             self._connection.execute("commit")
+        return notes
 
-    def _refill(self, draft: str, final: str, location: str) -> None:
+    def _refill(self, draft: str, final: str, location: str) -> list[str]:
         """The table itself stays, and with it its grants, indexes and views. Readers see its old rows meanwhile."""
         execute = self._connection.execute
-        refuse_cascades(self._connection, final, location, "Drop that key's ON DELETE action.")
-        execute(f"lock table {final} in exclusive mode; delete from {final}")
+        refuse_unsafe_emptying(
+            self._connection, final, location, "Drop that foreign key's action, or that inheritance."
+        )
+        empty(self._connection, final, location)
         old, new = self._types(final), self._types(draft)
         changes = [f"drop column {identifier(name)}" for name in old if name not in new]
         for name, type_ in new.items():
@@ -112,6 +120,11 @@ class Database(Workspace):
                 f"{location} took {taken:,} of {wording.count(built, 'row')}.", "Check its triggers."
             )
         execute(f"drop table {draft}")
+        return [
+            f'Dropped the column "{name}", with its indexes: the query no longer gives it.'
+            for name in old
+            if name not in new
+        ]
 
     def _types(self, table: str) -> dict[str, str]:
         return dict(self.engine.rows(COLUMNS.format(string(table))))
@@ -152,7 +165,8 @@ class Database(Workspace):
         for name in self._shared.settings.sources:
             if re.search(rf"(?i)(?<![\w.])(?:\\n)?{re.escape(name)}(?!\w)", text):
                 self.readings = lake().readings
-                self._copy(name, lake().catalog.table(name))
+                is_quoted = re.search(rf'"{re.escape(name)}\\?"', text)  # otherwise Postgres folds the name
+                self._copy(name if is_quoted else name.lower(), lake().catalog.table(name))
 
     def _copy(self, name: str, table: Table) -> None:
         def type_of(kind: Kind, typed: str) -> str:
@@ -163,12 +177,14 @@ class Database(Workspace):
             f"{identifier(field.name)} {type_of(field.kind, typed)}"
             for field, typed in zip(table.fields, table.typed(), strict=True)
         )
+        # Times are cut to microseconds, as on the other engines. Postgres would round them.
+        texts = [
+            table.engine.text(field.value) if field.kind is Kind.DATE_TIME else field.text for field in table.fields
+        ]
         with explaining(f"while the source {name} was copied"), self._connection.cursor() as cursor:
             cursor.execute(f"create temporary table {identifier(name)} ({', '.join(columns)})")
             with cursor.copy(f"copy pg_temp.{identifier(name)} from stdin") as copy:
-                for batch in table.engine.batches(
-                    f"select {', '.join(f.text for f in table.fields)} from {table.relation}"
-                ):
+                for batch in table.engine.batches(f"select {', '.join(texts)} from {table.relation}"):
                     for row in batch:
                         copy.write_row(row)
             cursor.execute(f"analyze pg_temp.{identifier(name)}")

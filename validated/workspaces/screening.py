@@ -11,8 +11,8 @@ from validated.engines.engine import Engine
 from validated.engines.sql import count_where, json_object
 from validated.expectations.table import Table
 from validated.files.cells import LINES_PER_FILE
-from validated.findings import MOST_SAMPLES, cells_of
 from validated.result import Example, FaultGroup
+from validated.runs.findings import MOST_SAMPLES, cells_of
 from validated.schema.check import SchemaCheck
 from validated.schema.fault import Fault
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
+from validated.engines.engine import QueryError
 from validated.engines.spark import Spark, explaining
 from validated.errors import DestinationFailure, InputFailure
 from validated.files import cells
@@ -36,7 +37,7 @@ class SparkLake(Lake):
         pass
 
     def files(self, options: FileOptions) -> list[str]:
-        paths = [options.path] if isinstance(options.path, str) else options.path
+        paths = options.paths
         if not any(map(_is_url, paths)):
             return options.files()
         with explaining():
@@ -72,9 +73,7 @@ class SparkLake(Lake):
 
     def parquet(self, files: list[str]) -> str:
         with explaining():
-            reader = self._session.read.option("mergeSchema", True)
-            if any(re.search("=[^/]*/[^/]*$", name) for name in files):
-                reader = reader.option("basePath", _url(_above_partitions(files)))
+            reader = self._session.read.options(mergeSchema=True, recursiveFileLookup=True)  # no columns from folders
             frame = reader.parquet(*map(_pattern, files))
             numbered = self._session.createDataFrame(
                 enumerate(sorted(frame.inputFiles())), "_number long, _file string"
@@ -85,7 +84,7 @@ class SparkLake(Lake):
                 f"{self.engine.view(rows)} as data join {self.engine.view(numbered.hint('broadcast'))} on {same_file}"
             )
         columns = ", ".join(f"data.{self.engine.identifier(name)}" for name in frame.columns)
-        return f"select _number * {LINES_PER_FILE} + _index + 1, {columns} from {joined}"
+        return f"select _number * {LINES_PER_FILE} + _index + 1 as _validated_seq, {columns} from {joined}"
 
     def annotated(self, relation: str, text: str, judge: Judge) -> str:
         verdict = self.engine.function(lambda record: record and judge([record])[0], "string")
@@ -124,7 +123,10 @@ class SparkLake(Lake):
                     system.globStatus(self._hadoop(f"{_pattern(f'{folder}/_drafts/{name}')}.{'?' * 32}")[1]) or []
                 ):
                     system.delete(killed.getPath(), True)
-                self._session.sql(query).write.parquet(_url(place))
+                frame = self._session.sql(query)
+                for name, _ in filter(lambda column: column[1].startswith("interval"), frame.dtypes):
+                    raise QueryError(f'On Spark, "{name}" is an interval. For a number of days, use date_diff')
+                frame.write.parquet(_url(place))
             yield place, publish
         finally:
             with explaining(), self._shared.reading:
@@ -154,8 +156,3 @@ def _url(path: str) -> str:
 
 def _pattern(path: str) -> str:
     return re.sub(r"[\[\]{}*?\\]", r"\\\g<0>", _url(path))
-
-
-def _above_partitions(files: list[str]) -> str:
-    """Folders like day=2031-01-01 give columns, as they do in DuckDB."""
-    return min(re.sub(r"(/[^/]+=[^/]*)*/[^/]*$", "", _url(name)) for name in files)

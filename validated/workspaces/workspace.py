@@ -35,7 +35,7 @@ class Draft:
     """A new table that no one else can see yet."""
 
     opened: Opened
-    publish: Callable[[], None]
+    publish: Callable[[Callable[[], None]], list[str]]  # it calls back just before the last step, and returns notes
 
 
 @dataclass(frozen=True)

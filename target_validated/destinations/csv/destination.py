@@ -121,7 +121,7 @@ class CsvFiles:
                 'Move it away, or set another "table" or "destination_path".',
             )
         shared.refuse_second_stream(target, str(path), entry.stream)
-        if target.merges and entry.key and set(entry.key) != set(target.key):
+        if target.merges and target.key and entry.key and set(entry.key) != set(target.key):
             raise shared.changed_key(str(path), entry.key, target.key, 'load once with "mode": "replace"')
         return entry
 

@@ -28,7 +28,7 @@ from validated.engines.postgres_connection import (
     explaining,
     limit_lock_waits,
     reason,
-    refuse_cascades,
+    refuse_unsafe_emptying,
 )
 from validated.errors import DestinationFailure, UsageFailure
 from validated.staging.rows import Rows
@@ -150,12 +150,10 @@ class Postgres:
             shared.refuse_second_stream(target, str(name), stored.fed_by)
         our_key = stored.primary_key and all(stored.columns[part].ours for part in stored.primary_key)
         wanted = {names.storable(part, names.SYSTEM_COLUMNS) for part in target.key}
-        if our_key and target.merges and set(stored.primary_key) != wanted:
+        if our_key and wanted and target.merges and set(stored.primary_key) != wanted:
             raise shared.changed_key(str(name), stored.primary_key, target.key, "drop the table's primary key")
         if target.mode == "replace":
-            refuse_cascades(
-                self._connection, name.sql, str(name), 'Use "mode": "upsert", or drop that key\'s ON DELETE action.'
-            )
+            refuse_unsafe_emptying(self._connection, name.sql, str(name), 'Use "mode": "upsert".')
 
     def _store_our_own(self, publication: Publication) -> None:
         for schema in sorted({self._name(table.target).schema for table in publication.tables}):

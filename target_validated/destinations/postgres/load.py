@@ -15,7 +15,7 @@ from target_validated.destinations.postgres.names import TableName
 from target_validated.destinations.postgres.stored import StoredTable
 from target_validated.destinations.protocol import CheckedTable, Receipt, Retirement
 from validated import wording
-from validated.engines.postgres_connection import Connection, reason
+from validated.engines.postgres_connection import Connection, empty, reason
 from validated.engines.sql import count_where, identifier, string
 from validated.errors import DestinationFailure, InputFailure
 from validated.kinds import Kind
@@ -86,8 +86,7 @@ class Load:
     def _into_stored(self) -> int:
         target, rows, placements = self._table.target, self._table.rows, list(self._placed.values())
         if target.mode == "replace":
-            # Unlike TRUNCATE or a swap, this shows every reader the old rows until we commit.
-            self._execute(f"delete from {self._name.sql}")
+            empty(self._connection, self._name.sql, str(self._name))
         if not rows.count:
             return 0
         with self._staged(rows, placements, "rows") as staged:
@@ -95,7 +94,7 @@ class Load:
                 f"insert into {self._name.sql} ({_names(placements)}) overriding system value"
                 f" select {', '.join(map(_arriving, placements))} from {staged} as new"
             )
-            if not target.merges:
+            if not (target.merges and target.key):
                 return self._expect(self._execute(insert), rows.count)
             self._refresh(staged)
             is_new = f"not exists (select from {self._name.sql} as old where {self._same_key()})"
@@ -166,7 +165,7 @@ class Load:
         definitions = ", ".join(f"{placement.source.id} {placement.carrier}" for placement in placements)
         self._execute(f"create unlogged table {name} ({definitions})")
         self._copy(rows, placements, name)
-        if self._table.target.merges:
+        if self._table.target.merges and self._key:
             key = ", ".join(rows.by_name[part].id for part in self._table.target.key)
             self._execute(f"analyze {name} ({key})")
         yield name

@@ -27,7 +27,7 @@ def expect_column_max_to_be_between(column: Column, bounds: Bounds) -> Outcome:
 
 @column_rule("the mean of {column} is {bounds}")
 def expect_column_mean_to_be_between(column: Column, bounds: Bounds) -> Outcome:
-    return bounds.judge(column.measure(f"avg({column.number})"))
+    return bounds.judge(column.measure(f"{column.engine.mean}({column.number})"))
 
 
 @column_rule("the median of {column} is {bounds}")
@@ -44,7 +44,7 @@ def expect_column_stdev_to_be_between(column: Column, bounds: Bounds) -> Outcome
 def expect_column_sum_to_be_between(column: Column, bounds: Bounds) -> Outcome:
     if column.kind is Kind.INTEGER and column.measure(f"max(length({column.text}))") in range(30):
         return bounds.judge(int(column.measure(f"sum(cast({column.text} as decimal(38, 0)))")))
-    return bounds.judge(column.measure(f"sum({column.number})") or 0)
+    return bounds.judge(column.measure(f"{column.engine.sum}({column.number})") or 0)
 
 
 @column_rule("the number of distinct values of {column} is {bounds}", observes_values=False)

@@ -25,7 +25,12 @@ def unexpected_rows_expectation(table: Table, catalog: Catalog, unexpected_rows_
     returned = Table.of_query(table.engine, catalog.query(unexpected_rows_query, table.select()))
     if not (count := returned.count()):
         return Outcome(True, 0)
-    return Outcome(False, count, culprits=_the_same_rows(table, returned, count), evidence=returned)
+    found = _the_same_rows(table, returned, count)
+    if found and not set(table.names) <= set(returned.names):
+        # An aggregate may equal one row's value by chance. Then taking that row away does not help.
+        rest = catalog.query(unexpected_rows_query, found.where("not is_found").select())
+        found = None if Table.of_query(table.engine, rest).count() else found
+    return Outcome(False, count, culprits=found and found.where("is_found"), evidence=returned)
 
 
 @table_rule("{base_query} gives the same rows as {comparison_query}")
@@ -58,7 +63,7 @@ def expect_query_results_to_match_comparison(
 
 
 def _the_same_rows(table: Table, returned: Table, count: int) -> Table | None:
-    """The table's rows behind those that a query returned, if its columns tell exactly which they are."""
+    """The table, with `is_found` for the rows that a query returned, if its columns tell exactly which they are."""
     ours = dict(zip(table.names, table.typed(), strict=True))
     named = zip((matching(name, table.names) for name in returned.names), returned.typed(), strict=True)
     if not (shared := {ours[name]: theirs for name, theirs in named if name is not None}):
@@ -66,8 +71,8 @@ def _the_same_rows(table: Table, returned: Table, count: int) -> Table | None:
     our_key, their_key = (
         table.engine.json_array(list(map(table.engine.text, side))) for side in (shared, shared.values())
     )
-    found = table.looking_up(our_key, f"select {their_key} from {returned.relation}").where("is_found")
-    exact = found.measure("count(*)", "count(distinct sought)") == (
+    found = table.looking_up(our_key, f"select {their_key} from {returned.relation}")
+    exact = found.where("is_found").measure("count(*)", "count(distinct sought)") == (
         count,
         *returned.measure(f"count(distinct {their_key})"),
     )

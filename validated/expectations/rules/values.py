@@ -7,6 +7,7 @@ from validated.engines.sql import all_of
 from validated.expectations.arguments import Bounds, Scalar
 from validated.expectations.column import Column
 from validated.expectations.rule import Condition, Outcome, row_rule
+from validated.expectations.table import CannotRun
 from validated.expectations.type_names import TypeName, observed
 
 
@@ -91,11 +92,13 @@ def expect_column_values_to_be_in_type_list(column: Column, type_list: list[Type
 
 def unique(columns: list[Column]) -> Condition:
     """Every copy of a repeat is unexpected."""
-    table, key = columns[0].table, ", ".join(column.identity for column in columns)
+    table, key = columns[0].table, ", ".join(column.key for column in columns)
     # Asking whether any value repeats is much cheaper than the window, and mostly none does.
     return f"count(*) over (partition by {key}) = 1" if table.engine.may_repeat(table.relation, key) else "true"
 
 
 def _follows(column: Column, operator: str) -> Condition:
-    previous = column.derive(column.kind, f"lag({column.value}) over (partition by {column.is_null} order by seq)")
-    return f"coalesce({column.compare(operator, previous)}, true)"
+    if column.kind.is_json:
+        raise CannotRun(f'"{column.name}" holds values of several types, which have no order.')
+    value = column.ordered
+    return f"coalesce({value} {operator} lag({value}) over (partition by {column.is_null} order by seq), true)"

@@ -33,7 +33,8 @@ def read(engine: DuckDB, source: str, stream: str | None) -> tuple[str, Table, l
     """The name and the rows of a file or of a tap's stream, and notes for the user."""
     options = FileOptions(path=source)
     first, *others = options.files()
-    blocks = text.blocks(first, None)
+    notes: list[str] = []
+    blocks = text.blocks(first, None, notes)
     head = next(blocks, [])
     blocks = chain(filter(None, [head]), blocks)
     singer = SingerStream(stream)
@@ -50,7 +51,7 @@ def read(engine: DuckDB, source: str, stream: str | None) -> tuple[str, Table, l
     files = TypedFiles.of(staged, options, singer.check)
     if is_singer:  # the target's rules do not see undeclared fields as columns
         files = files.without(frozenset(staged.ids) - files.declared)
-    notes = [f"The suite is for {singer.name}. --stream chooses among {wording.listing(singer.others)}."] * bool(
+    notes += [f"The suite is for {singer.name}. --stream chooses among {wording.listing(singer.others)}."] * bool(
         singer.others and not stream
     )
     table = files.table(f"(from {staged.relation} where {staged.flaw} is null) as good")

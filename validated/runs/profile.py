@@ -1,5 +1,6 @@
 """What each column holds. Nulls and ranges are exact; in a large table the rest comes from an even sample."""
 
+from validated.engines.engine import QueryError
 import math
 from collections import Counter
 from collections.abc import Sequence
@@ -23,7 +24,10 @@ def profile(table: Table, rows: int, show_values: bool) -> list[ColumnProfile]:
     step = _prime_from(math.ceil(rows / max(SAMPLE_CELLS // max(len(table.fields), 1), LEAST_SAMPLE_ROWS)))
     starts = range(0, len(table.fields), COLUMNS_PER_SCAN)
     groups = (table.fields[start : start + COLUMNS_PER_SCAN] for start in starts)
-    return [column for fields in groups for column in _profile(table, fields, rows, step, show_values)]
+    try:
+        return [column for fields in groups for column in _profile(table, fields, rows, step, show_values)]
+    except QueryError:  # a value that the engine cannot read must not decide a run whose rules never look at it
+        return []
 
 
 def _profile(table: Table, fields: list[Field], rows: int, step: int, show_values: bool) -> list[ColumnProfile]:

@@ -9,11 +9,12 @@ from pathlib import Path
 from validated import wording
 from validated.engines.engine import QueryError
 from validated.errors import DataFailure, UsageFailure
+from validated.expectations.catalog import Catalog
 from validated.expectations.evaluate import evaluate
 from validated.expectations.suite import Suite, WrittenSuite
-from validated.findings import Findings
-from validated.profile import profile
 from validated.result import RunResult, StreamResult
+from validated.runs.findings import Findings
+from validated.runs.profile import profile
 from validated.workspaces.settings import WorkspaceSettings
 from validated.workspaces.workspace import Opened, Workspace
 
@@ -25,7 +26,7 @@ def read_suite(name: str, settings: WorkspaceSettings, schema: str | None = None
         return WrittenSuite.read(Path(name))
     if settings.postgres_url is None:
         raise UsageFailure(f"The suite {name} is in Postgres, and no database is given.", "Give one, or a suite file.")
-    from validated import stored_results
+    from validated.checks import stored_results
 
     with stored_results.opened(settings, schema, create=False) as stored:
         return stored.suite(name.removeprefix(STORED_SUITE))
@@ -42,29 +43,29 @@ class Checking:
 
     def check(self, source: str) -> None:
         with self._noting_sources(f"Cannot read {'the query' if ' ' in source else source}"):
-            self._judge(self.workspace.open(source, self._suite_text))
+            self._judge(self.workspace.open(source, self._suite_text), self.workspace.catalog)
 
-    def build(self, name: str, query: str, before_publish: Callable[[], None]) -> None:
+    def build(self, name: str, query: str, before_commit: Callable[[], None]) -> None:
         self.result.data_state = f"The table {name} is unchanged."
         with self._noting_sources("The SQL failed"), self.workspace.building(name, query, self._suite_text) as draft:
-            stream = self._judge(draft.opened)
-            before_publish()
-            draft.publish()
+            # In its own rules, the table's name means the new rows.
+            stream = self._judge(draft.opened, self.workspace.catalog.including(name, draft.opened.table))
+            stream.notes += draft.publish(before_commit)
         stream.settle(passed=True)
         self.result.published, self.result.data_state = True, None
 
-    def _judge(self, opened: Opened) -> StreamResult:
+    def _judge(self, opened: Opened, catalog: Catalog) -> StreamResult:
         stream = opened.reading or StreamResult(received=opened.table.count(), location=opened.location)
         stream.settle(passed=False)
         self.result.streams[opened.name] = stream
-        verdicts = evaluate(self.suite.expectations, opened.table, self.workspace.catalog)
+        verdicts = evaluate(self.suite.expectations, opened.table, catalog)
         findings = Findings(self.settings.show_values, locate=opened.locate)
         stream.validation = findings.validation(self.suite.name, verdicts)
         stream.profile = profile(opened.table, stream.withheld, self.settings.show_values)
         if failed := sum(verdict.is_critical for verdict in verdicts):
             stream.problems = [*stream.problems, f"{wording.count(failed, 'critical rule')} failed."]
         if self.stores_as is not None:
-            from validated import stored_results
+            from validated.checks import stored_results
 
             with stored_results.opened(self.settings, self.results_schema) as stored:
                 stored.record_rules(self.result.run_id, self.stores_as, opened.name, stream, opened.relation, verdicts)

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from validated import config, plugins, run_folder
-from validated.checking import Checking, read_suite
+from validated.checks.checking import Checking, read_suite
 from validated.errors import Failure, UsageFailure
 from validated.expectations.parameters import Parameters
 from validated.files.options import STDIN, FileOptions, stem
-from validated.recording import Recording
+from validated.runs.recording import Recording
 from validated.workspaces.settings import WorkspaceSettings
 from validated.workspaces.workspace import Shared, is_file, is_query, open_for
 
@@ -67,7 +67,7 @@ def run(
 
 
 def _store_run(settings: WorkspaceSettings, schema: str | None, run_id: str, error: str | None) -> None:
-    from validated import stored_results
+    from validated.checks import stored_results
 
     with stored_results.opened(settings, schema) as stored:
         stored.record_run(run_id, "", "failed" if error else "succeeded", error)

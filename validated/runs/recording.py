@@ -1,5 +1,6 @@
 """The frame around a run: whatever happens inside, it ends as a result file, a report, a summary and an exit code."""
 
+from validated.errors import as_failure
 import os
 import time
 from collections.abc import Iterator
@@ -42,7 +43,7 @@ class Recording:
             interrupts.ignore()
         except (Exception, KeyboardInterrupt) as error:
             interrupts.ignore()
-            self.result.fail(interrupts.failure() or as_failure(error))
+            self.result.fail(interrupts.failure() or as_failure(error, self._settings.show_values))
 
     def finish(self) -> int:
         result = self.result
@@ -82,21 +83,6 @@ class Recording:
 
 def new_result(command: str) -> RunResult:
     return RunResult(run_id=run_folder.new_id(command), started_at=datetime.now(UTC).isoformat(), command=command)
-
-
-def as_failure(error: BaseException) -> Failure:
-    if isinstance(error, Failure):
-        return error
-    if isinstance(error, OSError):
-        return disk_failure(error)
-    if isinstance(error, MemoryError):
-        return DestinationFailure("The run ran out of memory.", "Give it more, then run again.")
-    if os.environ.get("VALIDATED_DEBUG"):
-        raise error
-    return DestinationFailure(
-        f"An internal error stopped the run: {type(error).__name__}: {wording.shorten(str(error), 300)}.",
-        "Please report it, with the traceback that VALIDATED_DEBUG=1 gives.",
-    )
 
 
 def _cleared(path: Path) -> Path:

@@ -1,0 +1,61 @@
+"""What every benchmark uses: a folder, a database, input files, and the best of several tries."""
+
+import shutil
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import psycopg
+
+from benchmarks import records
+from benchmarks.timing import Timing
+
+
+@dataclass(frozen=True)
+class Bench:
+    folder: Path
+    postgres_url: str
+    size: int
+    tries: int
+
+    @property
+    def output(self) -> Path:
+        return self.folder / "output"
+
+    def stream(self, kind: str, size: int) -> Path:
+        path = self.folder / f"{kind}-{size}.singer"
+        makers = {"clean": records.products, "spoiled": records.spoiled, "wide": records.wide}
+        if not path.exists():
+            rows = records.products(size, seed=1) if kind == "changed" else makers[kind](size)
+            records.write_stream(path, records.products_schema(wide=kind == "wide"), rows)
+        return path
+
+    def csv(self, size: int) -> Path:
+        path = self.folder / f"products-{size}.csv"
+        return path if path.exists() else records.write_csv(path, records.products(size))
+
+    def best(self, jobs: Sequence[Callable[[], Timing]], tries: int | None = None) -> list[Timing]:
+        """The jobs take turns, so that a slow spell of the machine falls on all of them."""
+        rounds = [[self._afresh(job) for job in jobs] for _ in range(tries or self.tries)]
+        return [min(timings) for timings in zip(*rounds, strict=True)]
+
+    def sql(self, statement: str) -> Any:
+        with psycopg.connect(self.postgres_url, autocommit=True) as connection:
+            cursor = connection.execute(statement)
+            return cursor.fetchall()[0][0] if cursor.description else None
+
+    def require_stored(self, rows: int, table: str = "products") -> None:
+        if self.sql(f"select to_regclass('bench.{table}')"):
+            stored = self.sql(f"select count(*) from bench.{table}")
+        else:
+            stored = sum(sum(1 for _ in path.open("rb")) - 1 for path in self.output.glob("*.csv"))
+        if stored != rows:
+            raise RuntimeError(f"{stored:,} rows were stored, not {rows:,}")
+
+    def _afresh(self, job: Callable[[], Timing]) -> Timing:
+        shutil.rmtree(self.output, ignore_errors=True)
+        self.output.mkdir()
+        self.sql("drop schema if exists bench, bench_staging cascade")
+        self.sql("checkpoint")
+        return job()

@@ -1,0 +1,162 @@
+"""The benchmarks. Each gives comparisons of our time with another's, for the same work."""
+
+import json
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import psycopg
+
+from benchmarks import loaders, records
+from benchmarks.bench import Bench
+from benchmarks.loaders import SCRIPTS, Loader
+from benchmarks.timing import Timing, time_process
+from devtools import peers
+from devtools.mock import BIN, mock_api
+
+CUSTOMERS = 15_266
+BARE_TABLE = """create schema bench; create table bench.products (id bigint, brand text, model text, price numeric,
+    currency text, quantity bigint, date date, countrycode text, store_name text)"""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    work: str
+    ours: Timing
+    other: str
+    other_seconds: float
+    is_peer: bool = True  # otherwise it is a yardstick, which we cannot beat
+
+    @property
+    def ratio(self) -> float:
+        return self.other_seconds / self.ours.seconds
+
+
+def into_csv(bench: Bench) -> Iterator[Comparison]:
+    yield from _loads(bench, "Into CSV", "clean", bench.size, loaders.OURS_CSV, [loaders.MELTANO_CSV])
+
+
+def into_postgres(bench: Bench) -> Iterator[Comparison]:
+    others = [loaders.PIPELINEWISE, loaders.MELTANO_POSTGRES, loaders.DLT]
+    yield from _loads(bench, "Into a new Postgres table", "clean", bench.size, loaders.OURS_POSTGRES, others)
+
+
+def bare_copy(bench: Bench) -> Iterator[Comparison]:
+    def copy() -> Timing:
+        with bench.csv(bench.size).open("rb") as file, psycopg.connect(bench.postgres_url) as connection:
+            started = time.perf_counter()
+            connection.execute(BARE_TABLE)
+            with connection.cursor().copy("copy bench.products from stdin (format csv, header)") as rows:
+                while block := file.read(1 << 20):
+                    rows.write(block)
+            connection.execute("alter table bench.products add primary key (id)")
+        return Timing(time.perf_counter() - started, 0)
+
+    ours, bare = bench.best([partial(loaders.OURS_POSTGRES.load, bench, "clean", bench.size), copy])
+    yield Comparison(
+        "Into a new Postgres table", ours, "a bare `COPY` and its primary key", bare.seconds, is_peer=False
+    )
+
+
+def upsert(bench: Bench) -> Iterator[Comparison]:
+    work = "Upsert, with every stored row changed"
+    yield from _loads(bench, work, "changed", bench.size, loaders.OURS_POSTGRES, [loaders.PIPELINEWISE])
+
+
+def quarantine(bench: Bench) -> Iterator[Comparison]:
+    load = partial(loaders.OURS_QUARANTINE.load, bench)
+    dirty, clean = bench.best(
+        [partial(load, "spoiled", bench.size, bench.size * 19 // 20), partial(load, "clean", bench.size)]
+    )
+    yield Comparison("Into CSV, 5% invalid", dirty, "our clean run", clean.seconds, is_peer=False)
+
+
+def wide(bench: Bench) -> Iterator[Comparison]:
+    work, size = f"{bench.size // 5:,} records of 100 fields", bench.size // 5
+    yield from _loads(bench, f"{work}, into CSV", "wide", size, loaders.OURS_CSV, [loaders.MELTANO_CSV])
+    yield from _loads(bench, f"{work}, into Postgres", "wide", size, loaders.OURS_POSTGRES, [loaders.PIPELINEWISE])
+
+
+def ten_times(bench: Bench) -> Iterator[Comparison]:
+    sizes = (10 * bench.size, bench.size)
+    for place, loader in (("CSV", loaders.OURS_CSV), ("Postgres", loaders.OURS_POSTGRES)):
+        large, usual = bench.best([partial(loader.load, bench, "clean", size) for size in sizes], tries=1)
+        yield Comparison(
+            f"{sizes[0]:,} records into {place}", large, "ten of our usual runs", 10 * usual.seconds, False
+        )
+    bench.stream("clean", sizes[0]).unlink()
+    large, usual = bench.best(
+        [partial(time_process, [BIN / "tap-file", bench.csv(size)], bench.output) for size in sizes], tries=1
+    )
+    yield Comparison(f"tap-file on {sizes[0]:,} rows", large, "ten of our usual runs", 10 * usual.seconds, False)
+
+
+def seven_records(bench: Bench) -> Iterator[Comparison]:
+    both = [partial(loader.load, bench, "clean", 7) for loader in (loaders.OURS_CSV, loaders.MELTANO_CSV)]
+    ours, theirs = bench.best(both, tries=5 * bench.tries)
+    yield Comparison("Seven records into CSV", ours, loaders.MELTANO_CSV.name, theirs.seconds)
+
+
+def check(bench: Bench) -> Iterator[Comparison]:
+    rows, suite = bench.csv(bench.size), records.write_suite(bench.folder / "suite.json")
+    commands = [
+        [BIN / "validated", "check", rows, "--suite", suite],
+        [peers.GX.path(), SCRIPTS / "gx_check.py", rows, suite],
+    ]
+    ours, theirs = bench.best([partial(time_process, command, bench.output) for command in commands])
+    yield Comparison("`validated check` on CSV", ours, f"{peers.GX.name} on pandas", theirs.seconds)
+
+
+def tap(bench: Bench) -> Iterator[Comparison]:
+    with mock_api("--items", bench.size) as url:
+        commands: list[list[object]] = [
+            ["env", f"TAP_DIAPER_API_URL={url}", "tap-diaper"],
+            [sys.executable, SCRIPTS / "plain_tap.py", url],
+        ]
+        ours, theirs = bench.best([partial(time_process, command, bench.output) for command in commands])
+    yield Comparison("tap-diaper", ours, "requests and `singer.write_records`", theirs.seconds)
+
+
+def customers(bench: Bench) -> Iterator[Comparison]:
+    file = records.write_csv(bench.folder / "customers.csv", records.customers(CUSTOMERS), "cp1252")
+    place = bench.folder / "place.json"
+    place.write_text(
+        json.dumps({"destination": "postgres", "postgres_url": bench.postgres_url, "default_target_schema": "bench"})
+    )
+    job = Path(__file__).parents[1] / "examples/customers/load.yml"
+    pipe = ["bash", "-o", "pipefail", "-c", 'tap-file "$0" | target-validated -c "$1" -c "$2"', file, job, place]
+
+    def run(command: Sequence[object]) -> Timing:
+        timing = time_process(command, bench.output)
+        bench.require_stored(CUSTOMERS, "customers")
+        return timing
+
+    with_dlt = [peers.DLT.path(), SCRIPTS / "dlt_customers.py", bench.postgres_url, file]
+    ours, theirs = bench.best([partial(run, pipe), partial(run, with_dlt)])
+    yield Comparison(f"The customers job, {CUSTOMERS:,} rows into Postgres", ours, peers.DLT.name, theirs.seconds)
+
+
+def _loads(bench: Bench, work: str, kind: str, size: int, ours: Loader, others: list[Loader]) -> Iterator[Comparison]:
+    """A peer gets a tenth of the records. Its start-up is taken off, and the rest multiplied by ten."""
+    jobs = [partial(other.load, bench, kind, share) for other in others for share in (size // 10, 1)]
+    our_time, *theirs = bench.best([partial(ours.load, bench, kind, size), *jobs])
+    for other, tenth, start_up in zip(others, theirs[::2], theirs[1::2], strict=True):
+        yield Comparison(work, our_time, other.name, 10 * (tenth.seconds - start_up.seconds))
+
+
+ALL: list[Callable[[Bench], Iterator[Comparison]]] = [
+    into_csv,
+    into_postgres,
+    upsert,
+    wide,
+    seven_records,
+    check,
+    tap,
+    customers,
+    bare_copy,
+    quarantine,
+    ten_times,
+]

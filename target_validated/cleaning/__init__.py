@@ -1,0 +1,1 @@
+"""`select` and `where`: users' SQL over the staged rows."""

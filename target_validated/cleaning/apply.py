@@ -1,0 +1,57 @@
+"""Cleaning a stream's rows, a part at a time."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from target_validated.cleaning.plan import Calculation, Plan
+from target_validated.rejects import Rejects
+from target_validated.settings import StreamSettings
+from validated.engines.duckdb import parquet
+from validated.engines.engine import QueryError
+from validated.engines.sql import count_where
+from validated.errors import DataFailure
+from validated.schema.fault import Fault
+from validated.staging.rows import Part, Rows
+from validated.staging.stage import PART_FORMAT
+
+
+@dataclass(frozen=True)
+class Cleaned:
+    rows: Rows  # with the rejected ones still among them
+    filtered: int
+    faults: list[Path]
+
+
+def clean(rows: Rows, stream: str, settings: StreamSettings, rejects: Rejects, show_values: bool) -> Cleaned:
+    if not settings.cleans:
+        return Cleaned(rows, 0, [])
+    plan = Plan(rows, stream, settings)
+    try:
+        parts = [_clean_part(plan, part) for part in rows.parts]
+    except QueryError as error:  # one of the few errors that DuckDB cannot confine to a row
+        reason = f": {error}" if show_values else ""
+        raise DataFailure(f'Cleaning "{stream}" failed{reason}.', "Guard that expression with CASE.") from None
+    cleaned = Rows(rows.engine, plan.columns, parts, rows.count)
+    if not parts:
+        return Cleaned(cleaned, 0, [])
+    everything = parquet(part.path for part in parts)
+    failed = [f"{one.id}_fault is not null and not filtered" for one in plan.calculations]
+    filtered, *counts = rows.engine.measure(everything, list(map(count_where, ["filtered", *failed])))
+    faults = [
+        rejects.add_rows(stream, f"(from {everything} where {condition})", f"{one.id}_fault", _fault(one))
+        for one, condition, count in zip(plan.calculations, failed, counts, strict=True)
+        if count
+    ]
+    return Cleaned(cleaned.without(f"(from {everything} where filtered)" if filtered else None), filtered, faults)
+
+
+def _clean_part(plan: Plan, part: Part) -> Part:
+    path = plan.rows.engine.new_path(".parquet")
+    plan.rows.engine.copy(plan.query(replace(plan.rows, parts=[part]).relation), path, PART_FORMAT)
+    return replace(part, path=path, kinds={column.id: column.kind for column in plan.columns})
+
+
+def _fault(one: Calculation) -> Fault:
+    inputs, output = ", ".join(column.name for column in one.inputs), one.expression.output
+    reason = f"(from {inputs}) " * bool(inputs) + f"fails in {one.expression}"
+    return Fault.at([output or inputs], "where" if output is None else "select", reason)

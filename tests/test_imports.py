@@ -1,0 +1,57 @@
+"""Imports point one way: each layer may use only those below it."""
+
+import ast
+
+import pytest
+from harness import ROOT
+
+# From the bottom up. `validated` alone is its plain modules, such as errors and wording.
+LAYERS = [
+    "validated",
+    "validated.engines validated.schema",
+    "validated.expectations",
+    "validated.staging validated.plugins validated.report",
+    "validated.files validated.runs",
+    "validated.workspaces",
+    "validated.checks validated.taps",
+    "validated.pipeline",
+    "validated.cli target_validated tap_diaper tap_file mock_api",
+]
+HEIGHTS = {name: height for height, layer in enumerate(LAYERS) for name in layer.split()}
+SOURCES = [path for package in HEIGHTS if "." not in package for path in sorted((ROOT / package).rglob("*.py"))]
+
+
+def part_of(module):
+    return next((name for name in (".".join(module.split(".")[:depth]) for depth in (2, 1)) if name in HEIGHTS), None)
+
+
+def imported_by(path):
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            yield from (
+                f"{node.module}.{alias.name}" if isinstance(node, ast.ImportFrom) else alias.name
+                for alias in node.names
+            )
+
+
+def test_each_part_imports_only_from_below():
+    upward = {
+        (str(path.relative_to(ROOT)), module)
+        for path in SOURCES
+        for module in imported_by(path)
+        if (own := part_of(".".join(path.relative_to(ROOT).with_suffix("").parts)))
+        and part_of(module) not in (own, None)
+        and HEIGHTS[part_of(module)] >= HEIGHTS[own]
+    }
+
+    assert upward == set()
+
+
+@pytest.mark.parametrize(
+    ("library", "users"),
+    [("pyspark", ["validated/engines/spark.py"]), ("duckdb", ["validated/engines/duckdb.py"]), ("devtools", [])],
+)
+def test_library_is_imported_in_one_place(library, users):
+    found = [path for path in SOURCES if any(module.split(".")[0] == library for module in imported_by(path))]
+
+    assert [str(path.relative_to(ROOT)) for path in found] == users
