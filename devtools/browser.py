@@ -45,6 +45,6 @@ def _install(playwrights_own: Path) -> str:
 
 if __name__ == "__main__":
     with chromium() as browser:
-        page = browser.new_page(viewport={"width": 1000, "height": 600})
+        page = browser.new_page(viewport={"width": 1000, "height": 760})
         page.goto(Path(sys.argv[1]).absolute().as_uri())
-        page.screenshot(path=sys.argv[2], full_page=True)
+        page.screenshot(path=sys.argv[2])

@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import singer
 
 from tap_diaper.catalog import REPLICATION_KEY, STREAM, Selection
@@ -21,6 +22,11 @@ SHOPS_AT_ONCE = 3
 RECORDS_PER_WRITE = 2000
 
 log = logging.getLogger(__name__)
+
+
+class _Message(msgspec.Struct, gc=False, tag_field="type", tag="RECORD"):
+    record: Any
+    stream: str = STREAM
 
 
 def read_state(path: Path | None) -> dict[str, Any]:
@@ -70,11 +76,11 @@ def _shelves(settings: Settings) -> Iterator[tuple[str, list[Any]]]:
 def _write_records(shop: str, items: list[Any], selection: Selection) -> None:
     # singer.write_record flushes every line, which costs more than all else here.
     for start in range(0, len(items), RECORDS_PER_WRITE):
-        messages = [
-            {"type": "RECORD", "stream": STREAM, "record": _record(item, shop, selection)}
-            for item in items[start : start + RECORDS_PER_WRITE]
-        ]
-        sys.stdout.buffer.write(b"\n".join(map(exact_json.dumps, messages)) + b"\n")
+        messages = [_Message(_record(item, shop, selection)) for item in items[start : start + RECORDS_PER_WRITE]]
+        try:
+            sys.stdout.buffer.write(exact_json.strict_encoder.encode_lines(messages))
+        except ValueError:  # NaN or a lone surrogate, which the target will reject
+            sys.stdout.buffer.write(b"\n".join(map(exact_json.dumps, messages)) + b"\n")
     sys.stdout.buffer.flush()
     tags = {"endpoint": STREAM, "shop": shop}
     singer.metrics.log(log, singer.metrics.Point("counter", singer.metrics.Metric.record_count, len(items), tags))
@@ -83,7 +89,8 @@ def _write_records(shop: str, items: list[Any], selection: Selection) -> None:
 def _record(item: Any, shop: str, selection: Selection) -> Any:
     if not isinstance(item, dict):
         return item
-    record = item | {"store_name": shop}
+    record = item
+    record["store_name"] = shop
     if not record.keys() <= selection.fields:
         # Undeclared fields go last: singer-io's target-csv writes cells in the record's order.
         for name in [name for name in record if name not in selection.fields]:

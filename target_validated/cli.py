@@ -1,6 +1,5 @@
 """The target-validated command."""
 
-import gc
 import os
 import sys
 from contextlib import ExitStack, redirect_stdout
@@ -59,7 +58,6 @@ def main(
     from validated import plugins
     from validated.expectations.parameters import Parameters
 
-    gc.set_threshold(100_000)  # records make no cycles, and looking for them costs a fifth of the run
     recording = Recording("load", result_path)
     with recording.catching_failures(), redirect_stdout(sys.stderr):  # a plugin's print must not pass for state
         recording.result.data_state = "Nothing was published."

@@ -9,6 +9,8 @@ from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
+from validated import durable
+
 MARK_BYTES = 64 * 1024
 
 
@@ -42,10 +44,9 @@ class Journal:
         follows = last and last.step == step and last.line_of(seq) == first_line
         if not (last and follows and self._size - last.offset < MARK_BYTES):
             self._marks.append(_Mark(seq, self._size, first_line, step))
-        rest = memoryview(block if block.endswith(b"\n") else block + b"\n")
-        self._size += len(rest)
-        while rest:
-            rest = rest[self._file.write(rest) :]
+        block = block if block.endswith(b"\n") else block + b"\n"
+        durable.write_all(self._file, block)
+        self._size += len(block)
         self.next_seq += lines
         return seq
 

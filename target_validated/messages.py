@@ -3,10 +3,11 @@
 import codecs
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from decimal import Decimal
 from itertools import groupby
 from operator import attrgetter
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 from msgspec import UNSET, Raw
@@ -23,7 +24,7 @@ BLANK, STRAY_TEXT, BROKEN, TOO_DEEP, UNSOUND_RECORD = " blank", " text", " broke
 class Record(msgspec.Struct, gc=False, omit_defaults=True):
     """A RECORD whose envelope is in order."""
 
-    type: str
+    type: Literal["RECORD"]
     stream: str
     record: Raw
     version: int | None = None
@@ -52,19 +53,14 @@ _NOT_OPENERS = bytes(set(range(256)) - set(b"{[\n"))
 _ONE_OPENER = bytes.maketrans(b"[", b"{")
 _MESSAGE_INSIDE = re.compile(rb'"type"\s*:\s*"(?:RECORD|SCHEMA|STATE|BATCH|ACTIVATE_VERSION)"|"record"\s*:', re.I)
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_type, _stream = attrgetter("type"), attrgetter("stream")
+_stream = attrgetter("stream")
 
 
 def parse(lines: list[bytes], block: bytes) -> list[list[Record] | Message]:
     """Each line's message, with neighbouring records of one stream together. `block` is the lines, joined."""
     if _is_plain(block):
-        try:
-            records = list(map(_decode_record, lines))
-        except _UNDECODABLE:
-            pass
-        else:
-            if list(map(_type, records)).count("RECORD") == len(records):
-                return [list(alike) for _, alike in groupby(records, _stream)]
+        with suppress(*_UNDECODABLE):
+            return [list(alike) for _, alike in groupby(map(_decode_record, lines), _stream)]
     parsed: list[Any] = []
     for stream, alike in groupby(map(parse_line, lines), lambda found: type(found) is Record and found.stream):
         run = list(alike)
@@ -77,7 +73,7 @@ def parse_line(line: bytes) -> Record | Message:
         record = _decode_record(line)
     except _UNDECODABLE:
         return _parse_slowly(line)
-    return record if record.type == "RECORD" and _is_plain(line) else _parse_slowly(line)
+    return record if _is_plain(line) else _parse_slowly(line)
 
 
 def record_in(line: bytes) -> dict[str, Any]:
@@ -152,7 +148,8 @@ def _parse_slowly(line: bytes) -> Record | Message:
     if message.type != "RECORD" or message.stream is None or message.record is UNSET:
         return message
     try:
-        return msgspec.structs.replace(_decode_record(text.decode()), type="RECORD")
+        as_written = msgspec.json.decode(text.decode(), type=dict[str, Raw])
+        return _decode_record(msgspec.json.encode(as_written | {"type": "RECORD"}))
     except _UNDECODABLE:
         if unsoundness(message):
             return msgspec.structs.replace(message, type=UNSOUND_RECORD)

@@ -31,20 +31,23 @@ class Source:
 
     def blocks(self) -> Iterator[list[bytes]]:
         """Whole lines, as many at a time as have arrived."""
+        # The buffer's own readline is no use here: after it, read1 would give only the few bytes left in the buffer.
+        unended: list[bytes] = []
+        size = 0
         while block := self.file.read1(BLOCK_BYTES):
             lines = io.BytesIO(block).readlines()
-            if not block.endswith(b"\n"):
-                lines[-1] += self.file.readline(LINE_LIMIT + 2 - len(lines[-1]))
-                if len(lines[-1]) > LINE_LIMIT and len(lines[-1].rstrip(b"\r\n")) > LINE_LIMIT:
-                    yield lines[:-1]
-                    raise LineTooLong
-                if self.wait_for_tap and not lines[-1].endswith(b"\n"):
-                    yield lines[:-1]
-                    self.wait_for_tap()  # its exit code says more than its cut last line
-                    lines = lines[-1:]
-            yield lines
+            if size + len(lines[0].rstrip(b"\r\n")) > LINE_LIMIT:
+                raise LineTooLong
+            rest = b"" if block.endswith(b"\n") else lines.pop()
+            if lines:
+                lines[0], unended, size = b"".join([*unended, lines[0]]), [], 0
+                yield lines
+            unended.append(rest)
+            size += len(rest)
         if self.wait_for_tap:
-            self.wait_for_tap()
+            self.wait_for_tap()  # its exit code says more than its cut last line
+        if size:
+            yield [b"".join(unended)]
 
 
 @contextmanager

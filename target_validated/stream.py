@@ -25,7 +25,8 @@ from validated.schema.check import SchemaCheck
 from validated.staging.rows import Rows
 from validated.staging.stage import Stage
 
-BATCH_RECORDS = 400
+BATCH_CELLS = 3500  # enough to spread the cost of a batch, and few enough to stay in the processor's cache
+LEAST_BATCH = 80
 
 
 class Stream:
@@ -89,7 +90,7 @@ class Stream:
         self.last_record_seq = first_seq + len(messages) - 1
         self._seqs += range(first_seq, first_seq + len(messages))
         self._messages += messages
-        if len(self._messages) >= BATCH_RECORDS:
+        if len(self._messages) >= max(BATCH_CELLS // (len(self.stage.columns) or 1), LEAST_BATCH):
             self.flush()
 
     def add_unsound(self, seq: int, message: Message) -> None:
@@ -129,7 +130,9 @@ class Stream:
         if DELETED_AT in values and DELETED_AT not in self.screen.layout.kinds:
             self._declare(DELETED_AT)
         if faults:
-            good = [place not in faults for place in range(len(seqs))]
+            good = [True] * len(seqs)
+            for place in faults:
+                good[place] = False
             seqs = list(compress(seqs, good))
             values = {name: list(compress(column, good)) for name, column in values.items()}
         self.stage.append(seqs, values)

@@ -163,6 +163,10 @@ def example(folder, name):
     shutil.copytree(ROOT / "examples" / name, folder, ignore=leftovers, dirs_exist_ok=True)
 
 
+def blocks(page, language):
+    return re.findall(rf"(?ms)^```{language}\n(.*?)^```", page.read_text())
+
+
 def read_parquet(path):
     return duckdb.sql(f"from '{path / '*.parquet' if path.is_dir() else path}' order by all").fetchall()
 

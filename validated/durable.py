@@ -1,5 +1,6 @@
 """Files that survive a crash: whole or absent, never half written."""
 
+import io
 import os
 from collections.abc import Iterable
 from pathlib import Path
@@ -29,3 +30,10 @@ def sync(path: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def write_all(file: io.FileIO, content: bytes) -> None:
+    """For a file with no buffer, which may take only a part."""
+    rest = memoryview(content)
+    while rest:
+        rest = rest[file.write(rest) :]

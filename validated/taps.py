@@ -1,5 +1,6 @@
 """What our taps have in common: their options, state file, catalog and way of failing."""
 
+import gc
 import logging
 import os
 from collections.abc import Iterator
@@ -36,6 +37,7 @@ def options(command: about.Command) -> about.Command:
 def running() -> Iterator[None]:
     logging.basicConfig(level=logging.INFO, format="%(levelname)s %(message)s", force=True)
     interrupts.catch()
+    gc.set_threshold(1_000_000)  # records make no cycles, and looking for them is a large part of a run
     try:
         yield
     except BrokenPipeError:

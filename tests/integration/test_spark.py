@@ -1,10 +1,12 @@
 import json
+import shlex
+from pathlib import Path
 
 import duckdb
 import gx_cases
 import pytest
 import read_back
-from harness import example, pipeline, read_parquet, recorded, rule
+from harness import ROOT, blocks, command, example, pipeline, read_parquet, recorded, rule
 
 from devtools import peers
 from devtools.mock import mock_api
@@ -109,20 +111,26 @@ def test_failure_leaves_the_last_good_table_also_behind_urls(tmp_path, on_spark)
     assert [(path.name, read_parquet(path)) for path in (tmp_path / "tables").iterdir()] == [("t.parquet", [(2,)])]
 
 
-def test_spark_submit(tmp_path, api_url):
-    example(tmp_path, "prices")
-    python = peers.SPARK.path()
+def test_documented_commands(tmp_path, api_url):
+    example(tmp_path / "examples/prices", "prices")
+    folder = Path(peers.SPARK.path()).parent
+    script = "\n".join(
+        [f'validated() {{ {shlex.join(peers.validated_with_spark())} "$@"; }}', *blocks(ROOT / "docs/spark.md", "sh")]
+    )
     environment = {
-        "TAP_DIAPER_API_URL": api_url,
-        "PYSPARK_PYTHON": python,
-        "PYTHONPATH": str(peers.ROOT.parent),
+        "MASTER": LOCAL,
+        "PATH": f"{folder}:{peers.environment()['PATH']}",
+        "PYTHONPATH": str(ROOT),
         "SPARK_LOCAL_IP": "127.0.0.1",
+        "TAP_DIAPER_API_URL": api_url,
     }
-    submit = [f"{python.rpartition('/')[0]}/spark-submit", "--master", LOCAL, "submit.py"]
 
-    run = recorded(tmp_path, *submit, "run", "pipeline.yml", "--spark", LOCAL, env=environment)
+    run = command(tmp_path, "bash", "-ec", script, env=environment)
 
-    assert set(run.statuses.values()) == {"succeeded"}
+    assert (
+        run.exit_code,
+        run.stderr.count("rated_brands  succeeded") + run.stdout.count("rated_brands  succeeded"),
+    ) == (0, 2), run.stderr
 
 
 def test_without_java_the_error_says_what_to_install(tmp_path, on_spark):

@@ -126,7 +126,7 @@ def test_failure_says_what_where_the_state_and_the_next_step(target):
         "  quantity  2  first on line 6 (id=3): -3 is below the minimum of 1",
         '  status    1  first on line 7 (id=4): "shiped" is not one of "open", "shipped"',
         unchanged[target.name].format(target.settings.get("default_target_schema"))
-        + f" All 2 rejected records are in {run.result['rejected_path']}.",
+        + f" The 2 rejected records are in {run.result['rejected_path']}.",
         'To load the other 3, set "on_invalid": "quarantine".',
     ]
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import partial
+from functools import cached_property, partial
 from itertools import count
 from pathlib import Path
 
@@ -37,17 +37,17 @@ class DuckDB(Engine):
 
     sum, mean = "fsum", "favg"  # like NumPy's, they do not let rounding errors pile up
 
-    def __init__(self, folder: Path, roomy: bool = False) -> None:
-        """`roomy` is for users' own queries: every core, and a quarter of the memory."""
+    def __init__(self, folder: Path, threads: int = 2, memory: int = FIRST_MEMORY_LIMIT) -> None:
         self._folder = folder
         self.worker = ThreadPoolExecutor(1)  # for queries that run beside Python
         self._numbers = count()
         self._repeats: dict[tuple[str, str], bool] = {}
         self._cursors: set[duckdb.DuckDBPyConnection] = set()
-        self._memory_limit = max(_all_memory() // 4 * roomy, FIRST_MEMORY_LIMIT)
+        self._memory_limit = memory
         self._database = duckdb.connect(
             config={
-                "threads": os.cpu_count() or 2 if roomy else 2,
+                "threads": threads,
+                "async_threads": 0,  # they wait for remote files, and each reserves address space
                 "memory_limit": f"{self._memory_limit}B",
                 "temp_directory": str(folder / "spill"),
                 "autoinstall_known_extensions": False,
@@ -56,6 +56,16 @@ class DuckDB(Engine):
         )
         # The host's zone and locale would otherwise choose both.
         self._database.execute("set global TimeZone = 'UTC'; set global Calendar = 'gregorian'")
+
+    @classmethod
+    def roomy(cls, folder: Path) -> "DuckDB":
+        """For users' own queries: every core, and a quarter of the memory."""
+        return cls(folder, os.cpu_count() or 2, _all_memory() // 4)
+
+    @cached_property
+    def for_parts(self) -> "DuckDB":
+        """For queries on one small file. Under a tight limit, DuckDB would give its memory back after each."""
+        return DuckDB(self._folder, threads=1, memory=_all_memory())
 
     def close(self) -> None:
         self.worker.shutdown(cancel_futures=True)

@@ -14,7 +14,7 @@ BATCH_ROWS = 5000
 # Rows are numbered as they are scanned, so every scan of a table must take the same way.
 SESSION = """
     set max_parallel_workers_per_gather = 0; set synchronize_seqscans = off; set enable_indexonlyscan = off;
-    set cursor_tuple_fraction = 1; set jit = off
+    set cursor_tuple_fraction = 1
 """
 _KINDS = {
     **dict.fromkeys(["int2", "int4", "int8"], Kind.INTEGER),

@@ -16,6 +16,7 @@ Connection = psycopg.Connection[tuple[Any, ...]]
 # Whatever the server or the environment prefers, values must be read and written in one way.
 SESSION = """
     set timezone = 'UTC'; set datestyle = 'ISO, YMD'; set extra_float_digits = 3; set client_encoding = 'UTF8';
+    set jit = off;
     set standard_conforming_strings = on; set default_transaction_isolation = 'read committed';
     select set_config('synchronous_commit', 'on', false) where current_setting('synchronous_commit') = 'off'
 """

@@ -72,8 +72,10 @@ def _write(path: Path, template: str, **context: Any) -> None:
 
 @cache
 def _templates() -> jinja2.Environment:
+    compiled = Path(__file__).parent / "__pycache__"  # compiling the templates takes longer than a small run
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
+        bytecode_cache=jinja2.FileSystemBytecodeCache(str(compiled)) if os.access(compiled, os.W_OK) else None,
         autoescape=True,
         trim_blocks=True,
         lstrip_blocks=True,

@@ -92,5 +92,5 @@ def _where_rejected(result: RunResult) -> str | None:
     rejected = sum(stream.rejected for stream in result.streams.values())
     if not result.rejected_path:
         return None
-    subject = "The rejected record is" if rejected == 1 else f"All {rejected:,} rejected records are"
+    subject = "The rejected record is" if rejected == 1 else f"The {rejected:,} rejected records are"
     return f"{subject} in {result.rejected_path}."

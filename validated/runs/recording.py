@@ -1,5 +1,6 @@
 """The frame around a run: whatever happens inside, it ends as a result file, a report, a summary and an exit code."""
 
+import gc
 from validated.errors import as_failure
 import os
 import time
@@ -17,6 +18,7 @@ from validated.settings import RunSettings
 
 class Recording:
     def __init__(self, command: str, copy_path: Path | None) -> None:
+        gc.set_threshold(100_000)  # records make no cycles, and looking for them costs a fifth of a run
         self.result = new_result(command)
         self._started = time.monotonic()
         self._folder: Path | None = None

@@ -121,15 +121,16 @@ def _refuse_to_fetch(uri: str) -> NoReturn:
 
 
 def _explain(error: jsonschema_rs.ValidationError) -> list[Fault]:
-    rule, path = error.kind.name, error.instance_path[1:]
-    detail: Any = error.kind.value
+    kind = error.kind
+    rule, path = kind.name, error.instance_path[1:]
+    detail: Any = kind.value
     if rule == "required":
         return [Fault.at([*path, detail], rule, "a required field is missing")]
     if rule in ("additionalProperties", "unevaluatedProperties"):
         return [Fault.at([*path, name], rule, "the schema does not allow this field") for name in detail]
     if rule == "pattern" and detail in _FORMATS:
         rule, detail = "format", _FORMATS[detail]
-    reason = _REASONS.get(rule, f'breaks the schema\'s "{rule}"').format(_describe(rule, detail))
+    reason = (_REASONS.get(rule) or f'breaks the schema\'s "{rule}"').format(_describe(rule, detail))
     return [Fault.at(path, rule, reason, wording.show(error.instance))]
 
 

@@ -63,11 +63,13 @@ class Rows:
     def csv(self, expressions: Sequence[str], options: str) -> Iterator[bytes]:
         """The rows in their order, a part at a time. The next parts are made while the caller writes."""
 
+        engine = self.engine.for_parts if len(self.parts) > 1 else self.engine
+
         def render(part: Part) -> bytes:
             path = self.engine.new_path(".csv")
             order = "order by seq" if self.left_out else ""
             query = f"select {', '.join(expressions)} from {self._relation([part])} {order}"
-            self.engine.copy(query, path, f"format csv, header false, {options}")
+            engine.copy(query, path, f"format csv, header false, {options}")
             content = path.read_bytes()
             path.unlink()
             return content

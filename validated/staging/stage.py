@@ -7,22 +7,25 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import replace
 from decimal import Decimal
+from itertools import repeat
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
 
+from validated import durable
 from validated.engines.duckdb import MEGABYTE, DuckDB, json_lines
 from validated.kinds import Kind
 from validated.staging.rows import Part, Rows
 from validated.staging.text_table import TextColumn
 
-SPOOL_BYTES = 4 * MEGABYTE
+SPOOL_BYTES = 6 * MEGABYTE
 PLAIN_DIGITS = 100  # an integer whose exponent is beyond this keeps its exponent
 # These files are read soon and then deleted, so little effort goes into making them small.
 PART_FORMAT = "format parquet, compression uncompressed, dictionary_size_limit 2000, write_bloom_filter false"
 
 _encode = msgspec.json.Encoder().encode
+_split = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
 
 class _Line(NamedTuple):
@@ -56,8 +59,8 @@ class Stage:
             column = self.columns[name]
             pieces += [b',"%b":' % column.id.encode(), encode_column(items, column.kind)]
         line = b"".join([*pieces, b"}\n"])
-        with self._spool.open("ab") as file:
-            file.write(line)
+        with self._spool.open("ab", buffering=0) as file:  # not kept open: a run may have hundreds of streams
+            durable.write_all(file, line)
         self._count += len(seqs)
         self._spooled.append(_Line(len(line), seqs[0], seqs[-1]))
         self._spooled_bytes += len(line)
@@ -73,24 +76,26 @@ class Stage:
         if lines := self._spooled:
             kinds = {column.id: column.kind for column in self.columns.values()}
             part = Part(self._engine.new_path(".parquet"), kinds, lines[0].first_seq, lines[-1].last_seq)
-            self._parts.append(self._engine.worker.submit(self._convert, self._spool, max(lines).size, part))
+            is_small = not self._parts and self._spooled_bytes < SPOOL_BYTES  # not worth a second engine
+            engine = self._engine if is_small else self._engine.for_parts
+            self._parts.append(self._engine.worker.submit(self._convert, engine, self._spool, max(lines).size, part))
             self._spool, self._spooled, self._spooled_bytes = self._engine.new_path(".jsonl"), [], 0
 
-    def _convert(self, spool: Path, longest_line: int, part: Part) -> Part:
+    def _convert(self, engine: DuckDB, spool: Path, longest_line: int, part: Part) -> Part:
         types = {"seq": "bigint[]"} | dict.fromkeys(part.kinds, "varchar[]")
         unnested = ", ".join(f"unnest({name}) as {name}" for name in types)
         query = f"select {unnested} from {json_lines(spool, types, longest_line)}"
-        self._engine.copy(query, part.path, PART_FORMAT)
+        engine.copy(query, part.path, PART_FORMAT)
         spool.unlink()
         return part
 
 
 def encode_column(values: Sequence[Any], kind: Kind) -> bytes:
     """A JSON array whose items DuckDB reads as each value's text. It would round a number that has no quotes."""
-    if kind.is_json:
-        texts = (msgspec.json.format(_encode(value), indent=-1).decode() for value in values)
-        return _encode([None if text == "null" else text for text in texts])
     encoded = _encode(values)
+    if kind.is_json:
+        texts = list(map(str, _split(msgspec.json.format(encoded, indent=-1)), repeat("utf-8")))
+        return _encode([None if text == "null" else text for text in texts] if "null" in texts else texts)
     if kind is Kind.NUMBER:
         quoted = b'["' + encoded[1:-1].replace(b'"', b"").replace(b",", b'","') + b'"]'
         return quoted.replace(b'"null"', b"null")

@@ -21,7 +21,7 @@ class DuckDBLake(Lake):
     engine: DuckDB
 
     def __init__(self, shared: Shared) -> None:
-        self.engine = DuckDB(Path(tempfile.mkdtemp(dir=shared.scratch)), roomy=True)
+        self.engine = DuckDB.roomy(Path(tempfile.mkdtemp(dir=shared.scratch)))
         shared.engines.append(self.engine)  # other steps may use the sources that it read
         super().__init__(shared)
 

@@ -14,7 +14,8 @@ FORMULA = r"(?s)[\s\v\pZ\x{85}\x{1c}-\x{1f}]*(=|[+\-@].*(\||\pL\())"
 
 
 def is_formula(text: str) -> str:
-    return f"regexp_matches({text}, {string('^' + FORMULA)})"
+    """Most text starts with a letter, which a comparison rules out far more quickly than the regex."""
+    return f"(case when {text} < 'A' or {text} > '~' then regexp_matches({text}, {string('^' + FORMULA)}) end)"
 
 
 def looks_escaped(text: str) -> str:

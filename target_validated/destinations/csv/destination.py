@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from datetime import UTC, datetime, timedelta
 from itertools import chain
 from pathlib import Path
@@ -135,16 +135,26 @@ class CsvFiles:
         kinds = _widened(stored, table, str(path))
         header = self._spelling.header(rows.engine, list(kinds))
         merging = merge.Merge(table, stored, kinds, self._spelling, self._settings.hard_delete)
+        formulas = self._formulas(rows, kinds)
         if stored or table.retirement:
             body = merging.chunks(str(path))
         else:
-            cells = [self._spelling.cell(column.id, column.kind, kinds[column.name]) for column in rows.columns]
+            plain = replace(self._spelling, escape_formulas=False)
+            cells = [
+                (self._spelling if formulas.get(column.name) else plain).cell(
+                    column.id, column.kind, kinds[column.name]
+                )
+                for column in rows.columns
+            ]
             body = rows.csv(cells, self._spelling.options)
         self._folder.draft(path.name, chain([self._spelling.line(header)], body))
         if target.mode != "append":
             ledger.files[path.name] = self._entry(target, kinds, header)
         loaded = rows.count - (merging.matched if target.mode == "insert_ignore" else 0)
-        notes = self._escaped_note(rows, kinds) + shared.retired_note(merging.retired, self._settings.hard_delete)
+        notes = shared.retired_note(merging.retired, self._settings.hard_delete)
+        if escaped := sum(formulas.values()):
+            values = wording.count(escaped, "value")
+            notes.append(f'Put an apostrophe before {values} that a spreadsheet would run ("escape_formulas").')
         return Receipt(str(path), loaded, notes)
 
     def _new_path(self, target: Target, moment: datetime) -> Path:
@@ -153,11 +163,13 @@ class CsvFiles:
             moment += timedelta(seconds=1)
         return path
 
-    def _escaped_note(self, rows: Rows, kinds: dict[str, Kind]) -> list[str]:
-        texts = [as_text.plain(column.id, column.kind) for column in rows.columns if kinds[column.name] is Kind.TEXT]
-        escaped = sum(rows.measure([count_where(is_formula(text)) for text in texts if self._settings.escape_formulas]))
-        values = wording.count(escaped, "value")
-        return [f'Put an apostrophe before {values} that a spreadsheet would run ("escape_formulas").'] * bool(escaped)
+    def _formulas(self, rows: Rows, kinds: dict[str, Kind]) -> dict[str, int]:
+        """How many values of each column get escaped."""
+        texts = [
+            column for column in rows.columns if kinds[column.name] is Kind.TEXT and self._settings.escape_formulas
+        ]
+        counts = rows.measure([count_where(is_formula(as_text.plain(column.id, column.kind))) for column in texts])
+        return {column.name: count for column, count in zip(texts, counts, strict=True)}
 
 
 def _stem(target: Target) -> str:

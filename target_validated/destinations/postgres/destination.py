@@ -35,6 +35,10 @@ from validated.staging.rows import Rows
 
 MELTANO_SCHEMA = "melty"
 COMMIT_INQUIRIES = 20
+# A join that spills to disk updates the table's pages in random order.
+ROOM_TO_JOIN = (
+    "select set_config('work_mem', '256MB', true) from pg_settings where name = 'work_mem' and setting::int < 262144"
+)
 
 
 class Postgres:
@@ -93,7 +97,7 @@ class Postgres:
     def publish(self, publication: Publication, before_commit: Callable[[], None]) -> Published:
         # After a failure the run closes the connection, and Postgres rolls back.
         with explaining("at the start of the load"):
-            self._connection.execute("begin")
+            self._connection.execute(f"begin; {ROOM_TO_JOIN}")
             self._store_our_own(publication)
         receipts = [self._load(table, publication.run_id) for table in publication.tables]
         with explaining("at the end of the load"):

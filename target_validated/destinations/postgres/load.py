@@ -96,13 +96,14 @@ class Load:
             )
             if not (target.merges and target.key):
                 return self._expect(self._execute(insert), rows.count)
-            self._refresh(staged)
+            if self._refresh(staged) == rows.count and target.mode == "upsert":
+                return rows.count  # none is new
             is_new = f"not exists (select from {self._name.sql} as old where {self._same_key()})"
             inserted = self._change(f"{insert} where {is_new}", f"{staged} as new where {is_new}")
         return inserted if target.mode == "insert_ignore" else rows.count
 
-    def _refresh(self, staged: str) -> None:
-        """UPDATE and INSERT rather than ON CONFLICT, which needs an index that a user's table may lack."""
+    def _refresh(self, staged: str) -> int:
+        """Returns how many rows changed. ON CONFLICT would need an index that a user's table may lack."""
         resettable = [name for name, column in self._stored.columns.items() if column.ours or name != EXTRA]
         changes = {}
         for name in shared.refreshed(self._table, resettable):
@@ -111,7 +112,7 @@ class Load:
             elif placement not in self._key:
                 changes[identifier(placement.name)] = _arriving(placement)
         if not changes:
-            return
+            return 0
         joined = f"{staged} as new where {self._same_key()}"
         if self._table.target.mode == "upsert" and not self._key_is_sure():
             key = ", ".join(map(_arriving, self._key))
@@ -124,7 +125,7 @@ class Load:
         differs = f"row({old})::record *<> row({new})::record"
         assignments = ", ".join(f"{name} = {value}" for name, value in changes.items())
         update = f"update {self._name.sql} as old set {assignments} from {joined} and {differs}"
-        self._change(update, f"{self._name.sql} as old, {joined} and {differs}")
+        return self._change(update, f"{self._name.sql} as old, {joined} and {differs}")
 
     def _change(self, statement: str, affected: str) -> int:
         if not self._stored.has_triggers:
