@@ -6,24 +6,25 @@ from pathlib import Path
 from typing import Annotated
 from urllib.parse import urlsplit
 
-from msgspec import Meta, Struct
+from msgspec import Struct
 
 from validated import config, formats
 from validated.errors import UsageFailure
+from validated.settings import about
 
 
 class Settings(Struct, frozen=True):
-    api_url: Annotated[str, Meta(description="The server's root")] = "http://127.0.0.1:5000"
+    api_url: Annotated[str, about("The server's root")] = "http://127.0.0.1:5000"
     api_key: Annotated[
         str,
-        Meta(min_length=1, description="The API key; the default is the mock's", extra_json_schema={"secret": True}),
+        about("The API key; the default is the mock's", min_length=1, secret=True),
     ] = "scientist007"
-    shops: Annotated[list[str], Meta(description="The shops to read, in this order; all of them if empty")] = []
-    start_date: Annotated[str | None, Meta(description="Skip items dated before this day")] = None
-    incremental: Annotated[bool, Meta(description="Read each shop from its bookmark on")] = False
-    timeout: Annotated[float, Meta(gt=0, le=86400, description="Seconds to wait for the server")] = 30
-    max_retries: Annotated[int, Meta(ge=0, description="Further tries for each request")] = 6
-    user_agent: Annotated[str, Meta(pattern=r"^[!-~][ -~]*\Z", description="The User-Agent header")] = "tap-diaper"
+    shops: Annotated[list[str], about("The shops to read, in this order; all of them if empty")] = []
+    start_date: Annotated[str | None, about("Skip items dated before this day")] = None
+    incremental: Annotated[bool, about("Read each shop from its bookmark on")] = False
+    timeout: Annotated[float, about("Seconds to wait for the server", gt=0, le=86400)] = 30
+    max_retries: Annotated[int, about("Further tries for each request", ge=0)] = 6
+    user_agent: Annotated[str, about("The User-Agent header", pattern=r"^[!-~][ -~]*\Z")] = "tap-diaper"
 
 
 def load(path: Path | None) -> Settings:

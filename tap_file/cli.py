@@ -30,8 +30,6 @@ def main(
         if discover:
             sync.discover(settings.load(config_path, files))
         else:
-            # Until this mark is cleared, a target knows that the input is not whole.
-            sync.write(
-                {"type": "STATE", "value": (state := sync.read_state(state_path)) | {"currently_syncing": "files"}}
-            )
+            state = sync.read_state(state_path)
+            sync.write_state(state, syncing="files")  # before anything can fail
             sync.sync(settings.load(config_path, files), catalog_path, state)

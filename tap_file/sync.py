@@ -38,7 +38,12 @@ def read_state(path: Path | None) -> dict[str, Any]:
     return dict(state)
 
 
-def write(message: dict[str, Any]) -> None:
+def write_state(state: dict[str, Any], syncing: str | None) -> None:
+    """While a stream is syncing, a target knows that the input is not whole."""
+    _write({"type": "STATE", "value": state | {"currently_syncing": syncing}})
+
+
+def _write(message: dict[str, Any]) -> None:
     sys.stdout.buffer.write(exact_json.dumps(message) + b"\n")
     sys.stdout.buffer.flush()
 
@@ -55,9 +60,9 @@ def sync(streams: list[StreamSettings], catalog_path: Path | None, state: dict[s
     for chosen in streams:
         choices = taps.Choices.read(catalog_path, chosen.stream)
         if choices.selected:
-            write({"type": "STATE", "value": state | {"currently_syncing": chosen.stream}})
+            write_state(state, syncing=chosen.stream)
             state = _sync_stream(chosen, choices, state)
-    write({"type": "STATE", "value": state | {"currently_syncing": None}})
+    write_state(state, syncing=None)
 
 
 def _sync_stream(chosen: StreamSettings, choices: taps.Choices, state: dict[str, Any]) -> dict[str, Any]:
@@ -90,7 +95,7 @@ def _send(chosen: StreamSettings, names: list[str], left_out: frozenset[str], wi
         schema = _schema(files, left_out)
         if rows.measure([f"count({files.cells.flaw})"])[0]:
             schema["patternProperties"] = schema.get("patternProperties", {}) | {f"^{MALFORMED}$": {"not": {}}}
-        write({"type": "SCHEMA", "stream": chosen.stream, "schema": schema, "key_properties": chosen.key_properties})
+        _write({"type": "SCHEMA", "stream": chosen.stream, "schema": schema, "key_properties": chosen.key_properties})
         if with_records:
             sys.stdout.buffer.writelines(rows.csv([_message(chosen.stream, files)], LINES))
         for note in files.cells.survey.notes if with_records else []:
@@ -98,7 +103,7 @@ def _send(chosen: StreamSettings, names: list[str], left_out: frozenset[str], wi
         counter = {
             "type": "counter",
             "metric": "record_count",
-            "value": rows.count * with_records,
+            "value": rows.count if with_records else 0,
             "tags": {"endpoint": chosen.stream},
         }
         log.info("METRIC: %s", exact_json.dumps(counter).decode())

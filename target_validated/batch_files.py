@@ -11,7 +11,7 @@ import msgspec
 
 from target_validated.messages import Message
 from target_validated.source import LineTooLong, Source
-from validated import exact_json, wording
+from validated import exact_json, limits, wording
 from validated.errors import InputFailure
 
 _ADVICE = "Have the tap write local JSON Lines files, plain or gzipped, or switch its batches off."
@@ -34,7 +34,9 @@ def record_lines(batch: Message, path: Path, where: str) -> Iterator[list[bytes]
                 records = (line.removeprefix(codecs.BOM_UTF8).strip() for line in lines)
                 yield [_message(start, record) if record else b"\n" for record in records]
     except LineTooLong:
-        raise InputFailure(f"{where} lists {path}, which has a line over 64 MB.", "Split that record.") from None
+        raise InputFailure(
+            f"{where} lists {path}, with a line {limits.OVER_THE_LINE_LIMIT}.", "Split that record."
+        ) from None
     except (OSError, EOFError, ValueError, zlib.error) as error:
         reason = getattr(error, "strerror", None) or "it is damaged or cut short"
         raise InputFailure(f"{where} lists {path}, which cannot be read: {reason}.", "Run the tap again.") from None

@@ -9,7 +9,7 @@ import click
 
 from target_validated import settings
 from validated import about as about_command
-from validated.errors import DestinationFailure, UsageFailure
+from validated.errors import EXIT_CODES, DestinationFailure, UsageFailure
 from validated.runs.recording import Recording
 
 SUMMARY = "Check Singer records against their schemas and expectations, then publish them."
@@ -19,8 +19,7 @@ FILE = click.Path(path_type=Path)
 
 @click.command(
     help=f"{SUMMARY}\n\nThe records come from stdin, from --input, or from a tap given after `--`.",
-    epilog="Exit codes: 0 done; 1 the data failed its checks; 2 wrong usage, config or suite;"
-    " 3 broken or unfinished input; 4 the destination or the disk failed.",
+    epilog=EXIT_CODES,
 )
 @click.option(
     "--config",

@@ -12,7 +12,7 @@ from target_validated.journal import Journal
 from target_validated.messages import Message, Record
 from target_validated.source import LineTooLong
 from target_validated.stream import Stream
-from validated import wording
+from validated import limits, wording
 from validated.errors import InputFailure
 from validated.schema.check import InvalidSchema, SchemaCheck
 
@@ -46,7 +46,7 @@ class Intake:
                 show_progress(self._journal.next_seq - 1)
         except LineTooLong:
             raise InputFailure(
-                f"Line {self._next_line:,} is over 64 MB, the limit for one message.", "Have the tap split that record."
+                f"Line {self._next_line:,} is {limits.OVER_THE_LINE_LIMIT}.", "Have the tap split that record."
             ) from None
         finally:
             self._flush()
@@ -123,11 +123,11 @@ class Intake:
             case messages.STRAY_TEXT:
                 self._skip("of plain text", where)
             case messages.BROKEN:
-                advice = "The tap may have died; see its log." if message.value == "is cut short" else TAP_IS_WRONG
+                advice = "The tap may have died; see its log." if message.value == messages.CUT_SHORT else TAP_IS_WRONG
                 raise InputFailure(f"{where} looks like a message, but {message.value}.", advice)
             case messages.TOO_DEEP:
                 raise InputFailure(
-                    f"{where} is nested more than {messages.NESTING_LIMIT} levels deep, which is the limit.",
+                    f"{where} is nested more than {limits.NESTING} levels deep, which is the limit.",
                     "Deselect that field in the tap, or have it sent as text.",
                 )
             case _:

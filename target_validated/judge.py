@@ -8,7 +8,7 @@ from pathlib import Path
 from target_validated.bookkeeping import EXTRA, VERSION
 from target_validated.cleaning.apply import clean
 from target_validated.destinations.protocol import Destination, Misfit, Target
-from target_validated.rejects import Rejects, shown
+from target_validated.rejects import Rejects, all_shown, shown
 from target_validated.screen import NULL_KEY
 from target_validated.settings import Settings
 from target_validated.stream import Stream
@@ -105,7 +105,7 @@ class Judge:
 
     def _reject(self, stream: Stream, verdict: Verdict) -> Path:
         assert verdict.culprits
-        value = " || ', ' || ".join(shown(column.text, column) for column in verdict.columns) or "'the row'"
+        value = all_shown((column.text, column) for column in verdict.columns)
         fields = ", ".join(column.name for column in verdict.columns)
         fault = Fault.at(
             [fields], verdict.expectation.rule.name, f"breaks the rule that {verdict.expectation.sentence}"

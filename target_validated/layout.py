@@ -10,12 +10,12 @@ from typing import Any
 import msgspec
 from msgspec import Raw
 
+from validated import limits
 from validated.errors import UsageFailure
 from validated.kinds import Kind
 from validated.schema.drafts import Schema
 from validated.schema.types import TypeReader
 
-COLUMN_LIMIT = 10_000
 NULL = Raw(b"null")
 
 _decode_maps = msgspec.json.Decoder(list[dict[str, Raw]]).decode
@@ -88,7 +88,7 @@ class Layout:
 
     def _read(self, types: TypeReader, node: Any, prefix: str, depth: int, whole: Sequence[str]) -> "Layout":
         for field, rule in types.properties(node).items():
-            if len(self.kinds) > COLUMN_LIMIT:  # the caller refuses it; a recursive schema need not unfold
+            if len(self.kinds) > limits.COLUMNS:  # the caller refuses it; a recursive schema need not unfold
                 break
             if depth and field not in whole and types.is_object(rule) and types.properties(rule):
                 inner = self._fields[field] = Layout()._read(types, rule, f"{prefix}{field}__", depth - 1, ())

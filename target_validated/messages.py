@@ -12,13 +12,12 @@ from typing import Any, Literal
 import msgspec
 from msgspec import UNSET, Raw
 
-from validated import exact_json, wording
+from validated import exact_json, limits, wording
 from validated.schema.fault import Fault
-
-NESTING_LIMIT = 100
 
 # Types of our own for lines that are not plain messages. No tap's type has a space in front.
 BLANK, STRAY_TEXT, BROKEN, TOO_DEEP, UNSOUND_RECORD = " blank", " text", " broken", " deep", " unsound"
+CUT_SHORT = "is cut short"
 
 
 class Record(msgspec.Struct, gc=False, omit_defaults=True):
@@ -121,7 +120,7 @@ def _is_plain(text: bytes) -> bool:
         text.isascii() or text.decode()
     except UnicodeDecodeError:
         return False
-    return b"{" * NESTING_LIMIT not in text.translate(_ONE_OPENER, _NOT_OPENERS)
+    return b"{" * limits.NESTING not in text.translate(_ONE_OPENER, _NOT_OPENERS)
 
 
 def _parse_slowly(line: bytes) -> Record | Message:
@@ -136,7 +135,7 @@ def _parse_slowly(line: bytes) -> Record | Message:
     except RecursionError:
         return Message(TOO_DEEP)
     except ValueError:
-        return Message(BROKEN, value="is not valid JSON" if line.endswith(b"\n") else "is cut short")
+        return Message(BROKEN, value="is not valid JSON" if line.endswith(b"\n") else CUT_SHORT)
     if not isinstance(fields.get("type"), str):
         return Message(BROKEN, value='has no "type"')
     message = Message(**{name: fields[name] for name in Message.__struct_fields__ if name in fields})
@@ -160,8 +159,8 @@ def _parse_slowly(line: bytes) -> Record | Message:
 
 def _is_too_deep(message: Message) -> bool:
     # A schema takes two levels for each level of the data that it describes.
-    return _deeper(message.schema, 2 * NESTING_LIMIT + 10) or any(
-        _deeper(value, NESTING_LIMIT + 1) for value in (message.record, message.value)
+    return _deeper(message.schema, 2 * limits.NESTING + 10) or any(
+        _deeper(value, limits.NESTING + 1) for value in (message.record, message.value)
     )
 
 

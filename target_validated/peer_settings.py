@@ -5,7 +5,6 @@ from typing import Any
 
 from validated.errors import UsageFailure
 
-# Where two of these give one setting, the earlier wins, as it does in the target that they come from.
 RENAMED = {
     "dbname": "database",
     "output_path": "destination_path",
@@ -62,19 +61,24 @@ REFUSED: dict[str, tuple[list[Any], str]] = {
 KEYS = [*TRANSLATED, *IGNORED, *REFUSED]
 
 
+def with_our_names(one_source: dict[str, Any]) -> dict[str, Any]:
+    """Before configs are merged, so that a later one wins under either name."""
+    given = {key: value for key, value in one_source.items() if value is not None}
+    weakest = {"destination_path": given["output_path_prefix"]} if "output_path_prefix" in given else {}
+    return weakest | one_source | {new: given[old] for old, new in RENAMED.items() if old in given}
+
+
 def translate(given: dict[str, Any]) -> dict[str, Any]:
     given = {key: value for key, value in given.items() if value is not None}
     _refuse_what_we_lack(given)
     ours = {key: value for key, value in given.items() if key not in KEYS}
-    if "output_path_prefix" in given:
-        ours.setdefault("destination_path", given["output_path_prefix"])
-    ours |= {new: given[old] for old, new in RENAMED.items() if old in given}
     if _is_on(given, "flattening_enabled"):
         if "flattening_max_depth" not in given:
             raise UsageFailure('"flattening_enabled" needs "flattening_max_depth".', 'Or set "flatten_depth".')
         ours["flatten_depth"] = given["flattening_max_depth"]
     if ssl_options := _ssl_options(given):
-        ours["ssl_options"] = ssl_options
+        own = ours.get("ssl_options", {})
+        ours["ssl_options"] = ssl_options | own if isinstance(own, dict) else own
     if url := given.get("sqlalchemy_url"):
         overridden = ("host", "port", "user", "password", "database")
         ours = {key: value for key, value in ours.items() if key not in overridden}
@@ -101,10 +105,13 @@ def _refuse_what_we_lack(given: dict[str, Any]) -> None:
 def _ssl_options(given: dict[str, Any]) -> dict[str, Any]:
     if given.get("sqlalchemy_url"):
         return {}
-    wanted = ["ssl_mode", "ssl_certificate_authority"] if _is_on(given, "ssl_enable") else []
-    options = {"sslmode": "verify-full"} if wanted else {"sslmode": "require"} if _is_on(given, "ssl") else {}
-    if "ssl_enable" not in given:  # a mode with no switch beside it is still a wish for TLS
-        wanted = ["ssl_mode", "ssl_certificate_authority"]
+    options = {"sslmode": "require"} if _is_on(given, "ssl") else {}
+    if _is_on(given, "ssl_enable"):
+        options = {"sslmode": "verify-full"}
+    # A mode with no switch beside it is still a wish for TLS.
+    wanted = (
+        ["ssl_mode", "ssl_certificate_authority"] if _is_on(given, "ssl_enable") or "ssl_enable" not in given else []
+    )
     if _is_on(given, "ssl_client_certificate_enable"):
         wanted += ["ssl_client_certificate", "ssl_client_private_key"]
     return options | {SSL_KEYS[key]: given[key] for key in wanted if key in given}

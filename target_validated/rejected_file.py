@@ -14,11 +14,9 @@ from target_validated.intake import Intake
 from target_validated.journal import Journal
 from target_validated.rejects import Rejects
 from validated import durable, exact_json, wording
-from validated.result import Example, FaultGroup
+from validated.result import MOST_FAULT_GROUPS, Example, FaultGroup
 from validated.runs.findings import MOST_SAMPLES, cells_of
 from validated.schema.fault import Fault
-
-MOST_GROUPS = 100
 
 _decode_shallow = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
@@ -66,8 +64,8 @@ class RejectedFile:
     def _tally(self, stream: str, faults: list[Fault], line: int, source: str | None, text: bytes) -> None:
         groups, counted = self._groups[stream], set()
         for fault in faults:
-            kind = fault.kind if self._show_values else fault.column_kind
-            if kind not in groups and len(groups) < MOST_GROUPS:
+            kind = fault.kind(self._show_values)
+            if kind not in groups and len(groups) < MOST_FAULT_GROUPS:
                 groups[kind] = FaultGroup(*kind)
             if kind in groups and kind not in counted:
                 counted.add(kind)
@@ -77,7 +75,7 @@ class RejectedFile:
 
     def _example(self, name: str, fault: Fault, line: int, place: str, text: bytes) -> Example:
         if not self._show_values:
-            return Example(place, {}, line, "", fault.reason if fault.value is None else f"the value {fault.reason}")
+            return Example(place, {}, line, "", fault.told(show_values=False))
         stream, record = self._intake.streams[name], messages.record_in(text)
         key = ", ".join(f"{part}={wording.show(value)}" for part, value in stream.key_of(record).items())
         cells = cells_of(record, list(stream.key_sources.values()), fault.field)

@@ -1,7 +1,7 @@
 """The faults of a run, gathered on disk until they are written out in the input's order."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
@@ -79,3 +79,7 @@ def shown(text: str, column: Field | TextColumn) -> str:
     """SQL for a value as JSON spells it."""
     spelled = f"cast(to_json({text}) as varchar)" if column.kind.is_string else text
     return f"coalesce({spelled}, 'null')"
+
+
+def all_shown(cells: Iterable[tuple[str, Field | TextColumn]]) -> str:
+    return " || ', ' || ".join(shown(*cell) for cell in cells) or "'the row'"

@@ -95,7 +95,7 @@ class Replay:
         key = " || ', ' || ".join(rows.by_name[name].id for name in target.key)
         some = ", ".join(map(str, sorted(stored)[:KEYS_NAMED]))
         keys = rows.engine.rows(f"select {key} from {rows.relation} where seq in ({some}) order by seq")
-        return f" ({'; '.join(wording.shorten(text) for (text,) in keys)}{'; ...' * (len(stored) > KEYS_NAMED)})"
+        return f" ({'; '.join(wording.shorten(text) for (text,) in keys)}{'; ...' if len(stored) > KEYS_NAMED else ''})"
 
 
 def _relation(rows: Rows, seqs: list[int]) -> str:

@@ -180,6 +180,7 @@ class Run:
         if self._replay:
             rows, skipped = self._replay.new_rows(stream.target, rows, self._destination, self._journal)
             notes += skipped
-        notes += [HELD_BACK] * (name in retiring.held_back)
+        if name in retiring.held_back:
+            notes.append(HELD_BACK)
         rows = publishable(stream.target, rows, judgement.key)
         return CheckedTable(stream.target, rows, retiring.retirements.get(name), stream.plan.settings.cleans)

@@ -93,7 +93,6 @@ class Settings(RejectSettings, frozen=True, kw_only=True):
     add_record_metadata: Annotated[bool, about("Add the `_sdc_` columns")] = False
     hard_delete: Annotated[bool, about("ACTIVATE_VERSION deletes old rows, instead of marking them")] = False
     state_id: Annotated[Name | None, about("Store the state with the data, under this name")] = None
-    lock_wait: Annotated[float, about("Seconds to wait for another run that holds the same table", ge=0)] = 60
     streams: Annotated[dict[str, StreamSettings], about("Settings for each stream, by its name or its table's")] = {}
 
 
@@ -101,7 +100,8 @@ def load(sources: Sequence[str]) -> Settings:
     """Later files win over earlier ones, and ENV over all."""
     given: dict[str, Any] = {}
     for source in sorted(sources, key=lambda source: source == "ENV"):
-        given = _merge(given, _environment() if source == "ENV" else config.read_config(Path(source)))
+        written = _environment() if source == "ENV" else config.read_config(Path(source))
+        given = _merge(given, peer_settings.with_our_names(written))
     given = {key: value for key, value in peer_settings.translate(given).items() if value not in (None, "")}
     if isinstance(streams := given.get("streams"), dict):
         given["streams"] = {name: _stream(name, entry) for name, entry in streams.items()}

@@ -10,11 +10,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from validated import wording
+from validated import limits, wording
 from validated.errors import InputFailure, UsageFailure
 
 BLOCK_BYTES = 128 * 1024
-LINE_LIMIT = 64 * 1024 * 1024
 PIPE_BYTES = 1024 * 1024
 GRACE_SECONDS = 5
 
@@ -36,7 +35,7 @@ class Source:
         size = 0
         while block := self.file.read1(BLOCK_BYTES):
             lines = io.BytesIO(block).readlines()
-            if size + len(lines[0].rstrip(b"\r\n")) > LINE_LIMIT:
+            if size + len(lines[0].rstrip(b"\r\n")) > limits.LINE_BYTES:
                 raise LineTooLong
             rest = b"" if block.endswith(b"\n") else lines.pop()
             if lines:
@@ -59,7 +58,7 @@ def open_source(path: Path | None, tap: Sequence[str]) -> Iterator[Source]:
         try:
             file = path.open("rb")
         except OSError as error:
-            raise UsageFailure(f"Cannot read the input {path}: {error.strerror}.", "Check --input.") from None
+            raise UsageFailure(f"Cannot read the input {path}: {error.strerror}.", "Check the path.") from None
         with file:
             yield Source(file)
     elif sys.stdin is None or sys.stdin.isatty():

@@ -37,5 +37,6 @@ def settings_table(settings: type[msgspec.Struct], without: type[msgspec.Struct]
     for key, rule in config.json_schema(settings)["properties"].items():
         default = rule.get("default")
         shown = "" if default in (None, [], {}) else f"`{json.dumps(default)}`"
-        rows += [f"| `{key}` | {shown} | {rule['description']} |"] * (key not in without.__struct_fields__)
+        if key not in without.__struct_fields__:
+            rows.append(f"| `{key}` | {shown} | {rule['description']} |")
     return "\n".join(rows)

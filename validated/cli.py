@@ -10,7 +10,7 @@ from pathlib import Path
 import click
 
 from validated import __version__, console, interrupts, run_folder, wording
-from validated.errors import UsageFailure, as_failure
+from validated.errors import EXIT_CODES, UsageFailure, as_failure
 from validated.runs.recording import Recording
 
 FILE = click.Path(path_type=Path)
@@ -23,10 +23,7 @@ PARAM = click.option("--param", "params", multiple=True, metavar="NAME=VALUE", h
 RESULT = click.option("--result", "result_path", type=FILE, help="Also write result.json here.")
 
 
-@click.group(
-    epilog="Exit codes: 0 done; 1 the data failed its checks; 2 wrong usage, config or suite;"
-    " 3 broken input; 4 the database or the disk failed."
-)
+@click.group(epilog=EXIT_CODES)
 @click.version_option(__version__)
 def main() -> None:
     """Check tables, run pipelines, suggest suites and rebuild reports."""

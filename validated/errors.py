@@ -9,6 +9,7 @@ class Failure(Exception):
     """What went wrong and where, and what to do next."""
 
     exit_code: int
+    meaning: str
 
     def __init__(self, problem: str, advice: str = "", data_state: str = "") -> None:
         super().__init__(f"{problem} {advice}".strip())
@@ -18,27 +19,28 @@ class Failure(Exception):
 
 
 class DataFailure(Failure):
-    """The data failed its checks."""
-
-    exit_code = 1
+    exit_code, meaning = 1, "the data failed its checks"
 
 
 class UsageFailure(Failure):
-    """The command line, a config or a suite is wrong."""
-
-    exit_code = 2
+    exit_code, meaning = 2, "the usage, config or suite is wrong"
 
 
 class InputFailure(Failure):
-    """The input was broken or unfinished, or a tap's source failed."""
-
-    exit_code = 3
+    exit_code, meaning = 3, "the input was broken or unfinished"
 
 
 class DestinationFailure(Failure):
-    """The destination or the disk failed."""
+    exit_code, meaning = 4, "the destination or the disk failed"
 
-    exit_code = 4
+
+EXIT_CODES = (
+    f"Exit codes: 0 done; {'; '.join(f'{kind.exit_code} {kind.meaning}' for kind in Failure.__subclasses__())}."
+)
+
+
+def from_newer_release(what: object) -> DestinationFailure:
+    return DestinationFailure(f"{what} is from a newer release.", "Upgrade singer-validated.")
 
 
 def failure_for(exit_code: int) -> type[Failure]:
@@ -62,8 +64,9 @@ def as_failure(error: BaseException, show_values: bool = True) -> Failure:
         return DestinationFailure("The run ran out of memory.", "Give it more, then run again.")
     if os.environ.get("VALIDATED_DEBUG"):
         raise error
+    detail = f": {str(error)[:300]}" if show_values else ""
     return DestinationFailure(
-        f"An internal error stopped the run: {type(error).__name__}{f': {str(error)[:300]}' * show_values}.",
+        f"An internal error stopped the run: {type(error).__name__}{detail}.",
         "Please report it, with the traceback that VALIDATED_DEBUG=1 gives.",
     )
 

@@ -21,16 +21,8 @@ def is_date(text: str) -> bool:
     return re.fullmatch(DATE, text) is not None
 
 
-def is_time(text: str) -> bool:
-    return re.fullmatch(TIME, text) is not None
-
-
 def is_date_time(text: str) -> bool:
     return re.fullmatch(DATE_TIME, text) is not None
-
-
-def is_decimal(text: str) -> bool:
-    return re.fullmatch(DECIMAL, text) is not None
 
 
 def as_instant(value: object) -> datetime | None:

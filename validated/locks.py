@@ -1,6 +1,7 @@
-"""Keeping other runs out. Waits are bounded, so that cron runs cannot pile up, nor two runs wait for each other."""
+"""Keeping other runs out. A wait for a whole run is bounded, so that runs cannot pile up or wait for each other."""
 
 import fcntl
+import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -46,3 +47,23 @@ def exclusively(path: Path, what: str, seconds: float) -> Iterator[int]:
             yield file.fileno()
         finally:
             fcntl.flock(file, fcntl.LOCK_UN)
+
+
+@contextmanager
+def locked(path: Path, wait: bool = True) -> Iterator[None]:
+    """For short stretches, with no bound on the wait. Without `wait`, raises BlockingIOError instead."""
+    descriptor = take(path, wait)
+    try:
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def take(path: Path, wait: bool) -> int:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+    except BaseException:
+        os.close(descriptor)
+        raise
+    return descriptor

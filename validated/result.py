@@ -1,16 +1,16 @@
 """result.json: the one record of a run. Everything that people read is drawn from it."""
 
-import re
 from pathlib import Path
 from typing import Any
 
 import msgspec
 from msgspec import Struct, field
 
-from validated import exact_json
+from validated import exact_json, wording
 from validated.errors import Failure
 
 FORMAT = 1
+MOST_FAULT_GROUPS = 100
 COUNTS = ("loaded", "rejected", "filtered", "duplicates", "withheld")  # they add up to `received`
 
 
@@ -110,7 +110,7 @@ class FaultGroup(Struct):
     def column(self) -> str:
         """The cell that holds the field."""
         names = self.examples[0].cells if self.examples else {}
-        return self.field if self.field in names else re.split(r"[.\[]", self.field)[0]
+        return self.field if self.field in names else wording.column_of(self.field)
 
 
 class StreamResult(Struct):
@@ -166,6 +166,7 @@ class RunResult(Struct, kw_only=True):
     seconds: float = 0
     command: str = "load"  # or check, sql or pipeline
     title: str = ""
+    job: str = ""  # tells one pipeline's runs from another's
     success: bool = False
     published: bool = False
     exit_code: int = 0

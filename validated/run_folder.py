@@ -1,6 +1,5 @@
 """A run's folder, and the scratch space that lasts only as long as the run."""
 
-import fcntl
 import os
 import re
 import shutil
@@ -9,6 +8,8 @@ from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
+
+from validated import locks
 
 _RUN_ID = re.compile(r"\d{8}T\d{6}-[0-9a-f]{4}(-[a-z]+)?")
 _STORED = ".rejects-are-stored"
@@ -41,13 +42,17 @@ def mark_rejects_as_stored(folder: Path) -> None:
 
 def prune(latest: Path, keep: int) -> None:
     """Each command prunes only its own runs, since another may share the folder and keep more."""
-    alike = [name for name in all_in(latest.parent) if name[20:] == latest.name[20:]]
+    alike = [name for name in all_in(latest.parent) if _command_of(name) == _command_of(latest.name)]
     for name in alike[:-keep]:
         folder = f"{latest.parent}/{name}"
         has = partial(_has, folder)
         holds_only_copy = has("rejected.singer") and not has(_STORED)
         if name != latest.name and not holds_only_copy and has("result.json"):  # one with no result may be running
             shutil.rmtree(folder, ignore_errors=True)
+
+
+def _command_of(run_id: str) -> str:
+    return "".join(run_id.split("-")[2:])
 
 
 def _has(folder: str, name: str) -> bool:
@@ -60,35 +65,15 @@ def scratch(run_folder: Path) -> Iterator[Path]:
     root = run_folder.parent / ".staging"
     root.mkdir(exist_ok=True)
     folder = root / run_folder.name
-    with locked(root):
+    with locks.locked(root):
         for other in root.iterdir():
-            with suppress(OSError), locked(other, wait=False):
+            with suppress(OSError), locks.locked(other, wait=False):
                 shutil.rmtree(other)
                 (run_folder.parent / other.name).rmdir()  # only if the killed run left it empty
         folder.mkdir(mode=0o700)
-        held = _lock(folder, wait=True)
+        held = locks.take(folder, wait=True)
     try:
         yield folder
     finally:
         shutil.rmtree(folder, ignore_errors=True)
         os.close(held)
-
-
-@contextmanager
-def locked(path: Path, wait: bool = True) -> Iterator[None]:
-    """Without `wait`, raises BlockingIOError when another process holds the lock."""
-    descriptor = _lock(path, wait)
-    try:
-        yield
-    finally:
-        os.close(descriptor)
-
-
-def _lock(path: Path, wait: bool) -> int:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-    except BaseException:
-        os.close(descriptor)
-        raise
-    return descriptor

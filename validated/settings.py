@@ -34,6 +34,7 @@ class RejectSettings(RunSettings, frozen=True, kw_only=True):
     max_rejected_percent: Annotated[
         float, about("The run fails when a stream has a greater share of rejects", ge=0, le=100)
     ] = 50
+    lock_wait: Annotated[float, about("Seconds to wait for another run, or for a lock in Postgres", ge=0)] = 60
 
     def is_over_limit(self, rejected: int, received: int) -> bool:
         return rejected * 100 > self.max_rejected_percent * received

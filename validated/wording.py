@@ -1,5 +1,6 @@
 """Small pieces of the sentences that people read."""
 
+import re
 import signal
 from collections.abc import Iterable
 
@@ -38,3 +39,8 @@ def printable(text: str) -> str:
 
 def ending(exit_code: int) -> str:
     return f"was ended by a signal ({signal.strsignal(-exit_code)})" if exit_code < 0 else f"exited with {exit_code}"
+
+
+def column_of(field: str) -> str:
+    """The first step of a path like `size.w` or `tags[0]`."""
+    return re.split(r"[.\[]", field)[0]

@@ -53,5 +53,5 @@ def _clean_part(plan: Plan, part: Part) -> Part:
 
 def _fault(one: Calculation) -> Fault:
     inputs, output = ", ".join(column.name for column in one.inputs), one.expression.output
-    reason = f"(from {inputs}) " * bool(inputs) + f"fails in {one.expression}"
+    reason = f"(from {inputs}) fails in {one.expression}" if inputs else f"fails in {one.expression}"
     return Fault.at([output or inputs], "where" if output is None else "select", reason)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from target_validated.bookkeeping import DELETED_AT, EXTRA, VERSION
 from target_validated.cleaning.expression import Expression
 from target_validated.cleaning.names import renamed_from
-from target_validated.rejects import shown
+from target_validated.rejects import all_shown
 from target_validated.settings import StreamSettings
 from validated import formats
 from validated.engines.engine import QueryError
@@ -51,7 +51,9 @@ class Plan:
         self._kept = _passed_through(rows, settings.outputs)
         self.calculations: list[Calculation] = []
         written: list[tuple[str | None, str]] = [item for item in settings.outputs.items() if item[0] not in self._kept]
-        for output, sql in written + [(None, settings.where or "")] * bool(settings.where):
+        if settings.where:
+            written.append((None, settings.where))
+        for output, sql in written:
             self.calculations.append(self._calculation(Expression(stream, output, sql)))
         self._outputs = {name: (column, column.id) for name, column in self._kept.items()}
         for one in self.calculations:
@@ -161,4 +163,4 @@ def _passed_through(rows: Rows, outputs: dict[str, str]) -> dict[str, TextColumn
 
 
 def _inputs_shown(one: Calculation) -> str:
-    return " || ', ' || ".join(shown(column.id, column) for column in one.inputs) or "'the row'"
+    return all_shown((column.id, column) for column in one.inputs)

@@ -20,9 +20,9 @@ from target_validated.destinations.protocol import (
     Receipt,
     Target,
 )
-from target_validated.layout import COLUMN_LIMIT, Layout
+from target_validated.layout import Layout
 from target_validated.settings import Settings
-from validated import exact_json, wording
+from validated import exact_json, limits, wording
 from validated.engines.sql import json_object
 from validated.errors import DestinationFailure, UsageFailure
 from validated.kinds import Kind
@@ -35,7 +35,7 @@ _decode_fields = msgspec.json.Decoder(dict[str, Raw]).decode
 
 
 class Forward:
-    most_columns = COLUMN_LIMIT
+    most_columns = limits.COLUMNS
     keeps_state = False
 
     def __init__(self, settings: Settings, scratch: Path) -> None:

@@ -131,3 +131,14 @@ def test_parquet_keeps_its_own_columns_and_gains_those_of_its_folders(tmp_path):
     build(tmp_path, "select * from data", sources={"data": "env=prod/data"})
 
     assert read_parquet(tmp_path / "tables/parts.parquet") == [(1, "01234"), (1, "56789")]
+
+
+def test_sources_values_can_be_kept_out_of_the_result(tmp_path):
+    (tmp_path / "a.jsonl").write_text('{"id": 1, "by": {"s3cret": "s3cret"}}\ns3cret\n')
+    sources = {
+        "a": {"path": "a.jsonl", "schema": {"properties": {"by": {"additionalProperties": {"type": "integer"}}}}}
+    }
+
+    run = build(tmp_path, "select * from a", sources=sources, show_values=False)
+
+    assert run.result["sources"]["a"]["rejected"] == 2 and "s3cret" not in run.stderr + str(run.result)

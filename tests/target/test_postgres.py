@@ -118,8 +118,9 @@ def test_tls_settings_of_other_targets(csv):
         )
         unverified = csv.run([{"id": 1}], database="postgres", ssl_enable=True, env={"HOME": str(csv.folder)})
         required = csv.run([{"id": 1}], dbname="postgres", ssl="true")
+        stricter = csv.run([{"id": 1}], ssl=True, ssl_options={"sslmode": "verify-full"}, env={"HOME": str(csv.folder)})
 
-    assert (trusted.exit_code, unverified.exit_code, required.exit_code) == (0, 4, 0)
+    assert (trusted.exit_code, unverified.exit_code, required.exit_code, stricter.exit_code) == (0, 4, 0, 4)
 
 
 def test_keys_are_compared_in_the_columns_type(postgres):

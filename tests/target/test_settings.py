@@ -142,3 +142,12 @@ def test_other_target_gets_no_undeclared_fields(tmp_path, choice, fields):
 
     announced, sent = map(loads, (tmp_path / "got").read_text().splitlines())
     assert sent["record"] == fields and fields.keys() <= announced["schema"]["properties"].keys()
+
+
+def test_later_config_wins_under_another_targets_name_too(tmp_path):
+    (tmp_path / "a.json").write_text('{"output_path": "old"}')
+    (tmp_path / "b.json").write_text('{"destination_path": "new"}')
+
+    command(tmp_path, "target-validated", "-c", "a.json", "-c", "b.json", stdin=STREAM)
+
+    assert [path.parent.name for path in tmp_path.glob("*/*.csv")] == ["new"]

@@ -16,15 +16,14 @@ from validated.workspaces.settings import WorkspaceSettings
 from validated.workspaces.workspace import Shared, is_file, is_query, open_for
 
 MOST_NEIGHBOURS = 1000
+FILE_KEYS = [key for key in FileOptions.__struct_fields__ if key != "path"]
 
 
 def load_settings(config_path: Path | None, source: str, flags: dict[str, Any]) -> tuple[WorkspaceSettings, str]:
     """Also returns the name under which the source is opened. The config may hold file settings for it."""
     given = config.read_config(config_path) if config_path else {}
-    config.refuse_unknown_keys(
-        given, [*WorkspaceSettings.__struct_fields__, *FileOptions.__struct_fields__[1:]], "the config"
-    )
-    of_file = {key: given.pop(key) for key in FileOptions.__struct_fields__ if key in given}
+    config.refuse_unknown_keys(given, [*WorkspaceSettings.__struct_fields__, *FILE_KEYS], "the config")
+    of_file = {key: given.pop(key) for key in FILE_KEYS if key in given}
     given |= {key: value for key, value in flags.items() if value not in (None, [])}
     sources = given.get("sources") or {}
     in_a_database = given.get("postgres_url") is not None and not is_file(source)
@@ -48,7 +47,7 @@ def run(
         raise UsageFailure("--store-results needs a database.", "Give --postgres.")
     plugins.load(settings.plugins)
     qualified = re.fullmatch(r'(?:(\w+)|"([^"]+)")\.(\w+|"[^"]+")', source)
-    schema = qualified[2] or qualified[1].lower() if qualified else None
+    schema = qualified[2] or qualified[1].lower() if qualified and source not in settings.sources else None
     suite = read_suite(suite_name, settings, schema).parse(Parameters.of(settings.parameters, params))
     with (
         run_folder.scratch(folder) as scratch,

@@ -10,7 +10,7 @@ from psycopg.types.json import Jsonb
 from validated import exact_json
 from validated.engines.postgres_connection import Connection, create_schema, explaining
 from validated.engines.sql import identifier
-from validated.errors import DestinationFailure, UsageFailure, did_you_mean
+from validated.errors import UsageFailure, did_you_mean, from_newer_release
 from validated.expectations.evaluate import Verdict
 from validated.expectations.suite import WrittenSuite
 from validated.report import phrases
@@ -167,7 +167,7 @@ def opened(settings: WorkspaceSettings, schema: str | None = None, create: bool 
                     connection.execute(DEFINITIONS)
         formats = "select format from _validated_runs union all select format from _validated_suites"
         if connection.execute(f"select from ({formats}) as stored where format > {FORMAT} limit 1").rowcount:
-            raise DestinationFailure(f"The results in {schema} are from a newer release.", "Upgrade singer-validated.")
+            raise from_newer_release(f"{schema}._validated_runs")
         with connection.transaction():
             yield StoredResults(connection, schema)
 

@@ -51,16 +51,15 @@ def read(engine: DuckDB, source: str, stream: str | None) -> tuple[str, Table, l
     files = TypedFiles.of(staged, options, singer.check)
     if is_singer:  # the target's rules do not see undeclared fields as columns
         files = files.without(frozenset(staged.ids) - files.declared)
-    notes += [f"The suite is for {singer.name}. --stream chooses among {wording.listing(singer.others)}."] * bool(
-        singer.others and not stream
-    )
+    if singer.others and not stream:
+        notes.append(f"The suite is for {singer.name}. --stream chooses among {wording.listing(singer.others)}.")
     table = files.table(f"(from {staged.relation} where {staged.flaw} is null) as good")
     return singer.name or stem(first), table, staged.survey.notes + notes
 
 
 def suite(name: str, table: Table) -> dict[str, Any]:
     rows = table.count()
-    entries = [_entry("table_columns_to_match_set", column_set=table.names, exact_match=False)] * bool(table.names)
+    entries = [_entry("table_columns_to_match_set", column_set=table.names, exact_match=False)] if table.names else []
     for field in table.fields if rows else []:
         entries += _for_column(Column(table, field.name), rows, is_first=field is table.fields[0])
     return {"name": name, "expectations": entries, "meta": {}}

@@ -13,13 +13,12 @@ import duckdb
 import msgspec
 
 from validated.engines import sql
-from validated.engines.engine import Engine, QueryError, Reader, Row, refused_by
+from validated.engines.engine import BATCH_ROWS, Engine, QueryError, Reader, Row, refused_by
 from validated.errors import DestinationFailure
 from validated.kinds import Kind
 
 MEGABYTE = 1 << 20
 FIRST_MEMORY_LIMIT = 128 * MEGABYTE
-BATCH_ROWS = 5000
 LINES = "quote '', escape '', delimiter '\x1f'"  # CSV options that write one column of JSON as it is
 _KINDS = {
     r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|BIGNUM": Kind.INTEGER,
@@ -101,9 +100,12 @@ class DuckDB(Engine):
             cursor.interrupt()
 
     def may_repeat(self, relation: str, key: str) -> bool:
-        """Hashes are cheap to count. A uniqueness rule and the table's key often ask the same."""
+        """Hashes are cheap to compare. A uniqueness rule and the table's key often ask the same."""
         if (relation, key) not in self._repeats:
-            self._repeats[relation, key] = self.value(f"select count(distinct hash({key})) < count(*) from {relation}")
+            # Sorting spills to disk within the memory limit, where counting distinct values would outgrow it.
+            ordered = f"select hash({key}) as item from {relation} order by 1"
+            pairs = f"select item, lag(item) over () as previous from ({ordered})"
+            self._repeats[relation, key] = bool(self.value(f"select bool_or(item = previous) from ({pairs})"))
         return self._repeats[relation, key]
 
     def remember(self, relation: str) -> str:

@@ -12,6 +12,7 @@ from validated.kinds import Kind
 
 Row = tuple[Any, ...]
 AGGREGATES_PER_SCAN = 64
+BATCH_ROWS = 5000
 
 
 class QueryError(Exception):

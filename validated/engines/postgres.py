@@ -6,11 +6,10 @@ from itertools import count
 
 import psycopg
 
-from validated.engines.engine import Engine, QueryError, Reader, Row, refused_by
+from validated.engines.engine import BATCH_ROWS, Engine, QueryError, Reader, Row, refused_by
 from validated.engines.postgres_connection import Connection, explaining, reason
 from validated.kinds import Kind
 
-BATCH_ROWS = 5000
 # Rows are numbered as they are scanned, so every scan of a table must take the same way.
 SESSION = """
     set max_parallel_workers_per_gather = 0; set synchronize_seqscans = off; set enable_indexonlyscan = off;

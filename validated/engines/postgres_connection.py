@@ -10,9 +10,21 @@ from psycopg.conninfo import conninfo_to_dict
 from validated import locks, wording
 from validated.engines.sql import identifier
 from validated.errors import DestinationFailure, UsageFailure
+from validated.kinds import Kind
 
 Connection = psycopg.Connection[tuple[Any, ...]]
 
+TIME_WITH_ZONE = "time with time zone"
+TYPES = {
+    Kind.TEXT: "text",
+    Kind.INTEGER: "bigint",
+    Kind.NUMBER: "numeric",
+    Kind.BOOLEAN: "boolean",
+    Kind.DATE: "date",
+    Kind.TIME: "time without time zone",
+    Kind.DATE_TIME: "timestamp with time zone",
+    Kind.JSON: "jsonb",
+}
 # Whatever the server or the environment prefers, values must be read and written in one way.
 SESSION = """
     set timezone = 'UTC'; set datestyle = 'ISO, YMD'; set extra_float_digits = 3; set client_encoding = 'UTF8';

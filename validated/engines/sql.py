@@ -1,4 +1,4 @@
-"""Standard SQL spellings. Every name and value from a user passes through one of these."""
+"""Standard SQL spellings, as DuckDB and Postgres have them. Code for any engine asks the engine instead."""
 
 import json
 from collections.abc import Callable, Iterable

@@ -149,7 +149,7 @@ def _search(
     literal = not regex or method.endswith("with")
     flags = "" if literal else re.findall(r"^(?:\(\?[a-z]+\))*", text)[0]  # Python wants them at the very start
     pattern = Regex(
-        "(?i)" * (not case) + flags + _SEARCHES[method].format(re.escape(text) if literal else text[len(flags) :])
+        ("" if case else "(?i)") + flags + _SEARCHES[method].format(re.escape(text) if literal else text[len(flags) :])
     )
     return lambda table: (
         f"(case when {column(table).is_null} then {bool(na)} else {pattern.found_in(column(table))} end)"

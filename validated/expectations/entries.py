@@ -54,7 +54,9 @@ def known_kwargs(rule: Rule) -> list[str]:
     for parameter in rule.parameters:
         if parameter.annotation not in (Table, Catalog):
             names += BOUND_KWARGS if parameter.annotation is Bounds else [parameter.name]
-    return names + ["mostly"] * (rule.scope is Scope.ROW) + ["ignore_row_if"] * bool(rule.ignore_choices)
+    if rule.scope is Scope.ROW:
+        names.append("mostly")
+    return [*names, "ignore_row_if"] if rule.ignore_choices else names
 
 
 def in_todays_form(written: Any, where: str) -> dict[str, Any]:

@@ -20,14 +20,14 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Condition = str  # SQL that is true for an expected row
 
 # GX's ignore_row_if: which rows count as missing, given whether each column is null.
-IGNORE_ROW_IF: dict[str, Callable[[list[str]], str]] = {
+Missing = dict[str, Callable[[list[str]], str]]
+_FOR_PAIRS: Missing = {
     "both_values_are_missing": all_of,
     "either_value_is_missing": any_of,
     "neither": lambda _: "false",
-    "all_values_are_missing": all_of,
-    "any_value_is_missing": any_of,
-    "never": lambda _: "false",
 }
+_FOR_LISTS: Missing = {"all_values_are_missing": all_of, "any_value_is_missing": any_of, "never": lambda _: "false"}
+IGNORE_ROW_IF = _FOR_PAIRS | _FOR_LISTS
 
 
 class Scope(Enum):
@@ -80,8 +80,8 @@ class Rule:
         if self.scope is not Scope.ROW or self.judges_nulls:
             return []
         if list[Column] in annotations:
-            return list(IGNORE_ROW_IF)[3:]
-        return list(IGNORE_ROW_IF)[:3] if annotations.count(Column) == 2 else []
+            return list(_FOR_LISTS)
+        return list(_FOR_PAIRS) if annotations.count(Column) == 2 else []
 
 
 RULES: dict[str, Rule] = {}

@@ -8,12 +8,13 @@ from typing import Any
 
 import msgspec
 
+from validated import limits
 from validated.engines.duckdb import DuckDB
 from validated.engines.engine import Engine
 from validated.errors import Failure, InputFailure
 from validated.files import json_lines, text
 from validated.files.batch import Batch
-from validated.files.delimited import MOST_COLUMNS, Delimited
+from validated.files.delimited import Delimited
 from validated.files.options import Fidelity, FileOptions
 from validated.kinds import Kind
 from validated.staging.rows import Rows
@@ -42,8 +43,8 @@ class Survey:
             raise InputFailure(
                 f"{self.files[0]} and the files with it are a mix of CSV and JSON Lines.", "Read them apart."
             )
-        if len(self.names) > MOST_COLUMNS:
-            raise InputFailure(f"{self.files[0]} has more than {MOST_COLUMNS:,} columns.", "Nest some of the fields.")
+        if len(self.names) > limits.COLUMNS:
+            raise InputFailure(f"{self.files[0]} has more than {limits.COLUMNS:,} columns.", "Nest some of the fields.")
 
     def add_json(self, piece: dict[str, Any]) -> None:
         """What `as_json_batches` found on another machine."""

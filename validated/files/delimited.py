@@ -6,14 +6,12 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, chain, islice
 
-from validated import wording
+from validated import limits, wording
 from validated.errors import InputFailure
 from validated.files import dialect
 from validated.files.batch import Batch
 from validated.files.options import Fidelity, FileOptions
-from validated.files.text import LINE_LIMIT
 
-MOST_COLUMNS = 10_000
 BATCH_CELLS = 10_000
 
 _QUOTED_EMPTY = "\ud800"  # stands in for "", which the csv module cannot tell from an empty cell
@@ -22,7 +20,7 @@ _LINE_BREAK = re.compile(r"\r\n|\r|\n")
 
 class Delimited:
     def __init__(self, name: str, blocks: Iterator[list[str]], options: FileOptions, fidelity: Fidelity) -> None:
-        csv.field_size_limit(LINE_LIMIT)
+        csv.field_size_limit(limits.LINE_BYTES)
         self._name = name
         self._exact = fidelity is Fidelity.EXACT
         head: list[str] = []
@@ -45,7 +43,9 @@ class Delimited:
         lines = chain.from_iterable(map(self._mark_quoted_empties, chain([head[found.lines_above :]], blocks)))
         self._reader = csv.reader(lines, delimiter=found.delimiter, strict=True, skipinitialspace=found.is_spaced)
         titles = [line for line in head[: found.lines_above] if line.strip(f'"\r\n\t {found.delimiter}')]
-        self._notes = [f"Skipped {wording.count(len(titles), 'title line')} above the header of {name}."] * bool(titles)
+        self._notes = []
+        if titles:
+            self._notes.append(f"Skipped {wording.count(len(titles), 'title line')} above the header of {name}.")
         (self._header,), _ = self._take(1)
         self._names = self._column_names(options.lowercase_columns)
 
@@ -64,8 +64,9 @@ class Delimited:
                 columns = list(zip(*fitted, strict=True))
             if rows:
                 yield Batch(lines, dict(zip(self._names, map(self._cells, columns), strict=True)), flaws)
-        notes = self._notes + [f"Skipped {wording.count(empty, 'empty row')} of {self._name}."] * bool(empty)
-        yield Batch([], dict.fromkeys(self._names, ()), delimiter=self._delimiter, notes=notes)
+        if empty:
+            self._notes.append(f"Skipped {wording.count(empty, 'empty row')} of {self._name}.")
+        yield Batch([], dict.fromkeys(self._names, ()), delimiter=self._delimiter, notes=self._notes)
 
     def _take(self, limit: int) -> tuple[list[list[str]], Sequence[int]]:
         """Some rows, and the line on which each starts."""
@@ -94,8 +95,8 @@ class Delimited:
             if name != wanted:
                 self._notes.append(f'{self._name} has "{wanted}" twice; column {number} is named "{name}".')
             names[name] = None
-        if len(names) > MOST_COLUMNS:
-            raise InputFailure(f"{self._name} has more than {MOST_COLUMNS:,} columns.", 'Check "delimiter".')
+        if len(names) > limits.COLUMNS:
+            raise InputFailure(f"{self._name} has more than {limits.COLUMNS:,} columns.", 'Check "delimiter".')
         return list(names)
 
     def _is_empty(self, row: list[str]) -> bool:

@@ -11,6 +11,7 @@ from msgspec import Meta, Struct
 from validated import config
 from validated.errors import InputFailure
 from validated.schema.check import SchemaCheck
+from validated.settings import about
 
 STDIN = "-"
 
@@ -26,26 +27,24 @@ class Fidelity(IntEnum):
 class FileOptions(Struct, frozen=True, kw_only=True):
     path: Annotated[
         str | Annotated[list[str], Meta(min_length=1)],
-        Meta(description="A file, a folder, a glob, or a list of them. `-` is stdin"),
+        about("A file, a folder, a glob, or a list of them. `-` is stdin"),
     ]
-    schema: Annotated[
-        str | dict[str, Any] | None, Meta(description="A JSON Schema, or its file. It decides the types")
-    ] = None
-    encoding: Annotated[str | None, Meta(description="Unset: UTF-8, Windows-1252, or what a BOM says")] = None
+    schema: Annotated[str | dict[str, Any] | None, about("A JSON Schema, or its file. It decides the types")] = None
+    encoding: Annotated[str | None, about("Unset: UTF-8, Windows-1252, or what a BOM says")] = None
     delimiter: Annotated[
-        Annotated[str, Meta(pattern=r'^[^\r\n"]\Z')] | None, Meta(description="Unset: a comma, semicolon, tab or `\\|`")
+        Annotated[str, Meta(pattern=r'^[^\r\n"]\Z')] | None, about("Unset: a comma, semicolon, tab or `\\|`")
     ] = None
     header_line: Annotated[
         Annotated[int, Meta(ge=1)] | None,
-        Meta(description="The line of the header. Unset: the first, or the one below a title"),
+        about("The line of the header. Unset: the first, or the one below a title"),
     ] = None
     date_order: Annotated[
         Annotated[str, Meta(pattern=r"(?i)^(dmy|mdy|ymd|(day|month|year)[-_ ]?first)\Z")] | None,
-        Meta(description="`DMY` or `MDY`, for dates like 01/02/2024"),
+        about("`DMY` or `MDY`, for dates like 01/02/2024"),
     ] = None
-    decimal_mark: Annotated[Literal[".", ","] | None, Meta(description="`.` or `,`, for numbers like 1,234")] = None
-    null_values: Annotated[list[str], Meta(description="Text that means null, besides an empty cell")] = []
-    lowercase_columns: Annotated[bool, Meta(description="Put the column names in lower case")] = False
+    decimal_mark: Annotated[Literal[".", ","] | None, about("`.` or `,`, for numbers like 1,234")] = None
+    null_values: Annotated[list[str], about("Text that means null, besides an empty cell")] = []
+    lowercase_columns: Annotated[bool, about("Put the column names in lower case")] = False
 
     def __post_init__(self) -> None:
         try:

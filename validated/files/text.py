@@ -13,12 +13,12 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, Any
 
+from validated import limits
 from validated.errors import InputFailure
 from validated.files.options import STDIN
 
 HEAD_BYTES = 4 << 20
 BLOCK_CHARACTERS = 64 << 10
-LINE_LIMIT = 64 << 20
 GZIP_MARK = b"\x1f\x8b"
 BINARY_MARKS = (b"PK\x03\x04", b"PAR1", b"%PDF", b"\xd0\xcf\x11\xe0", b"\x89PNG", b"SQLite format", b"\xff\xd8\xff")
 
@@ -39,7 +39,7 @@ def blocks(name: str, encoding: str | None, notes: list[str], content: bytes | N
                     f'{name} is not UTF-8, so it was read as Windows-1252. If accents look wrong, set "encoding".'
                 )
             text = io.TextIOWrapper(file, encoding, "validated-mark", newline="")
-            first_line = text.readline(LINE_LIMIT).removeprefix("\ufeff")
+            first_line = text.readline(limits.LINE_BYTES).removeprefix("\ufeff")
             if head.startswith(BINARY_MARKS) or _CONTROL.search(first_line):
                 raise InputFailure(
                     f"{name} is a binary file, not CSV or JSON Lines.",
@@ -78,11 +78,11 @@ def _encoding_of(head: bytes) -> str:
 def _checked_blocks(text: IO[str], first_line: str, name: str, encoding: str) -> Iterator[list[str]]:
     lines_before, block = 0, first_line
     while block := block + text.read(BLOCK_CHARACTERS):
-        block += text.readline(LINE_LIMIT) if block[-1] != "\n" else ""
+        block += text.readline(limits.LINE_BYTES) if block[-1] != "\n" else ""
         lines = io.StringIO(block, newline="").readlines()
-        if len(lines[-1]) >= LINE_LIMIT or len(lines[0]) >= LINE_LIMIT:
-            number = lines_before + (1 if len(lines[0]) >= LINE_LIMIT else len(lines))
-            raise InputFailure(f"Line {number:,} of {name} is over 64 MB, the limit for one line.", "Check the file.")
+        if len(lines[-1]) >= limits.LINE_BYTES or len(lines[0]) >= limits.LINE_BYTES:
+            number = lines_before + (1 if len(lines[0]) >= limits.LINE_BYTES else len(lines))
+            raise InputFailure(f"Line {number:,} of {name} is {limits.OVER_THE_LINE_LIMIT}.", "Check the file.")
         if _UNDECODED in block:
             number = lines_before + next(place for place, line in enumerate(lines, 1) if _UNDECODED in line)
             raise InputFailure(

@@ -37,7 +37,10 @@ def _details(step: StepResult, elapsed: float | None) -> str:
     if step.status == "running":
         return "" if elapsed is None else f"{elapsed - (step.started_after or 0):.0f} s"
     parts = [] if step.seconds is None else [f"{step.seconds:.1f} s"]
-    parts += [wording.count(sum(stream.received for stream in step.streams.values()), "row")] * bool(step.streams)
-    rejected = sum(stream.rejected for stream in [*step.streams.values(), *step.sources.values()])
-    parts += [f"{rejected:,} rejected"] * bool(rejected) + ["optional"] * (step.optional and step.status == "failed")
+    if step.streams:
+        parts.append(wording.count(sum(stream.received for stream in step.streams.values()), "row"))
+    if rejected := sum(stream.rejected for stream in [*step.streams.values(), *step.sources.values()]):
+        parts.append(f"{rejected:,} rejected")
+    if step.optional and step.status == "failed":
+        parts.append("optional")
     return "  ".join(filter(None, [", ".join(parts), step.reason]))

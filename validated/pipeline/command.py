@@ -31,7 +31,7 @@ def run(
     params: tuple[str, ...],
 ) -> None:
     result, written = recording.result, config.read_config(path, "pipeline")
-    result.title, identity = path.name, sha256(os.fsencode(path.resolve())).hexdigest()[:16]
+    result.title, result.job = path.name, sha256(os.fsencode(path.resolve())).hexdigest()[:16]
     elsewhere = path.absolute().parent != Path.cwd()
     os.chdir(path.absolute().parent)
     settings = config.convert(written | ({"spark": spark} if spark else {}), PipelineSettings, f"the pipeline {path}")
@@ -43,24 +43,24 @@ def run(
     chosen = pipeline.chosen(only, start)
     with ExitStack() as stack:
         lock = stack.enter_context(
-            locks.exclusively(folder.parent / f".{identity}.lock", f"the pipeline {path}", settings.lock_wait)
+            locks.exclusively(folder.parent / f".{result.job}.lock", f"the pipeline {path}", settings.lock_wait)
         )
         scratch = stack.enter_context(run_folder.scratch(folder)).absolute()
         shared = stack.enter_context(closing(Shared(settings, folder.name, scratch, in_pipeline=True)))
         runner = Runner(pipeline, shared, replace(parameters, step_results=scratch / "observed"), folder, result, lock)
-        for name, outcome in _last_successes(folder.parent, result.title, pipeline.steps.keys() - chosen).items():
+        for name, outcome in _last_successes(folder.parent, result.job, pipeline.steps.keys() - chosen).items():
             runner.observe(name, outcome)
         if settings.postgres_url is not None:
             stack.callback(_store, settings, result)
         runner.run(chosen, Board(result).show)
 
 
-def _last_successes(runs_path: Path, title: str, wanted: set[str]) -> dict[str, StepResult]:
+def _last_successes(runs_path: Path, job: str, wanted: set[str]) -> dict[str, StepResult]:
     """A step that is not rerun still lends its values to those that are."""
     found: dict[str, StepResult] = {}
     ids = [name for name in run_folder.all_in(runs_path) if name.endswith("-pipeline")] if wanted else []
     for _, earlier in history.read(runs_path / name for name in ids[-RUNS_RECALLED:]):
-        if earlier.title == title:
+        if earlier.job == job:
             found |= {
                 name: step for name, step in earlier.steps.items() if name in wanted and step.status == "succeeded"
             }
@@ -77,6 +77,7 @@ def _store(settings: PipelineSettings, result: RunResult) -> None:
                 stored.record_run(result.run_id, name, step.status, step.reason)
                 for stream_name, stream in step.streams.items() if step.kind == "tap" else []:
                     schema, _, table = (stream.location or "").partition(".")
-                    stored.record_rules(result.run_id, name, stream_name, stream, (schema, table) if table else None)
+                    relation = (schema, table) if table and not f".{table}".endswith(".csv") else None
+                    stored.record_rules(result.run_id, name, stream_name, stream, relation)
     except Failure as failure:
         result.warnings.append(f"The steps' results could not be stored. {failure.problem}")

@@ -11,11 +11,11 @@ from graphlib import TopologicalSorter
 from pathlib import Path
 
 from validated import durable, exact_json
-from validated.errors import DataFailure, Failure, InputFailure, as_failure, failure_for
+from validated.errors import DataFailure, Failure, as_failure, failure_for
 from validated.expectations.parameters import Parameters
 from validated.pipeline.definition import Pipeline, Step
 from validated.pipeline.processes import GRACE_SECONDS
-from validated.pipeline.steps import Attempt
+from validated.pipeline.steps import Attempt, stopped
 from validated.result import RunResult, StepResult
 from validated.workspaces.workspace import Shared
 
@@ -117,7 +117,7 @@ class Runner:
         self._threads[-1].start()
 
     def _run_step(self, step: Step, outcome: StepResult) -> None:
-        failure: Failure | None = InputFailure("The step was stopped.")
+        failure: Failure | None = stopped()
         try:
             folder = self._folder / "steps" / step.name
             folder.mkdir(parents=True)
@@ -140,14 +140,14 @@ class Runner:
 
     def _supervise(self, attempt: Attempt) -> Failure | None:
         """A plugin's endless loop cannot be interrupted, so it runs in a thread that can be left behind."""
-        ended: list[Failure | None] = []
+        ended: list[Exception | None] = []
 
         def work() -> None:
             try:
                 attempt.run()
                 ended.append(None)
             except Exception as error:
-                ended.append(as_failure(error))
+                ended.append(error)
 
         thread, timeout = threading.Thread(target=work, daemon=True), attempt.step.settings.timeout
         deadline = time.monotonic() + (timeout or math.inf)
@@ -160,12 +160,8 @@ class Runner:
             thread.join(TICK_SECONDS)
         published = attempt.result is not None and attempt.result.published
         if ended and (published or not attempt.stop.is_set()):
-            return ended[0]
-        return (
-            InputFailure("The step was stopped.")
-            if self._stopping.is_set()
-            else DataFailure(f"It timed out after {timeout:g} s.")
-        )
+            return as_failure(ended[0], self._pipeline.settings.show_values) if ended[0] else None
+        return stopped() if self._stopping.is_set() else DataFailure(f"It timed out after {timeout:g} s.")
 
     def _note(self, attempt: Attempt, outcome: StepResult) -> None:
         if result := attempt.result:

@@ -109,9 +109,7 @@ class Attempt:
                     )
                 )
         except Exception as error:
-            failure = (
-                InputFailure("The step was stopped.") if self.stop.is_set() else as_failure(error, settings.show_values)
-            )
+            failure = stopped() if self.stop.is_set() else as_failure(error, settings.show_values)
             result.fail(failure)
             raise failure from None
         finally:
@@ -124,7 +122,7 @@ class Attempt:
     def _begin_publishing(self) -> None:
         with self._deciding:
             if self.stop.is_set():
-                raise InputFailure("The step was stopped.")
+                raise stopped()
             self.is_publishing = True
 
 
@@ -134,3 +132,7 @@ KINDS: dict[str, Callable[[Attempt], None]] = {
     "check": Attempt._check,
     "command": Attempt._command,
 }
+
+
+def stopped() -> InputFailure:
+    return InputFailure("The step was stopped.")

@@ -5,15 +5,10 @@ from html import escape
 
 import requests
 
+from validated.errors import failure_for
 from validated.result import COUNTS, RunResult
 
 SECONDS = 10
-CAUSES = {
-    1: "the data failed its checks",
-    2: "the usage, config or suite is wrong",
-    3: "the input was broken or unfinished",
-    4: "the destination or the disk failed",
-}
 MOST_LINES = 20
 
 
@@ -26,7 +21,7 @@ def post(url: str, result: RunResult) -> list[str]:
             with requests.post(
                 url, json=_message(result), timeout=SECONDS, allow_redirects=False, stream=True
             ) as reply:
-                trouble[:] = [f"HTTP {reply.status_code}"] * (reply.status_code >= 300)
+                trouble[:] = [f"HTTP {reply.status_code}"] if reply.status_code >= 300 else []
         except (OSError, ValueError):
             trouble[:] = ["the connection failed"]
 
@@ -49,7 +44,7 @@ def _message(result: RunResult) -> dict[str, object]:
         for name, counts in streams.items()
     ]
     lines += [f"{name}: {status}" for name, status in steps.items() if status != "succeeded"]
-    text = "\n".join([f"Run {result.run_id} failed: {CAUSES[result.exit_code]}.", *lines[:MOST_LINES]])
+    text = "\n".join([f"Run {result.run_id} failed: {failure_for(result.exit_code).meaning}.", *lines[:MOST_LINES]])
     return {
         "text": escape(text, quote=False),  # Slack would take <!channel> in a name for a command
         "mrkdwn": False,

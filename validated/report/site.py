@@ -7,7 +7,7 @@ from typing import Any
 
 import jinja2
 
-from validated import run_folder, wording
+from validated import locks, run_folder, wording
 from validated.report import graph, history, phrases
 from validated.report.history import History
 from validated.result import COUNTS, RunResult
@@ -19,7 +19,7 @@ RUNS_LISTED = 100
 def add(folder: Path, result: RunResult) -> None:
     """It reads only the latest runs, so that thousands of older ones cost nothing."""
     runs_path = folder.parent
-    with run_folder.locked(runs_path):
+    with locks.locked(runs_path):
         known = run_folder.all_in(runs_path)
         past, written = History(), False
         for _, earlier in history.read(runs_path / name for name in known[-RUNS_LISTED:]):
@@ -36,7 +36,7 @@ def add(folder: Path, result: RunResult) -> None:
 def rebuild(runs_path: Path) -> int:
     """Returns the number of runs that had a result to draw from."""
     past = History()
-    with run_folder.locked(runs_path):
+    with locks.locked(runs_path):
         for folder, result in history.read(runs_path / name for name in run_folder.all_in(runs_path)):
             past.add(result)
             _write_run(folder, result, past)

@@ -47,7 +47,8 @@ class Findings:
         table: Table | None = verdict.culprits or verdict.evidence
         if table is None:
             return []
-        names = _shown_columns(table.names, self.key, [column.name for column in verdict.columns]) * self.show_values
+        bad = [column.name for column in verdict.columns]
+        names = _shown_columns(table.names, self.key, bad) if self.show_values else []
         fields = [field for name in names for field in table.fields + table.bookkeeping if field.name == name]
         rows = table.first(MOST_SAMPLES, [f"left({field.text}, {wording.LONGEST_VALUE + 1})" for field in fields])
         return [

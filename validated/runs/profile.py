@@ -1,6 +1,5 @@
 """What each column holds. Nulls and ranges are exact; in a large table the rest comes from an even sample."""
 
-from validated.engines.engine import QueryError
 import math
 from collections import Counter
 from collections.abc import Sequence
@@ -8,6 +7,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 from validated import formats, wording
+from validated.engines.engine import QueryError
 from validated.expectations.table import Field, Table
 from validated.kinds import Kind
 from validated.result import Bar, ColumnProfile
@@ -71,7 +71,8 @@ def _histogram(field: Field, counts: Counter[str]) -> list[Bar]:
         with suppress(ValueError):
             moment = datetime.fromisoformat(text.upper()) if field.kind.is_dated else None
             number = (formats.as_instant(moment) or moment).timestamp() if moment else float(text)
-            placed += [(number, copies)] * math.isfinite(number)
+            if math.isfinite(number):
+                placed.append((number, copies))
     low, high = min(placed, default=(0, 0))[0], max(placed, default=(0, 0))[0]
     if not 0 < (width := (high - low) / BINS) < math.inf:
         return []

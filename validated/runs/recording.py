@@ -1,16 +1,14 @@
 """The frame around a run: whatever happens inside, it ends as a result file, a report, a summary and an exit code."""
 
 import gc
-from validated.errors import as_failure
-import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
-from validated import config, durable, interrupts, run_folder, wording
-from validated.errors import DestinationFailure, Failure, UsageFailure, disk_failure
+from validated import config, durable, interrupts, run_folder
+from validated.errors import UsageFailure, as_failure
 from validated.report import terminal
 from validated.result import RunResult
 from validated.settings import RunSettings

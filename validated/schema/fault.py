@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from validated import wording
 from validated.wording import printable
 
 
@@ -25,19 +26,13 @@ class Fault(Struct, frozen=True, gc=False):
     def message(self) -> str:
         return self.reason if self.value is None else f"{self.value} {self.reason}"
 
-    @property
-    def kind(self) -> tuple[str, str, str]:
-        """What faults have in common when they are counted together."""
-        return self.rule, self.any_index(self.field), self.reason
+    def told(self, show_values: bool) -> str:
+        return self.message if show_values or self.value is None else f"the value {self.reason}"
 
-    @staticmethod
-    def any_index(field: str) -> str:
-        return re.sub(r"\[\d+\]", "[]", field) if "[" in field else field
+    def kind(self, show_values: bool) -> tuple[str, str, str]:
+        """What faults have in common when they are counted together. The keys of a map are values too."""
+        field = self.field if "[" not in self.field else re.sub(r"\[\d+\]", "[]", self.field)
+        return self.rule, field if show_values else wording.column_of(field), self.reason
 
     def as_error(self, suffix: str = "") -> dict[str, str]:
         return {"rule": self.rule, "field": self.field, "message": self.message + suffix}
-
-    @property
-    def column_kind(self) -> tuple[str, str, str]:
-        """Without the path inside the column, since the keys of a map are values too."""
-        return self.rule, re.split(r"[.\[]", self.field)[0], self.reason

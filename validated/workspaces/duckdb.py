@@ -91,8 +91,9 @@ class DuckDBLake(Lake):
         huge = [identifier(name) for name, type_ in self.engine.describe(query) if type_.endswith("HUGEINT")]
 
         def write(exact_type: str) -> None:
-            casts = f"replace ({', '.join(f'cast({name} as {exact_type}) as {name}' for name in huge)})" * bool(huge)
-            self.engine.copy(f"select * {casts} from ({query})", path, "format parquet, use_tmp_file false")
+            casts = ", ".join(f"cast({name} as {exact_type}) as {name}" for name in huge)
+            exact = f"select * replace ({casts}) from ({query})" if huge else query
+            self.engine.copy(exact, path, "format parquet, use_tmp_file false")
 
         if huge:
             with suppress(QueryError):

@@ -141,7 +141,7 @@ class Lake(Workspace):
         def locate(seq: int) -> str:
             return f"{files[seq // LINES_PER_FILE]} {unit} {seq % LINES_PER_FILE}"
 
-        screened = screening.screen(rows, check, self.annotated)
+        screened = screening.screen(rows, check, self.annotated, self._settings.show_values)
         location = ", ".join(options.paths)
         reading = StreamResult(received=screened.received, rejected=screened.rejected, location=location, notes=notes)
         reading.problems = self._settings.problems_with(screened.rejected, screened.received)
@@ -155,5 +155,5 @@ class Lake(Workspace):
 
     def _rejects_path(self, name: str) -> str:
         earlier = sum(version[0] == name for version in self._shared.sources)
-        file = f"{quote(name, safe='')}{f'-{earlier + 1}' * bool(earlier)}.jsonl"
+        file = f"{quote(name, safe='')}{f'-{earlier + 1}' if earlier else ''}.jsonl"
         return f"{self._settings.rejects_path.rstrip('/')}/{self._shared.run_id}/{file}"

@@ -8,6 +8,8 @@ from functools import cache, partial
 from validated import wording
 from validated.engines.postgres import Postgres
 from validated.engines.postgres_connection import (
+    TIME_WITH_ZONE,
+    TYPES,
     Connection,
     connect,
     create_schema,
@@ -31,7 +33,6 @@ COLUMNS = """select attname::text, format_type(atttypid, atttypmod) from pg_attr
     where attrelid = to_regclass({}) and attnum > 0 and not attisdropped order by attnum"""
 # Rules join whole tables. A low guess of their size must not make that take the square of it.
 WHILE_CHECKING = "set local enable_nestloop = off"
-SOURCE_TYPES = {Kind.NUMBER: "numeric", Kind.DATE_TIME: "timestamptz", Kind.JSON: "jsonb", Kind.MIXED: "jsonb"}
 
 
 def connect_for(settings: WorkspaceSettings) -> Connection:
@@ -146,7 +147,8 @@ class Database(Workspace):
             identifier(name),
             f"{identifier(schema)}.{identifier(table)}" if schema else identifier(name.lower()),
         ]
-        spellings += [name] * bool(re.fullmatch(r'(\w+|"[^"]+")(\.(\w+|"[^"]+"))?', name))
+        if re.fullmatch(r'(\w+|"[^"]+")(\.(\w+|"[^"]+"))?', name):
+            spellings.append(name)
         for spelling in spellings:
             for schema, table, is_plain in self.engine.rows(
                 f"{RELATIONS} where pg_class.oid = to_regclass({string(spelling)})"
@@ -170,8 +172,9 @@ class Database(Workspace):
 
     def _copy(self, name: str, table: Table) -> None:
         def type_of(kind: Kind, typed: str) -> str:
-            whole = "bigint" if "bigint" in typed else "numeric"
-            return whole if kind is Kind.INTEGER else SOURCE_TYPES.get(kind, str(kind))
+            if kind is Kind.INTEGER and "bigint" not in typed:
+                return TYPES[Kind.NUMBER]
+            return TIME_WITH_ZONE if kind is Kind.TIME else TYPES[Kind.JSON if kind.is_json else kind]
 
         columns = (
             f"{identifier(field.name)} {type_of(field.kind, typed)}"

@@ -11,12 +11,11 @@ from validated.engines.engine import Engine
 from validated.engines.sql import count_where, json_object
 from validated.expectations.table import Table
 from validated.files.cells import LINES_PER_FILE
-from validated.result import Example, FaultGroup
+from validated.result import MOST_FAULT_GROUPS, Example, FaultGroup
 from validated.runs.findings import MOST_SAMPLES, cells_of
 from validated.schema.check import SchemaCheck
 from validated.schema.fault import Fault
 
-MOST_KINDS = 100
 MALFORMED = Fault("malformed", "", "is malformed")
 
 
@@ -30,7 +29,7 @@ class Rows:
 
 @dataclass(frozen=True)
 class Screened:
-    """A row's `verdict` is null, or two lines of JSON: the kinds of its faults, and the faults in full."""
+    """A row's `verdict` is null, or three lines of JSON: the kinds of its faults, each in words, and the errors."""
 
     rows: Rows
     relation: str
@@ -42,29 +41,30 @@ class Screened:
         return f"(select * from {self.relation} where {self.rows.flaw} is null and verdict is null) as good"
 
     def fault_groups(self, locate: Callable[[int], str], show_values: bool) -> list[FaultGroup]:
-        kinds = f"coalesce(split_part(verdict, chr(10), 1), {self.rows.engine.string(_kinds([MALFORMED]))})"
+        engine = self.rows.engine
+        kinds = f"coalesce(split_part(verdict, chr(10), 1), {engine.string(json.dumps([MALFORMED.kind(True)]))})"
+        flaw = engine.json_string(self.rows.flaw) if show_values else engine.string('"the row is malformed"')
+        told = f"coalesce(split_part(verdict, chr(10), 2), '[' || {flaw} || ']')"
         ranked = (
-            f"select {kinds} as kinds, seq, {self._errors} as errors, {self._record} as record,"
+            f"select {kinds} as kinds, seq, {told} as told, {self._record} as record,"
             f" count(*) over (partition by {kinds}) as copies,"
             f" row_number() over (partition by {kinds} order by seq) as turn"
         )
-        found = self.rows.engine.rows(
+        found = engine.rows(
             f"select * from ({ranked} from {self._bad}) as ranked where turn <= {MOST_SAMPLES}"
-            f" order by copies desc, seq limit {MOST_KINDS * MOST_SAMPLES}"
+            f" order by copies desc, seq limit {MOST_FAULT_GROUPS * MOST_SAMPLES}"
         )
         groups: dict[tuple[str, ...], FaultGroup] = {}
-        for kinds, seq, errors, record, copies, turn in found:
-            messages = {
-                (error["rule"], Fault.any_index(error["field"])): error["message"] for error in json.loads(errors)
-            }
-            for rule, field, reason in json.loads(kinds):
-                group = groups.setdefault((rule, field, reason), FaultGroup(rule, field, reason))
-                group.count += copies * (turn == 1)
-                cells = cells_of(exact_json.loads(record.encode()), [], field) if show_values else {}
-                message = wording.shorten(messages[rule, field], 200) if show_values else f"the value {reason}"
-                group.examples = [*group.examples, Example(locate(seq), cells, seq % LINES_PER_FILE, "", message)][
-                    :MOST_SAMPLES
-                ]
+        for kinds, seq, told, record, copies, turn in found:
+            for kind, message in zip(json.loads(kinds), json.loads(told), strict=True):
+                group = groups.setdefault(tuple(kind), FaultGroup(*kind))
+                if turn == 1:
+                    group.count += copies
+                if len(group.examples) < MOST_SAMPLES:
+                    cells = cells_of(exact_json.loads(record.encode()), [], group.field) if show_values else {}
+                    group.examples.append(
+                        Example(locate(seq), cells, seq % LINES_PER_FILE, "", wording.shorten(message, 200))
+                    )
         return sorted(groups.values(), key=lambda group: -group.count)
 
     def reject_lines(self, files: list[str], unit: str) -> str:
@@ -94,14 +94,16 @@ class Screened:
             "field": engine.string('""'),
             "message": engine.json_string(self.rows.flaw),
         }
-        return f"coalesce(split_part(verdict, chr(10), 2), '[' || {json_object(flaw, engine.string)} || ']')"
+        return f"coalesce(split_part(verdict, chr(10), 3), '[' || {json_object(flaw, engine.string)} || ']')"
 
 
-def screen(rows: Rows, check: SchemaCheck | None, annotated: Callable[..., str]) -> Screened:
+def screen(rows: Rows, check: SchemaCheck | None, annotated: Callable[..., str], show_values: bool) -> Screened:
     relation = f"(select *, {rows.engine.text('null')} as verdict from {rows.relation}) as unjudged"
     if check:
         relation = annotated(
-            rows.relation, f"case when {rows.flaw} is null then {rows.record} end", partial(_verdicts, check)
+            rows.relation,
+            f"case when {rows.flaw} is null then {rows.record} end",
+            partial(_verdicts, check, show_values),
         )
     is_bad = f"{rows.flaw} is not null or verdict is not null"
     return Screened(rows, relation, *rows.engine.measure(relation, ["count(*)", count_where(is_bad)]))
@@ -119,17 +121,13 @@ def record_of(table: Table) -> str:
     return json_object(values, engine.string)
 
 
-def _verdicts(check: SchemaCheck, records: list[str]) -> list[str | None]:
+def _verdicts(check: SchemaCheck, show_values: bool, records: list[str]) -> list[str | None]:
     faults = defaultdict(list)
     for place, fault in check.faults(f"[{','.join(records)}]".encode()):
         faults[place].append(fault)
-    return [
-        f"{_kinds(faults[place])}\n{json.dumps([fault.as_error() for fault in faults[place]])}"
-        if place in faults
-        else None
-        for place in range(len(records))
-    ]
+    return [_verdict(faults[place], show_values) if place in faults else None for place in range(len(records))]
 
 
-def _kinds(faults: list[Fault]) -> str:
-    return json.dumps(list(dict.fromkeys(fault.kind for fault in faults)))
+def _verdict(faults: list[Fault], show_values: bool) -> str:
+    told = {fault.kind(show_values): fault.told(show_values) for fault in faults}
+    return "\n".join(map(json.dumps, [list(told), list(told.values()), [fault.as_error() for fault in faults]]))

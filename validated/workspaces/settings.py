@@ -1,6 +1,9 @@
 """The settings that say where tables are, for pipelines and `validated check`."""
 
+import os
 from typing import Annotated, Any
+
+from msgspec.structs import force_setattr
 
 from validated import config
 from validated.errors import UsageFailure
@@ -22,11 +25,12 @@ class WorkspaceSettings(RejectSettings, frozen=True, kw_only=True):
     sources: Annotated[
         dict[str, str | dict[str, Any]], about("Files that SQL may read by name: a path, or a map of file settings")
     ] = {}
-    lock_wait: Annotated[float, about("Seconds to wait for another run, or for a lock in Postgres", ge=0)] = 60
 
     def __post_init__(self) -> None:
         if self.postgres_url is not None and self.spark:
             raise UsageFailure("Postgres and Spark are both given.", "Keep one.")
+        for key in ("output_path", "rejects_path"):  # as text, since they may be URLs
+            force_setattr(self, key, os.path.expanduser(getattr(self, key)))  # noqa: PTH111
         for name in self.sources:
             self.source(name).read_schema()
 

@@ -12,9 +12,8 @@ from target_validated.destinations.csv import merge
 from target_validated.destinations.csv.cells import Spelling, is_formula, looks_escaped
 from target_validated.destinations.csv.folder import FileEntry, Folder, Ledger
 from target_validated.destinations.protocol import CheckedTable, Fit, Misfit, Publication, Published, Receipt, Target
-from target_validated.layout import COLUMN_LIMIT
 from target_validated.settings import Settings
-from validated import config, locks, wording
+from validated import config, limits, locks, wording
 from validated.engines.sql import count_where
 from validated.errors import DestinationFailure, InputFailure
 from validated.kinds import Kind
@@ -26,7 +25,7 @@ _UNSAFE = re.compile(r"[/\\\x00-\x1f\x7f]|^\.")
 
 
 class CsvFiles:
-    most_columns = COLUMN_LIMIT
+    most_columns = limits.COLUMNS
     keeps_state = True
 
     def __init__(self, settings: Settings) -> None:

@@ -15,8 +15,8 @@ from typing import TypeVar
 import msgspec
 from msgspec import Struct
 
-from validated import durable, locks, run_folder
-from validated.errors import DestinationFailure, disk_failure
+from validated import durable, locks
+from validated.errors import DestinationFailure, disk_failure, from_newer_release
 from validated.kinds import Kind
 
 FORMAT = 1
@@ -78,7 +78,7 @@ class Folder:
     @contextmanager
     def changing(self) -> Iterator[Ledger]:
         """One run at a time is inside, and finds no other's publish half done."""
-        with run_folder.locked(self._own):
+        with locks.locked(self._own):
             self._settle()
             try:
                 yield self._read_ledger()
@@ -137,7 +137,7 @@ class Folder:
 def _decode(path: Path, content: bytes, shape: type[Stored]) -> Stored:
     try:
         if msgspec.json.decode(content, type=_Versioned).format > FORMAT:
-            raise DestinationFailure(f"{path} is from a newer release.", "Upgrade singer-validated.")
+            raise from_newer_release(path)
         return msgspec.json.decode(content, type=shape)
     except ValueError:
         raise DestinationFailure(f"{path} is damaged.", "Restore it, or load into a new folder.") from None

@@ -5,23 +5,13 @@ from dataclasses import dataclass
 from target_validated.destinations.postgres import names
 from target_validated.destinations.postgres.stored import StoredColumn, StoredTable
 from validated import formats
+from validated.engines.postgres_connection import TIME_WITH_ZONE, TYPES
 from validated.engines.sql import count_where
 from validated.kinds import Kind
 from validated.staging import as_text
 from validated.staging.rows import Rows
 from validated.staging.text_table import TextColumn
 
-TIME_WITH_ZONE = "time with time zone"
-TYPES = {
-    Kind.TEXT: "text",
-    Kind.INTEGER: "bigint",
-    Kind.NUMBER: "numeric",
-    Kind.BOOLEAN: "boolean",
-    Kind.DATE: "date",
-    Kind.TIME: "time without time zone",
-    Kind.DATE_TIME: "timestamp with time zone",
-    Kind.JSON: "jsonb",
-}
 KINDS = {type_: kind for kind, type_ in TYPES.items()} | {TIME_WITH_ZONE: Kind.TIME}
 FINER_THAN_MICROSECONDS = r"\.[0-9]{6}0*[1-9]"
 

@@ -161,12 +161,12 @@ class Postgres:
 
     def _store_our_own(self, publication: Publication) -> None:
         for schema in sorted({self._name(table.target).schema for table in publication.tables}):
-            Ledger(self._connection, schema).create(["tables"])
+            Ledger(self._connection, schema).create("tables")
         for state_id, state in publication.states.items():
-            self._home.create(["state"])
+            self._home.create("state")
             self._home.record_state(state_id, state, publication.run_id)
         if publication.rejected_path:
-            self._home.create(["rejected"])
+            self._home.create("rejected")
             self._home.record_rejected(publication.rejected_path, publication.run_id)
 
     def _load(self, table: CheckedTable, run_id: str) -> Receipt:

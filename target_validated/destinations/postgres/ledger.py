@@ -1,6 +1,5 @@
 """Our own tables in a target schema: who feeds which table, stored states and rejected records."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ from target_validated.destinations.postgres.names import TableName
 from validated import wording
 from validated.engines.postgres_connection import Connection, create_schema
 from validated.engines.sql import string
-from validated.errors import DestinationFailure
+from validated.errors import from_newer_release
 
 FORMAT = 1
 PREFIX = "_validated_"
@@ -52,14 +51,11 @@ class Ledger:
         row = self._find("state", "state", f"state_id = {string(state_id)}")
         return row[0].encode() if row else None
 
-    def create(self, kinds: Iterable[str]) -> None:
-        """Only what is missing: IF NOT EXISTS needs the right to create, even when there is no need to."""
-        if missing := [kind for kind in kinds if not self._exists(kind)]:
+    def create(self, kind: str) -> None:
+        """Only if it is missing: IF NOT EXISTS needs the right to create, even when there is no need to."""
+        if not self._exists(kind):
             create_schema(self._connection, self._schema)
-            for kind in missing:
-                self._connection.execute(
-                    f"create table if not exists {self._table(kind)} ({DEFINITIONS[kind]}, {COMMON})"
-                )
+            self._connection.execute(f"create table if not exists {self._table(kind)} ({DEFINITIONS[kind]}, {COMMON})")
 
     def record_table(self, table: TableName, entry: TableEntry, run_id: str) -> None:
         columns = msgspec.json.encode(entry.columns).decode()
@@ -97,9 +93,7 @@ class Ledger:
             f"select format, {columns} from {self._table(kind)} where {condition}"
         ).fetchone()
         if row and row[0] > FORMAT:
-            raise DestinationFailure(
-                f"{self._schema}.{PREFIX}{kind} is from a newer release.", "Upgrade singer-validated."
-            )
+            raise from_newer_release(f"{self._schema}.{PREFIX}{kind}")
         return row[1:] if row else None
 
     def _exists(self, kind: str) -> bool:

@@ -9,13 +9,13 @@ from target_validated import bookkeeping
 from target_validated.bookkeeping import DELETED_AT, EXTRA, VERSION
 from target_validated.destinations import shared
 from target_validated.destinations.postgres import columns
-from target_validated.destinations.postgres.columns import FINER_THAN_MICROSECONDS, KINDS, TYPES, Placement
+from target_validated.destinations.postgres.columns import FINER_THAN_MICROSECONDS, KINDS, Placement
 from target_validated.destinations.postgres.ledger import PREFIX, TableEntry
 from target_validated.destinations.postgres.names import TableName
 from target_validated.destinations.postgres.stored import StoredTable
 from target_validated.destinations.protocol import CheckedTable, Receipt, Retirement
 from validated import wording
-from validated.engines.postgres_connection import Connection, empty, reason
+from validated.engines.postgres_connection import TYPES, Connection, empty, reason
 from validated.engines.sql import count_where, identifier, string
 from validated.errors import DestinationFailure, InputFailure
 from validated.kinds import Kind

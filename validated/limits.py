@@ -1,0 +1,6 @@
+"""Input past these is refused."""
+
+LINE_BYTES = 64 << 20
+OVER_THE_LINE_LIMIT = f"over {LINE_BYTES >> 20} MB, the limit for one line"
+NESTING = 100
+COLUMNS = 10_000

@@ -1,0 +1,1 @@
+"""From verdicts and failures to a saved result."""
