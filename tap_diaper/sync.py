@@ -25,8 +25,8 @@ log = logging.getLogger(__name__)
 
 
 class _Message(msgspec.Struct, gc=False, tag_field="type", tag="RECORD"):
+    stream: str
     record: Any
-    stream: str = STREAM
 
 
 def read_state(path: Path | None) -> dict[str, Any]:
@@ -76,7 +76,8 @@ def _shelves(settings: Settings) -> Iterator[tuple[str, list[Any]]]:
 def _write_records(shop: str, items: list[Any], selection: Selection) -> None:
     # singer.write_record flushes every line, which costs more than all else here.
     for start in range(0, len(items), RECORDS_PER_WRITE):
-        messages = [_Message(_record(item, shop, selection)) for item in items[start : start + RECORDS_PER_WRITE]]
+        block = items[start : start + RECORDS_PER_WRITE]
+        messages = [_Message(STREAM, _record(item, shop, selection)) for item in block]
         try:
             sys.stdout.buffer.write(exact_json.strict_encoder.encode_lines(messages))
         except ValueError:  # NaN or a lone surrogate, which the target will reject
