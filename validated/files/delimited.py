@@ -34,56 +34,84 @@ class Delimited:
                 f"{name} may have a title above a header on line {found.lines_above + 1}, or be a single column.",
                 'Set "header_line".',
             )
-        self._delimiter, self._lines_above = found.delimiter, found.lines_above
+        self._delimiter, self._is_spaced = found.delimiter, found.is_spaced
+        self._next_line = found.lines_above + 1
         header_line = head[found.lines_above]
         self._has_crlf = header_line.endswith("\r\n")
         # A program that quotes every cell writes null as "".
         self._keeps_empty = fidelity > Fidelity.TIDY and not re.fullmatch(r'(?:"[^"]*".?)+\s*', header_line)
         self._marked = False
-        lines = chain.from_iterable(map(self._mark_quoted_empties, chain([head[found.lines_above :]], blocks)))
-        self._reader = csv.reader(lines, delimiter=found.delimiter, strict=True, skipinitialspace=found.is_spaced)
+        below = chain([head[found.lines_above :]], blocks)
+        self._lines = chain.from_iterable(map(self._mark_quoted_empties, below))
         titles = [line for line in head[: found.lines_above] if line.strip(f'"\r\n\t {found.delimiter}')]
         self._notes = []
+        self._empty_rows = 0
         if titles:
             self._notes.append(f"Skipped {wording.count(len(titles), 'title line')} above the header of {name}.")
-        (self._header,), _ = self._take(1)
+        (self._header,), _ = self._parse([next(self._lines)])
         self._names = self._column_names(options.lowercase_columns)
 
     def batches(self) -> Iterator[Batch]:
-        width, empty = len(self._names), 0
-        while (taken := self._take(max(BATCH_CELLS // width, 1)))[0]:
-            rows, lines = taken
-            flaws: dict[int, str] = {}
-            columns = list(zip(*rows, strict=True)) if set(map(len, rows)) == {width} else []
-            if not columns or self._header[0] in columns[0] or not all(map(str.strip, columns[0])):
-                kept = [place for place, row in enumerate(rows) if not self._is_empty(row)]
-                empty += len(rows) - len(kept)
-                rows, lines = [rows[place] for place in kept], [lines[place] for place in kept]
-                flaws = {place: flaw for place, row in enumerate(rows) if (flaw := self._flaw(row))}
-                fitted = ([""] * width if place in flaws or not row else row[:width] for place, row in enumerate(rows))
-                columns = list(zip(*fitted, strict=True))
-            if rows:
-                yield Batch(lines, dict(zip(self._names, map(self._cells, columns), strict=True)), flaws)
-        if empty:
-            self._notes.append(f"Skipped {wording.count(empty, 'empty row')} of {self._name}.")
+        while lines := list(islice(self._lines, max(BATCH_CELLS // len(self._names), 1))):
+            if (batch := self._split(lines) or self._parsed(lines)).lines:
+                yield batch
+        if self._empty_rows:
+            self._notes.append(f"Skipped {wording.count(self._empty_rows, 'empty row')} of {self._name}.")
         yield Batch([], dict.fromkeys(self._names, ()), delimiter=self._delimiter, notes=self._notes)
 
-    def _take(self, limit: int) -> tuple[list[list[str]], Sequence[int]]:
-        """Some rows, and the line on which each starts."""
-        first = self._lines_above + self._reader.line_num + 1
+    def _split(self, lines: list[str]) -> Batch | None:
+        """Whole rows with no quotes need no parser, and splitting them takes half the time."""
+        text, delimiter, width = "".join(lines), self._delimiter, len(self._names)
+        if self._is_spaced or '"' in text or _QUOTED_EMPTY in text:
+            return None
+        cells = text.replace("\r\n" if self._has_crlf else "\n", f'{delimiter}"{delimiter}')  # a quote ends each row
+        if "\r" in cells or (split := cells.split(delimiter))[width :: width + 1] != ['"'] * len(lines):
+            return None
+        columns = [split[place : -1 : width + 1] for place in range(width)]
+        if not self._is_all_data(columns[0]):
+            return None
+        self._next_line += len(lines)
+        return self._batch(range(self._next_line - len(lines), self._next_line), columns, {})
+
+    def _parsed(self, lines: list[str]) -> Batch:
+        rows, starts = self._parse(lines)
+        width = len(self._names)
+        columns = list(zip(*rows, strict=True)) if set(map(len, rows)) == {width} else []
+        if columns and self._is_all_data(columns[0]):
+            return self._batch(starts, columns, {})
+        kept = [place for place, row in enumerate(rows) if not self._is_empty(row)]
+        self._empty_rows += len(rows) - len(kept)
+        rows, starts = [rows[place] for place in kept], [starts[place] for place in kept]
+        flaws = {place: flaw for place, row in enumerate(rows) if (flaw := self._flaw(row))}
+        fitted = ([""] * width if place in flaws or not row else row[:width] for place, row in enumerate(rows))
+        return self._batch(starts, zip(*fitted, strict=True), flaws)
+
+    def _parse(self, lines: list[str]) -> tuple[list[list[str]], Sequence[int]]:
+        """As many rows as lines, and the line on which each starts. Rows that span lines take more from the file."""
+        reader = csv.reader(
+            chain(lines, self._lines), delimiter=self._delimiter, strict=True, skipinitialspace=self._is_spaced
+        )
+        first = self._next_line
         rows: list[list[str]] = []
         try:
-            rows.extend(islice(self._reader, limit))
+            rows.extend(islice(reader, len(lines)))
         except csv.Error:
             raise InputFailure(
                 f"The row on line {_starts(rows, first)[-1]:,} of {self._name} has a quote that does not close.",
                 'Inside quotes, write a quote as "", and put nothing between a closing quote and the delimiter.',
             ) from None
-        one_line_each = self._lines_above + self._reader.line_num + 1 - first == len(rows)
-        if one_line_each:
-            return rows, range(first, first + len(rows))
-        lines = _starts(rows, first)[:-1]
-        return [[cell.replace("\r\n", "\n") for cell in row] for row in rows] if self._has_crlf else rows, lines
+        self._next_line += reader.line_num
+        if reader.line_num == len(rows):
+            return rows, range(first, self._next_line)
+        starts = _starts(rows, first)[:-1]
+        return [[cell.replace("\r\n", "\n") for cell in row] for row in rows] if self._has_crlf else rows, starts
+
+    def _is_all_data(self, first_column: Sequence[str]) -> bool:
+        """Whether none of the rows can be empty or a second header."""
+        return self._header[0] not in first_column and all(map(str.strip, first_column))
+
+    def _batch(self, starts: Sequence[int], columns: Iterable[Sequence[str]], flaws: dict[int, str]) -> Batch:
+        return Batch(starts, dict(zip(self._names, map(self._cells, columns), strict=bool(starts))), flaws)
 
     def _column_names(self, lowercase: bool) -> list[str]:
         names: dict[str, None] = {}
@@ -121,7 +149,7 @@ class Delimited:
     def _cells(self, column: Sequence[str]) -> Sequence[str | None]:
         if self._marked and _QUOTED_EMPTY in "".join(column):
             return [_unmarked(cell) if cell else None for cell in column]
-        return [cell or None for cell in column] if "" in column else column
+        return column if all(column) else [cell or None for cell in column]
 
 
 def _unmarked(cell: str) -> str:
