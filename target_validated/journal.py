@@ -5,6 +5,7 @@ Each line has a sequence number, `seq`. It is the line's number until a BATCH br
 
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
@@ -62,7 +63,5 @@ class Journal:
                 if position < mark.seq:
                     file.seek(mark.offset)
                     position = mark.seq
-                for _ in range(seq - position):
-                    file.readline()
+                yield mark.line_of(seq), next(islice(file, seq - position, None))
                 position = seq + 1
-                yield mark.line_of(seq), file.readline()

@@ -2,7 +2,6 @@
 
 from collections.abc import Container, Sequence
 from dataclasses import replace
-from itertools import compress
 from typing import Any
 
 import msgspec
@@ -130,11 +129,8 @@ class Stream:
         if DELETED_AT in values and DELETED_AT not in self.screen.layout.kinds:
             self._declare(DELETED_AT)
         if faults:
-            good = [True] * len(seqs)
-            for place in faults:
-                good[place] = False
-            seqs = list(compress(seqs, good))
-            values = {name: list(compress(column, good)) for name, column in values.items()}
+            places = sorted(faults, reverse=True)
+            seqs, values = _without(seqs, places), {name: _without(column, places) for name, column in values.items()}
         self.stage.append(seqs, values)
 
     def finish(self) -> Rows:
@@ -174,3 +170,10 @@ class Stream:
     def _declare(self, *names: str) -> None:
         for name in names:
             self.stage.declare(name, bookkeeping.KINDS[name], bookkeeping=True)
+
+
+def _without(values: Sequence[Any], descending_places: list[int]) -> list[Any]:
+    kept = list(values)
+    for place in descending_places:
+        del kept[place]
+    return kept

@@ -1,10 +1,10 @@
 """A stream's staged rows: Parquet files of text, read through DuckDB."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 from itertools import groupby
 from pathlib import Path
 
@@ -49,7 +49,12 @@ class Rows:
     def measure(self, aggregates: Sequence[str]) -> tuple[int, ...]:
         if not (aggregates and self.count):
             return (0,) * len(aggregates)
-        return self.engine.measure(self.relation, aggregates)
+        return self._measured(tuple(aggregates))
+
+    @cached_property
+    def _measured(self) -> Callable[[tuple[str, ...]], tuple[int, ...]]:
+        """The rows never change, and a destination asks the same before and after the rules."""
+        return cache(partial(self.engine.measure, self.relation))
 
     def without(self, seqs: str | None) -> "Rows":
         if seqs is None:
