@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from target_validated.cleaning.plan import Calculation, Plan
+from target_validated.cleaning.plan import Plan, Step
 from target_validated.rejects import Rejects
 from target_validated.settings import StreamSettings
 from validated.engines.duckdb import parquet
@@ -25,8 +25,8 @@ class Cleaned:
 def clean(rows: Rows, stream: str, settings: StreamSettings, rejects: Rejects, show_values: bool) -> Cleaned:
     if not settings.cleans:
         return Cleaned(rows, 0, [])
-    plan = Plan(rows, stream, settings)
     try:
+        plan = Plan(rows, stream, settings)
         parts = [_clean_part(plan, part) for part in rows.parts]
     except QueryError as error:  # one of the few errors that DuckDB cannot confine to a row
         reason = f": {error}" if show_values else ""
@@ -35,11 +35,11 @@ def clean(rows: Rows, stream: str, settings: StreamSettings, rejects: Rejects, s
     if not parts:
         return Cleaned(cleaned, 0, [])
     everything = parquet(part.path for part in parts)
-    failed = [f"{one.id}_fault is not null and not filtered" for one in plan.calculations]
+    failed = [f"{step.fault} is not null and not filtered" for step in plan.steps]
     filtered, *counts = rows.engine.measure(everything, list(map(count_where, ["filtered", *failed])))
     faults = [
-        rejects.add_rows(stream, f"(from {everything} where {condition})", f"{one.id}_fault", _fault(one))
-        for one, condition, count in zip(plan.calculations, failed, counts, strict=True)
+        rejects.add_rows(stream, f"(from {everything} where {condition})", step.fault, _fault(step))
+        for step, condition, count in zip(plan.steps, failed, counts, strict=True)
         if count
     ]
     return Cleaned(cleaned.without(f"(from {everything} where filtered)" if filtered else None), filtered, faults)
@@ -51,7 +51,7 @@ def _clean_part(plan: Plan, part: Part) -> Part:
     return replace(part, path=path, kinds={column.id: column.kind for column in plan.columns})
 
 
-def _fault(one: Calculation) -> Fault:
-    inputs, output = ", ".join(column.name for column in one.inputs), one.expression.output
-    reason = f"(from {inputs}) fails in {one.expression}" if inputs else f"fails in {one.expression}"
-    return Fault.at([output or inputs], "where" if output is None else "select", reason)
+def _fault(step: Step) -> Fault:
+    inputs, expression = ", ".join(column.name for column in step.inputs), step.calculation.expression
+    reason = f"(from {inputs}) fails in {expression}" if inputs else f"fails in {expression}"
+    return Fault.at([expression.output or inputs], "where" if expression.output is None else "select", reason)

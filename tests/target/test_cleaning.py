@@ -1,7 +1,8 @@
 """`select` and `where`."""
 
 import sys
-from decimal import Decimal
+from decimal import Decimal, localcontext
+from random import Random
 
 import pytest
 from harness import DATE, INTEGER, NUMBER, TEXT, loads, record, rule, schema
@@ -41,7 +42,7 @@ def test_rename_drop_reorder_cast_map_and_fill(target):
     cleaned(target, select)
 
     assert target.rows() == [
-        {"town": "St John'S-Ée", "id": "1", "kept": LONG, "until": None, "tripled": "75.00", "size": "large"},
+        {"town": "St John'S-Ée", "id": "1", "kept": LONG, "until": None, "tripled": "75", "size": "large"},
         {"town": "", "id": "2", "kept": None, "until": "2031-01-01", "tripled": "0.30", "size": "small"},
         {"town": None, "id": "3", "kept": None, "until": None, "tripled": "37037036703703703.67", "size": "large"},
     ]
@@ -159,16 +160,17 @@ def test_number_in_text_is_spelled_as_it_arrived_whatever_the_other_rows(csv):
 
 def test_column_with_no_values_suits_any_expression(csv):
     select = {"id": "id", "n": "coalesce(city, 0) * 2", "day": "coalesce(city, date '2031-01-01')", "s": "upper(city)"}
+    select |= {"year": "year(city)", "month": "date_trunc('month', city + interval 1 day)"}
 
     csv.load([{"id": 1}], COLUMNS, stream={"select": select, "where": "city is null or city > current_date"})
 
-    assert csv.rows() == [{"id": "1", "n": "0", "day": "2031-01-01", "s": None}]
+    assert csv.rows() == [{"id": "1", "n": "0", "day": "2031-01-01", "s": None, "year": None, "month": None}]
 
 
 def test_number_that_only_a_double_holds_is_not_rounded(csv):
     records = [
         {"id": 1, "price": Decimal("1.5e40")},
-        {"id": 2, "price": 9007199254740993},
+        {"id": 2, "price": Decimal(LONG)},
         {"id": 3, "price": Decimal("1e-400")},
     ]
 
@@ -189,3 +191,56 @@ def test_error_that_sql_cannot_confine_to_a_row_keeps_its_value_hidden(csv):
     run = csv.run(RECORDS, COLUMNS, stream={"select": {"id": "id", "at": "now() at time zone city"}}, show_values=False)
 
     assert run.exit_code == 1 and "JOHN" not in run.stderr
+
+
+PAIRS = {"id": INTEGER, "a": NUMBER, "b": NUMBER, "n": INTEGER}
+ODD_NUMBERS = ["5.551115123125783e-17", "0.30000000000000004", "1.2345678901234567e-10", "1e300", LONG]
+
+
+@pytest.mark.parametrize(
+    ("expression", "result"),
+    [
+        ("a * b", "13212.5505"),
+        ("a * n + 0.2", "36001.7"),
+        ("'s' || coalesce(a, 0)", "s12000.5"),
+        ("coalesce(nullif(a, a), 0.125)", "0.125"),
+        ("case when n > 0 then a * b else a end", "13212.5505"),
+        ("if(n > 0, b, a)", "1.101"),
+        ("least(a, b, 2.25)", "1.101"),
+        ("[a, b][2]", "1.101"),
+        ("a % 0.07", "0.05"),
+        ("a > '12000.46'", "true"),
+        ("make_date(2031, n, 1)", "2031-03-01"),
+        ("list_sum(list_transform([n], lambda a: a * 2))", "6"),
+    ],
+)
+def test_result_is_exact_whatever_the_other_rows_hold(csv, expression, result):
+    records = [{"id": 0, "a": Decimal("12000.5"), "b": Decimal("1.101"), "n": 3}]
+    records += [{"id": 1, "a": Decimal(odd), "b": Decimal(odd), "n": 10**30} for odd in ODD_NUMBERS]
+
+    csv.load(records, PAIRS, stream={"select": {"id": "id", "out": expression}, "where": "id = 0"})
+
+    assert csv.column("out") == [result]
+
+
+def test_float_residue_compares_and_is_never_rounded_into_a_sum(csv):
+    records = [{"id": id_, "a": Decimal(ODD_NUMBERS[0]), "b": b} for id_, b in enumerate([1, 10**7])]
+
+    run = csv.load(records, PAIRS, stream={"select": {"id": "id", "sum": "a + b"}, "where": "a < 1000000"}, **LENIENT)
+
+    assert (csv.column("sum"), run.rejected_lines) == (["1.00000000000000005551115123125783"], [4])
+
+
+def test_arithmetic_agrees_with_pythons_decimals(csv):
+    random, names = Random(0), "abcdefgh"
+    records = [
+        {"id": id_} | {name: Decimal(random.randrange(-(10**6), 10**6)).scaleb(-random.randrange(5)) for name in names}
+        for id_ in range(300)
+    ]
+    select = {"id": "id", "sum": " + ".join(names), "larger": "greatest(a * b, c)", "both": "sum * larger"}
+
+    csv.load(records, {"id": INTEGER} | dict.fromkeys(names, NUMBER), stream={"select": select})
+
+    with localcontext(prec=60):
+        expected = [sum(one[name] for name in names) * max(one["a"] * one["b"], one["c"]) for one in records]
+    assert list(map(Decimal, csv.column("both"))) == expected

@@ -1,5 +1,6 @@
 """Text columns in the DuckDB types that users' SQL sees: the narrowest that keep every digit."""
 
+import re
 from collections.abc import Sequence
 
 from validated.engines.engine import Engine
@@ -12,12 +13,12 @@ MOST_DIGITS = 38
 def choose(engine: Engine, relation: str, fields: Sequence[Field]) -> list[str]:
     """A number column that no decimal type holds becomes a double."""
     numeric = [field for field in fields if field.kind.is_numeric]
-    sizes = iter(engine.measure(relation, [size for field in numeric for size in _sizes(engine, field)]))
+    sizes = iter(engine.measure(relation, [f"max({size})" for field in numeric for size in digits(engine, field.text)]))
     types = []
     for field in fields:
         if field.kind.is_numeric:
             whole, scale = max(next(sizes) or 0, 1), max(next(sizes) or 0, 0)
-            exact = "bigint" if field.kind is Kind.INTEGER and whole <= 18 else f"decimal({MOST_DIGITS}, {scale})"
+            exact = "bigint" if field.kind is Kind.INTEGER and whole <= 18 else _decimal(whole + scale, scale)
             types.append(exact if whole + scale <= MOST_DIGITS else "double")
         else:
             plain = {Kind.BOOLEAN: "boolean", Kind.DATE: "date", Kind.JSON: engine.json_type}
@@ -30,23 +31,31 @@ def cast(engine: Engine, field: Field, type_: str) -> str:
         return engine.json_scalar(field.text)
     if field.kind is Kind.DATE_TIME:
         return field.value
-    if type_.startswith("decimal"):  # text becomes a short decimal far more quickly than a long one
-        short = f"try_cast({field.text} as {type_.replace(str(MOST_DIGITS), '18', 1)})"
-        if int(type_.split()[-1][:-1]) <= 18:
-            return f"coalesce(cast({short} as {type_}), cast({field.text} as {type_}))"
+    # Text becomes a short decimal far more quickly than a long one.
+    if (sized := re.fullmatch(r"decimal\((\d+), (\d+)\)", type_)) and int(sized[2]) <= 18 < int(sized[1]):
+        short = f"try_cast({field.text} as decimal(18, {sized[2]}))"
+        return f"coalesce(cast({short} as {type_}), cast({field.text} as {type_}))"
     return f"cast({field.text} as {type_})"
 
 
-def _sizes(engine: Engine, field: Field) -> list[str]:
-    """Aggregates for the most digits before the point, and after it."""
+def digits(engine: Engine, text: str) -> list[str]:
+    """SQL for how many digits a number has before the point, and after it."""
 
     def sides(number: str) -> list[str]:
         return [f"length(split_part(replace({number}, '-', ''), '.', {side}))" for side in (1, 2)]
 
-    text, beyond = field.text, 2 * MOST_DIGITS  # NaN and Infinity need a double too
+    beyond = 2 * MOST_DIGITS  # NaN and Infinity need a double too
     is_plain = f"not {engine.matches(text, '[^-0-9.]')}"
     exponent = f"coalesce(try_cast(split_part(lower({text}), 'e', 2) as integer), {beyond})"
     return [
-        f"max(case when {is_plain} then {plain} when not {is_plain} then {other} {sign} {exponent} end)"
+        f"(case when {is_plain} then {plain} when not {is_plain} then {other} {sign} {exponent} end)"
         for plain, other, sign in zip(sides(text), sides(f"split_part(lower({text}), 'e', 1)"), "+-", strict=True)
     ]
+
+
+def _decimal(width: int, scale: int) -> str:
+    """Narrow, since engines drop places to bring two of the widest to one type, as in a CASE.
+
+    DuckDB multiplies types of up to 18 digits within 18, which only those of up to 9 are sure to fit.
+    """
+    return f"decimal({9 if width <= 9 else max(width, 19)}, {scale})"

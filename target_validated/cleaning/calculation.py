@@ -1,0 +1,131 @@
+"""One expression as SQL that gives a row's value, or tells that it failed there."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import reduce
+from itertools import islice, product
+from typing import NamedTuple
+
+from target_validated.cleaning.expression import Expression
+from target_validated.cleaning.numbers import Numbers, Typing
+from validated import formats
+from validated.engines.duckdb import DuckDB
+from validated.engines.engine import QueryError
+from validated.engines.sql import any_of
+from validated.expectations.table import Field
+from validated.kinds import Kind
+from validated.staging import as_text
+
+NO_TYPE = '"NULL"'
+# A file's column with no values has no type to speak of, and must suit any expression.
+BLANKS = ["null", "null::date", "null::timestamptz", "null::bigint", "null::varchar"]
+MOST_TRIES = len(BLANKS) ** 4
+# Anything else is infinite, or beyond the year 9999.
+SPELLINGS = {
+    Kind.NUMBER: "[-+.0-9eE]+",
+    Kind.DATE: formats.DATE,
+    Kind.DATE_TIME: formats.DATE_TIME,
+    Kind.TIME: formats.TIME,
+}
+_QUOTED_FRACTION = re.compile(r"' *[-+]?[0-9]*\.([0-9]+) *'")  # SQL rounds it to the scale of what it meets
+
+
+@dataclass(frozen=True)
+class Operand(Field):
+    """What a name stands for. `value` is its SQL, unless it is blank or a number that each row types."""
+
+    is_blank: bool = False
+    is_loose_number: bool = False
+
+
+class _Variant(NamedTuple):
+    condition: str
+    sql: str
+    type: str
+
+
+class Calculation:
+    """In the query, the column `id` is null where it failed, and otherwise a struct with the value in `v`."""
+
+    def __init__(
+        self, engine: DuckDB, expression: Expression, id_: str, operands: dict[str, Operand], scope: str, rows: str
+    ) -> None:
+        """`rows` is a relation with the operands. `scope` has the same columns, and is cheap to describe."""
+        self.expression, self.id = expression, id_
+        self._engine, self._operands, self._scope = engine, operands, scope
+        loose = (
+            operands[name] for name, as_text in expression.uses() if operands[name].is_loose_number and not as_text
+        )
+        least_scale = max(map(len, _QUOTED_FRACTION.findall(expression.written)), default=0)
+        self.numbers = Numbers(engine, list(dict.fromkeys(loose)), id_, least_scale)
+        self._blanks: dict[Field, str] = {}
+        usual = self._checked()
+        variants = [variant for typing in self.numbers.typings(rows) for variant in self._if_possible(typing, usual)]
+        self.has_one_type = all(variant.type == usual.type for variant in variants)
+        self.type = usual.type if self.has_one_type else "VARCHAR"
+        self.kind = reduce(Kind.widen, map(self._kind, variants), self._kind(usual))
+        self.text = engine.reader(f"{id_}.v", self.type).text
+        self.sql = self._cases(variants or [usual._replace(condition="false" if self.numbers.columns else "true")])
+        # 38 digits may not do for a comparison or a cast, whose result the type of the numbers does not change.
+        if self.has_one_type and (doubles := self.numbers.as_doubles):
+            for variant in self._if_possible(doubles, usual):
+                self.sql = f"coalesce({self.sql}, {self._cases([variant])})" if variant.type == usual.type else self.sql
+
+    @property
+    def fails(self) -> str:
+        endless = [f"not {as_text.matches(self.text, SPELLINGS[self.kind])}"] if self.kind in SPELLINGS else []
+        return any_of([f"{self.id} is null", *endless])
+
+    def _cases(self, variants: list[_Variant]) -> str:
+        def value(variant: _Variant) -> str:
+            return variant.sql if self.has_one_type else self._engine.reader(variant.sql, variant.type).text
+
+        return (
+            f"case {' '.join(f'when {one.condition} then try(struct_pack(v := {value(one)}))' for one in variants)} end"
+        )
+
+    def _checked(self) -> _Variant:
+        """Refuses a wrong expression, and settles the types of the blank operands."""
+        blanks = list(dict.fromkeys(operand for operand in self._operands.values() if operand.is_blank))
+        errors = []
+        for types in islice(product(BLANKS, repeat=len(blanks)), MOST_TRIES):
+            self._blanks = dict(zip(blanks, types, strict=True))
+            try:
+                variant = self._variant(self.numbers.usual)
+                # SQL allows no aggregate, window or unnest in a WHERE, and neither do we: they need other rows.
+                self._engine.describe(f"select 1 from {self._scope} where {variant.sql} is null")
+                self._engine.describe(f"select try({variant.sql}) from {self._scope}")
+            except QueryError as error:
+                errors.append(error)
+                continue
+            if self.expression.output is None and variant.type not in ("BOOLEAN", NO_TYPE):
+                raise self.expression.wrong(f"it gives {variant.type}, not true or false")
+            return variant
+        raise self.expression.wrong(str(errors[0]))
+
+    def _if_possible(self, typing: Typing, usual: _Variant) -> Iterator[_Variant]:
+        """With no variant, as when a product needs more than 38 places, the rows fail."""
+        with suppress(QueryError):
+            variant = self._variant(typing)
+            if self._kind(variant) is self._kind(usual) or (
+                self._kind(variant).is_numeric and self._kind(usual).is_numeric
+            ):
+                yield variant
+
+    def _variant(self, typing: Typing) -> _Variant:
+        def bind(name: str, as_text: bool) -> str:
+            operand = self._operands[name]
+            if operand.is_loose_number and as_text:
+                return operand.text
+            return (typing.casts | self._blanks).get(operand, operand.value)
+
+        sql = self.expression.sql(bind, self._scope)
+        (_, type_), *more = self._engine.describe(f"select {sql} from {self._scope}")
+        if more:
+            raise self.expression.wrong("it gives several columns")
+        return _Variant(typing.condition, sql, type_)
+
+    def _kind(self, variant: _Variant) -> Kind:
+        return self._engine.reader(self.id, variant.type).kind
