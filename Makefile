@@ -47,7 +47,7 @@ providers: $(READY)  ## Files, loads, dbt and a guarded publish; in DATABASE_URL
 flights: $(READY)  ## Nine integrity checks, stored in Postgres
 	$(BIN)/python -m devtools.postgres validated run examples/flights/pipeline.yml
 
-rankings prices: $(READY)  ## Pipelines on DuckDB. For Spark: make prices ARGS="--spark local[2]"
+rankings prices: $(READY)  ## Pipelines on DuckDB. With the spark extra in .venv: make prices ARGS="--spark local[2]"
 	$(BIN)/python -m devtools.mock --items 2000 --dirty 0.01 -- validated run examples/$@/pipeline.yml $(ARGS)
 
 scheduled: $(READY)  ## What the crontab line and the Airflow DAG run

@@ -20,7 +20,7 @@ def row(found: Comparison) -> str:
 def chart(comparisons: list[Comparison]) -> str:
     with_peers = [found for found in comparisons if found.is_peer]
     scale = BARS / max(found.ratio for found in with_peers)
-    width, height = LABELS + BARS + 60, ROW_HEIGHT * len(with_peers) + 50
+    width, height = LABELS + BARS + 90, ROW_HEIGHT * len(with_peers) + 50
     lines = [
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}"',
         ' font-family="sans-serif" font-size="13">',
@@ -36,7 +36,7 @@ def chart(comparisons: list[Comparison]) -> str:
             f'<text x="12" y="{top + 12}">{work}</text>',
             f'<text x="12" y="{top + 27}" fill="#5b6577" font-size="11">{other}</text>',
             f'<rect x="{LABELS}" y="{top + 3}" width="{found.ratio * scale:.0f}" height="22" rx="3" fill="#2b5fc7"/>',
-            f'<text x="{LABELS + found.ratio * scale + 6:.0f}" y="{top + 19}">{found.ratio:.1f}</text>',
+            f'<text x="{LABELS + found.ratio * scale + 6:.0f}" y="{top + 19}">{found.ratio:.1f} times</text>',
         ]
     return "\n".join([*lines, "</svg>\n"])
 

@@ -17,7 +17,7 @@ from validated.errors import InputFailure
 from validated.schema.check import InvalidSchema, SchemaCheck
 
 PENDING_BYTES = 2 * 1024 * 1024  # of input, waiting in all streams together
-TAP_IS_WRONG = "This is a fault of the tap; correct it and run again."
+CORRECT_IT = "Correct the tap, or the file that you gave, and run again."
 
 
 class Intake:
@@ -43,7 +43,7 @@ class Intake:
         try:
             for lines in blocks:
                 self._take(lines)
-                show_progress(self._journal.next_seq - 1)
+                show_progress(sum(stream.received for stream in self.streams.values()))
         except LineTooLong:
             raise InputFailure(
                 f"Line {self._next_line:,} is {limits.OVER_THE_LINE_LIMIT}.", "Have the tap split that record."
@@ -104,7 +104,7 @@ class Intake:
         match message.type:
             case "RECORD":
                 self._stream_of(message, where)
-                raise InputFailure(f'{where} is a RECORD with no "record".', TAP_IS_WRONG)
+                raise InputFailure(f'{where} is a RECORD with no "record".', CORRECT_IT)
             case messages.UNSOUND_RECORD:
                 self._stream_of(message, where).add_unsound(seq, message)
             case "SCHEMA":
@@ -113,7 +113,7 @@ class Intake:
                 self._take_state(message, seq, where)
             case "ACTIVATE_VERSION":
                 if type(message.version) is not int:
-                    raise InputFailure(f'{where} is an ACTIVATE_VERSION with no integer "version".', TAP_IS_WRONG)
+                    raise InputFailure(f'{where} is an ACTIVATE_VERSION with no integer "version".', CORRECT_IT)
                 if message.stream in self.streams:  # before its SCHEMA, it can only be the opening one
                     self.streams[message.stream].activate(seq, message.version)
             case "BATCH":
@@ -123,7 +123,7 @@ class Intake:
             case messages.STRAY_TEXT:
                 self._skip("of plain text", where)
             case messages.BROKEN:
-                advice = "The tap may have died; see its log." if message.value == messages.CUT_SHORT else TAP_IS_WRONG
+                advice = "The tap may have died; see its log." if message.value == messages.CUT_SHORT else CORRECT_IT
                 raise InputFailure(f"{where} looks like a message, but {message.value}.", advice)
             case messages.TOO_DEEP:
                 raise InputFailure(
@@ -137,7 +137,7 @@ class Intake:
         name, key = message.stream, message.key_properties or []
         key = [key] if isinstance(key, str) else key
         if not name or not isinstance(key, list) or not all(isinstance(part, str) for part in key):
-            raise InputFailure(f'{where} is a SCHEMA with no "stream", or with wrong "key_properties".', TAP_IS_WRONG)
+            raise InputFailure(f'{where} is a SCHEMA with no "stream", or with wrong "key_properties".', CORRECT_IT)
         self._understood = True
         if name not in self.streams:
             self.streams[name] = self._open_stream(name, key)
@@ -152,12 +152,12 @@ class Intake:
         try:
             stream.set_schema(message.schema, SchemaCheck(message.schema), self._most_columns)
         except InvalidSchema as error:
-            raise InputFailure(f'{where} has an invalid schema for "{name}": {error}.', TAP_IS_WRONG) from None
+            raise InputFailure(f'{where} has an invalid schema for "{name}": {error}.', CORRECT_IT) from None
         self.schemas.setdefault(name, []).append(seq)
 
     def _take_state(self, message: Message, seq: int, where: str) -> None:
         if message.value is UNSET:
-            raise InputFailure(f'{where} is a STATE with no "value".', TAP_IS_WRONG)
+            raise InputFailure(f'{where} is a STATE with no "value".', CORRECT_IT)
         self._understood = True
         self.state = message.value
         was_syncing = self._syncing
@@ -179,9 +179,9 @@ class Intake:
 
     def _stream_of(self, message: Record | Message, where: str) -> Stream:
         if message.stream is None:
-            raise InputFailure(f'{where} has records with no "stream".', TAP_IS_WRONG)
+            raise InputFailure(f'{where} has records with no "stream".', CORRECT_IT)
         if message.stream not in self.streams:
-            raise InputFailure(f'{where} has a record of "{message.stream}" before its SCHEMA.', TAP_IS_WRONG)
+            raise InputFailure(f'{where} has a record of "{message.stream}" before its SCHEMA.', CORRECT_IT)
         return self.streams[message.stream]
 
     def _skip(self, what: str, where: str) -> None:

@@ -51,9 +51,6 @@ class Journal:
         self.next_seq += lines
         return seq
 
-    def locate(self, seq: int) -> str:
-        return f"line {self._marks[bisect_right(self._marks, seq, key=_seq) - 1].line_of(seq):,}"
-
     def read(self, seqs: Iterable[int]) -> Iterator[tuple[int, bytes]]:
         """The line number and text for each seq. They must ascend."""
         with self._path.open("rb", buffering=MARK_BYTES) as file:

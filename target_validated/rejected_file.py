@@ -99,6 +99,10 @@ def _fields(line: bytes, type_: str) -> dict[str, Any]:
         return {key: value for key, value in fields.items() if value not in (None, msgspec.UNSET)}
 
 
+def source_of(line: bytes) -> str | None:
+    return _source(_fields(line, "RECORD"))
+
+
 def _source(fields: dict[str, Any]) -> str | None:
     """Where the tap says that the record came from, as tap-file does."""
     source = exact_json.loads(bytes(fields["source"])) if "source" in fields else None

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from hashlib import sha256
+from pathlib import Path
 
 import msgspec
 from msgspec import Raw
@@ -12,7 +13,8 @@ from msgspec import Raw
 from target_validated.destinations.protocol import Destination, Target
 from target_validated.journal import Journal
 from target_validated.source import Source
-from validated import wording
+from validated import run_folder, wording
+from validated.result import RunResult
 from validated.staging.rows import Rows
 
 KEYS_NAMED = 5
@@ -39,7 +41,8 @@ class Replay:
 
     def target(self, usual: Target) -> Target:
         """With no key to match, a merge adds to the table or the file."""
-        return usual if usual.mode == "append" else replace(usual, mode="upsert")
+        is_kept = usual.mode == "append" or (usual.mode == "insert_ignore" and not self.overwrite)
+        return usual if is_kept else replace(usual, mode="upsert")
 
     def blocks(self, source: Source) -> Iterator[list[bytes]]:
         for lines in source.blocks():
@@ -49,16 +52,30 @@ class Replay:
         self, target: Target, rows: Rows, destination: Destination, journal: Journal
     ) -> tuple[Rows, list[str]]:
         """The rows to publish, and notes on the others."""
-        if target.key and not self.overwrite:
-            stored = destination.already_stored(target, rows)
-            note = f"Skipped {wording.count(len(stored), 'record')} whose key is already stored"
-            note += f"{self._some_keys(target, rows, stored)}. The stored rows may be newer; --overwrite replaces them."
-        elif not (target.key and target.merges) and destination.keeps_state:
-            stored = self._replayed_before(destination.place(target), rows, destination, journal)
-            note = f"Skipped {wording.count(len(stored), 'record')} that an earlier replay loaded."
-        else:
-            return rows, []
-        return (rows.without(_relation(rows, stored)), [note]) if stored else (rows, [])
+        notes = []
+        if target.key and not self.overwrite and (stored := destination.already_stored(target, rows)):
+            remedy = "replaces them" if target.merges else "adds these beside them"
+            notes.append(
+                f"Skipped {wording.count(len(stored), 'record')} whose key is already stored"
+                f"{self._some_keys(target, rows, stored)}. The stored rows may be newer; --overwrite {remedy}."
+            )
+            rows = rows.without(_relation(rows, stored))
+        would_repeat = destination.keeps_state and not (target.key and target.merges)
+        if would_repeat and (loaded := self._replayed_before(destination.place(target), rows, destination, journal)):
+            notes.append(f"Skipped {wording.count(len(loaded), 'record')} that an earlier replay loaded.")
+            rows = rows.without(_relation(rows, loaded))
+        return rows, notes
+
+    def warnings(self, runs_path: Path) -> list[str]:
+        with suppress(OSError, ValueError):
+            if self._origin in run_folder.all_in(runs_path):
+                origin = RunResult.read(runs_path / self._origin / "result.json")
+                if withheld := sum(stream.withheld for stream in origin.streams.values()):
+                    return [
+                        f"The run {self._origin} published nothing, and this file lacks its"
+                        f" {wording.count(withheld, 'good record')}. Only the tap can send those again."
+                    ]
+        return []
 
     def _restored(self, line: bytes) -> bytes:
         with suppress(ValueError, RecursionError):
@@ -73,7 +90,7 @@ class Replay:
         return line
 
     def _replayed_before(self, place: str, rows: Rows, destination: Destination, journal: Journal) -> list[int]:
-        """With no key to tell, each loaded record leaves a fingerprint among the stored states."""
+        """Where no key is matched, each loaded record leaves a fingerprint among the stored states."""
         state_id = f"replay of {self._origin} into {place}"
         earlier = msgspec.json.decode(destination.stored_state(state_id) or b"[]", type=set[str])
         seqs = [seq for (seq,) in rows.engine.rows(f"select seq from {rows.relation} order by seq")]
@@ -90,7 +107,7 @@ class Replay:
         return [seq for seq, fingerprint in zip(seqs, prints, strict=True) if fingerprint in earlier]
 
     def _some_keys(self, target: Target, rows: Rows, stored: list[int]) -> str:
-        if not (stored and self.show_values):
+        if not self.show_values:
             return ""
         key = " || ', ' || ".join(rows.by_name[name].id for name in target.key)
         some = ", ".join(map(str, sorted(stored)[:KEYS_NAMED]))

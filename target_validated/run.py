@@ -13,7 +13,7 @@ from target_validated.destinations.protocol import HELD_BACK, CheckedTable, Publ
 from target_validated.intake import Intake
 from target_validated.journal import Journal
 from target_validated.judge import Judge, Judgement, publishable
-from target_validated.rejected_file import RejectedFile
+from target_validated.rejected_file import RejectedFile, source_of
 from target_validated.rejects import Rejects
 from target_validated.replay import Replay
 from target_validated.settings import Settings
@@ -86,6 +86,7 @@ class Run:
         if self._settings.unfinished_tap == "fail":
             self._intake.require_finished()
         self._result.warnings += self._plans.account_for_absent(self._intake.streams, expect_all=not self._replay)
+        self._result.warnings += self._replay.warnings(self._folder.parent) if self._replay else []
 
     def _open_stream(self, name: str, taps_key: list[str]) -> Stream:
         plan = self._plans.for_stream(name)
@@ -117,7 +118,7 @@ class Run:
             self._count(
                 name, stream.received, stream.received - judgement.filtered - judgement.rows.count, judgement.filtered
             )
-            findings = Findings(self._settings.show_values, stream.target.key, self._journal.locate)
+            findings = Findings(self._settings.show_values, stream.target.key, self._locate)
             outcome.validation = findings.validation(stream.plan.suite.name, judgement.verdicts)
             outcome.profile = profile(judgement.seen.table(), judgement.seen.count, self._settings.show_values)
             outcome.problems = judgement.problems
@@ -126,6 +127,10 @@ class Run:
                     f"Dropped undeclared fields from {wording.count(stream.with_undeclared, 'record')}."
                 )
         return judgements
+
+    def _locate(self, seq: int) -> str:
+        ((line, text),) = self._journal.read([seq])
+        return source_of(text) or f"line {line:,}"
 
     def _count(self, name: str, received: int, rejected: int, filtered: int = 0) -> None:
         outcome = self._result.streams[name]
@@ -146,6 +151,8 @@ class Run:
             if all(judgement.quarantine_would_publish for judgement in judgements.values()):
                 good = sum(judgement.rows.count for judgement in judgements.values())
                 advice = f'To load the other {good:,}, set "on_invalid": "quarantine".'
+            elif self._replay:
+                advice = 'Correct the rest, or set "on_invalid": "quarantine" and "max_rejected_percent": 100.'
             raise DataFailure(" ".join(problems), advice)
 
     def _publish(self, judgements: dict[str, Judgement]) -> None:

@@ -102,7 +102,9 @@ def coverage(postgres_url: str | None, schema: str | None) -> None:
         _plain_failures(),
         stored_results.opened(WorkspaceSettings(postgres_url=postgres_url), schema, create=False) as stored,
     ):
-        for table, columns in stored.uncovered():
+        if not (uncovered := list(stored.uncovered())):
+            console.say(f"No table or column in {stored.schema} lacks a rule.")
+        for table, columns in uncovered:
             click.echo(
                 wording.printable(
                     f"{stored.schema}.{table}: no rule {'on ' + ', '.join(columns) if columns else 'at all'}"

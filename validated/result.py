@@ -148,6 +148,7 @@ class StepResult(Struct):
     status: str = "waiting"  # then running, and in the end succeeded, failed or skipped
     reason: str | None = None  # why it failed or was skipped
     advice: str | None = None
+    data_state: str | None = None
     exit_code: int | None = None
     attempts: int = 0
     started_after: float | None = None  # seconds into the run

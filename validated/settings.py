@@ -29,7 +29,8 @@ class RunSettings(Struct, frozen=True, kw_only=True):
 
 class RejectSettings(RunSettings, frozen=True, kw_only=True):
     on_invalid: Annotated[
-        Literal["fail", "quarantine"], about("`fail` publishes nothing; `quarantine` publishes the good records")
+        Literal["fail", "quarantine"],
+        about("For bad records, and bad rows of a source: `fail` publishes nothing; `quarantine` publishes the rest"),
     ] = "fail"
     max_rejected_percent: Annotated[
         float, about("The run fails when a stream has a greater share of rejects", ge=0, le=100)

@@ -44,7 +44,7 @@ class Expression:
 
     def wrong(self, reason: str, advice: str = "") -> UsageFailure:
         label = '"where"' if self.output is None else f'the expression for "{self.output}"'
-        reason = reason.removeprefix("Binder Error: ").replace("WHERE clause", "it").rstrip(".!")
+        reason = reason.removeprefix("Binder Error: ").replace("WHERE clause", "it").rstrip(".")
         if "volatile" in reason:
             reason = "it must give the same answer on every run, which functions like uuid() and error() do not"
         return UsageFailure(

@@ -3,7 +3,7 @@ import json
 from decimal import Decimal
 
 import pytest
-from harness import INTEGER, NUMBER, command, loads
+from harness import INTEGER, NUMBER, command, loads, rule
 
 CLEAN = 'id,name,price,day,ok\n1,Miloš,1099.5,2031-01-13,true\n2,"a,b\n""c""",0.25,2031-02-01,false\n3,,,,\n'
 RECORDS = [
@@ -248,3 +248,23 @@ def test_one_file_does_not_settle_the_numbers_of_another_kind_of_file(tmp_path):
 
 def test_encoding_is_never_guessed(tmp_path):
     assert_stopped(tap(tmp_path, "name\nÁlvaro\n".encode() + b"Ren\xe9\n"), "Line 3", '"encoding"')
+
+
+@pytest.mark.parametrize("header", ["id,n", '"id","n"'])
+def test_second_header_with_its_own_bom_is_no_row(tmp_path, header):
+    first, second, third = tap(tmp_path, f"\ufeff{header}\n1,a\n\ufeff{header}\n2,b\n").records
+
+    assert (first["id"], third["id"]) == (1, 2) and second["_malformed"].startswith("a second header")
+
+
+def test_stray_cell_and_impossible_date_are_named_by_their_lines(tmp_path):
+    assert "parts.csv line 2 has no number" in tap(tmp_path, "id,cost\n3,n/a\n4,5\n").stderr
+    assert_stopped(tap(tmp_path, "id,day\n1,13.01.2031\n2,30.02.2031\n3,14.01.2031\n"), "line 3", "date_order")
+
+
+def test_rows_that_break_a_rule_are_shown_with_their_file_and_line(csv):
+    sent = tap(csv.folder, "id,cost\n1,5\n2,-1\n").stdout.encode()
+
+    run = csv.feed(sent, stream={"expectations": [rule("column_values_to_be_between", column="cost", min_value=0)]})
+
+    assert [sample["place"] for sample in run.verdicts[0]["samples"]] == ["parts.csv line 3"]

@@ -142,3 +142,18 @@ def test_sources_values_can_be_kept_out_of_the_result(tmp_path):
     run = build(tmp_path, "select * from a", sources=sources, show_values=False)
 
     assert run.result["sources"]["a"]["rejected"] == 2 and "s3cret" not in run.stderr + str(run.result)
+
+
+def test_failed_step_says_that_its_table_is_unchanged(tmp_path):
+    run = build(tmp_path, "select -1 as id")
+
+    assert 'The step "parts" failed: 1 critical rule failed.\nThe table parts is unchanged.' in run.stderr
+
+
+def test_decimals_of_a_source_keep_their_places_where_they_meet(tmp_path):
+    (tmp_path / "raw.csv").write_text("id,price,rate\n1,10.5,1.125\n2,,1.125\n")
+    query = "select id, coalesce(price * rate * id, price, rate), coalesce(price, 0.0625) from raw"
+
+    build(tmp_path, query, sources={"raw": "raw.csv"})
+
+    assert read_parquet(tmp_path / "tables/parts.parquet") == [(1, 11.8125, 10.5), (2, 1.125, 0.0625)]

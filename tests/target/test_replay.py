@@ -1,7 +1,8 @@
 import pytest
-from harness import finished, record, rule, schema, state
+from harness import DATE, DATE_TIME, PARTS, TEXT, finished, record, rule, schema, state
 
 LENIENT = {"on_invalid": "quarantine", "max_rejected_percent": 100}
+UPSERT = {"mode": "upsert"}
 RECORDS = [{"id": 1, "quantity": 1}, {"id": 2, "quantity": -2}, {"id": 3, "quantity": -3}]
 
 
@@ -27,7 +28,7 @@ def test_stored_key_is_skipped_unless_told(target, mode):
 
     for _ in range(2):
         replay(target, "--overwrite", stream={"mode": mode})
-    assert target.column("quantity") == (["1", "2", "2", "30", "3"] if mode == "append" else ["1", "2", "3"])
+    assert target.column("quantity") == (["1", "2", "30", "3"] if mode == "append" else ["1", "2", "3"])
 
 
 def test_keyless_file_adds_each_record_once_as_it_gets_corrected(target):
@@ -75,3 +76,43 @@ def test_record_is_known_again_in_a_replays_own_rejected_file(target):
         replay(target, stream={"mode": "replace"})
 
     assert target.ids() == [1, 2, 3] and len(list(target.folder.glob("lake/*.csv"))) <= 1
+
+
+def test_overwrite_does_not_append_what_an_earlier_replay_loaded(target):
+    stream = {"mode": "append"}
+    corrected(target, target.load(RECORDS, stream=stream, **LENIENT), (": -", ": "))
+
+    replay(target, stream=stream)
+    replay(target, "--overwrite", stream=stream)
+
+    assert target.ids() == [1, 2, 3]
+
+
+def test_insert_ignore_keeps_the_first_correction_of_a_key(target):
+    stream = {"mode": "insert_ignore"}
+    corrected(target, target.load([RECORDS[1], RECORDS[2] | {"id": 2}], stream=stream, **LENIENT), (": -", ": "))
+
+    replay(target, stream=stream)
+
+    assert target.column("quantity") == ["2"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [((DATE, "2031-01-01"), (DATE_TIME, "2031-01-01T00:00:00Z")), ((TEXT, "a"), ({}, "a"))],
+)
+def test_stored_key_is_found_after_its_column_widened(target, old, new):
+    def load(type_, key, quantity):
+        columns = PARTS | {"code": type_}
+        return target.load([{"code": key, "quantity": quantity}], columns, ["code"], stream=UPSERT, **LENIENT)
+
+    corrected(target, load(*old, -5), (": -", ": "))
+    load(*new, 9)
+
+    assert (replay(target, stream=UPSERT).counts, target.column("quantity")) == ({"duplicates": 1}, ["9"])
+
+
+def test_replay_says_when_the_good_records_were_never_published(csv):
+    corrected(csv, csv.run(RECORDS), (": -", ": "))
+
+    assert "published nothing, and this file lacks its 1 good record." in replay(csv).stderr

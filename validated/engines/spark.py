@@ -30,7 +30,8 @@ try:
     from validated.engines.spark_dialect import translate
 except ImportError:
     raise UsageFailure(
-        "Spark is not installed.", 'Install the extra, as in `pip install "singer-validated[spark]"`, and Java 17.'
+        "Spark is not installed.",
+        'Install Java 17, and singer-validated[spark]: in its folder, `pip install ".[spark]"`.',
     ) from None
 
 MOST_ROWS = 100_000  # that one query may bring to the driver

@@ -13,6 +13,7 @@ from validated.formats import as_instant
 from validated.kinds import Kind
 
 DOUBLE_DIGITS = 15
+UNKNOWN = "cast(null as boolean)"
 
 
 class Column(Field):
@@ -30,6 +31,11 @@ class Column(Field):
     @property
     def is_null(self) -> str:
         return f"({self.identity} is null)"
+
+    @property
+    def is_blank(self) -> bool:
+        """A file's column with no values is text only for want of a type, so it suits the rules of any."""
+        return self.kind is Kind.TEXT and not self.measure(f"count({self.text})")
 
     @property
     def present(self) -> Table:
@@ -58,9 +64,11 @@ class Column(Field):
     def number(self) -> str:
         if self.kind is Kind.BOOLEAN:
             return self.engine.double(f"cast({self.value} as integer)")
-        if not self.kind.is_numeric:
-            raise CannotRun(f'"{self.name}" holds {self.kind}, not numbers.')
-        return self.value
+        if self.kind.is_numeric:
+            return self.value
+        if self.is_blank:
+            return self.engine.double(self.text)
+        raise CannotRun(f'"{self.name}" holds {self.kind}, not numbers.')
 
     @property
     def ordered(self) -> str:
@@ -117,6 +125,8 @@ class Column(Field):
         """An ordering against another column or a constant of a like kind."""
         if isinstance(other, Column):
             if self.kind.widen(other.kind).is_json or self.kind.is_dated != other.kind.is_dated:
+                if self.is_blank or other.is_blank:
+                    return UNKNOWN
                 raise CannotRun(f'"{self.name}" ({self.kind}) and "{other.name}" ({other.kind}) do not compare.')
             if self.kind is other.kind is Kind.INTEGER:
                 return f"{self.ordered} {operator} {other.ordered}"
@@ -127,6 +137,8 @@ class Column(Field):
             return f"{self.value} {operator} {self.engine.instant(moment)}"
         if isinstance(other, str) and self.kind in (Kind.TEXT, Kind.TIME):
             return f"{self.value} {operator} {self.engine.string(other)}"
+        if self.is_blank:
+            return UNKNOWN
         raise CannotRun(f'"{self.name}" holds {self.kind}, which does not compare with {other}.')
 
     def quantiles(self, shares: Sequence[float], method: str = "linear") -> list[float | None]:

@@ -52,7 +52,8 @@ class Expectation:
         return table.where(self.row_condition.test(table)) if self.row_condition else table
 
     def apply(self, table: Table, catalog: Catalog) -> Condition | Joined | Outcome:
-        if self.needs_dates and not all(table.field(name).kind.is_dated for name in self.column_names):
+        columns = (Column(table, name) for name in self.column_names)
+        if self.needs_dates and not all(column.kind.is_dated or column.is_blank for column in columns):
             raise CannotRun('"parse_strings_as_datetimes" needs a column whose type is date or date-time.')
         bound = dict(self.arguments)
         for parameter in self.rule.parameters:

@@ -49,6 +49,8 @@ class Delimited:
         if titles:
             self._notes.append(f"Skipped {wording.count(len(titles), 'title line')} above the header of {name}.")
         (self._header,), _ = self._parse([next(self._lines)])
+        # Where files were joined, a second header may start with its own BOM.
+        self._header_starts = {self._header[0], f"\ufeff{self._header[0]}", f'\ufeff"{self._header[0]}"'}
         self._names = self._column_names(options.lowercase_columns)
 
     def batches(self) -> Iterator[Batch]:
@@ -108,7 +110,7 @@ class Delimited:
 
     def _is_all_data(self, first_column: Sequence[str]) -> bool:
         """Whether none of the rows can be empty or a second header."""
-        return self._header[0] not in first_column and all(map(str.strip, first_column))
+        return self._header_starts.isdisjoint(first_column) and all(map(str.strip, first_column))
 
     def _batch(self, starts: Sequence[int], columns: Iterable[Sequence[str]], flaws: dict[int, str]) -> Batch:
         return Batch(starts, dict(zip(self._names, map(self._cells, columns), strict=bool(starts))), flaws)
@@ -132,11 +134,12 @@ class Delimited:
 
     def _flaw(self, row: list[str]) -> str | None:
         width, found = len(self._names), max(len(row), 1)
-        if width <= found and dialect.span(row) <= width and (row != self._header or width == 1):
+        is_header = width > 1 and row[1:] == self._header[1:] and row[0] in self._header_starts
+        if width <= found and dialect.span(row) <= width and not is_header:
             return None
         text = io.StringIO()
         csv.writer(text, delimiter=self._delimiter, lineterminator="\r\n").writerow(map(_unmarked, row))
-        reason = "a second header" if row == self._header else f"{wording.count(found, 'cell')}, not {width}"
+        reason = "a second header" if is_header else f"{wording.count(found, 'cell')}, not {width}"
         return f"{reason}: {text.getvalue()[:-2]}"
 
     def _mark_quoted_empties(self, lines: list[str]) -> Iterable[str]:

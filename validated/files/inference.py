@@ -154,13 +154,17 @@ class _Inference:
 
     def _dates_with_misfits(self, column: _Column) -> Reading | None:
         """Under a given order, impossible dates are left for the target to reject."""
-        for reading in column.candidates:
+        for reading in sorted(column.candidates, key=column.misfits.__getitem__):
             mostly_fits = reading.kind.is_dated and reading.convention and column.misfits[reading] < column.filled
             if mostly_fits and not self._measure(count_where(f"not {reading.has_shape(self._engine, column.cell)}"))[0]:
                 if self._order:
                     return reading
                 if self._measure(count_where(self._engine.matches(column.cell, "^ *[0-9]{1,2}[-/.] ?[0-9]")))[0]:
-                    raise self._unsettled(column, "has dates that are not all day first, nor all month first")
+                    (seq,) = self._measure(f"min(case when not {reading.fits(self._engine, column.cell)} then seq end)")
+                    place = self._cells.survey.locate(seq)
+                    raise self._unsettled(
+                        column, f"has a date on {place} that is impossible in the order of the others"
+                    )
         return None
 
     def _disagreement(self, column: _Column, one: Reading, other: Reading) -> str | None:
@@ -195,7 +199,8 @@ class _Inference:
     def _why_text(self, column: _Column) -> str | None:
         """One stray value, such as n/a or a total's label, keeps a column of numbers or dates as text."""
         for what, pattern in readings.LOOKS.items():
-            if not column.given and 2 * sum(bool(re.search(pattern, text)) for text in column.seen) > len(column.seen):
+            alike = sum(bool(re.search(pattern, text)) for text in column.seen)
+            if not column.given and alike and 2 * alike >= len(column.seen):
                 stray = f"not {self._engine.matches(column.cell, pattern)}"
                 if (seq := self._measure(f"min(case when {stray} then seq end)")[0]) is not None:
                     place = self._cells.survey.locate(seq)

@@ -58,7 +58,11 @@ class Runner:
             name: step for name, step in self._result.steps.items() if step.status == "failed" and not step.optional
         }
         if failed:
-            problems = " ".join(f'The step "{name}" failed: {step.reason}' for name, step in failed.items())
+            problems = " ".join(
+                f'The step "{name}" failed: {(step.reason or "").removeprefix(f"{name}: ")}'
+                for name, step in failed.items()
+            )
+            self._result.data_state = " ".join(filter(None, (step.data_state for step in failed.values()))) or None
             starts = " ".join(f"--from {name}" for name in failed)
             first = next(iter(failed.values()))
             raise failure_for(first.exit_code or 1)(
@@ -165,7 +169,7 @@ class Runner:
 
     def _note(self, attempt: Attempt, outcome: StepResult) -> None:
         if result := attempt.result:
-            outcome.streams, outcome.sources = result.streams, result.sources
+            outcome.streams, outcome.sources, outcome.data_state = result.streams, result.sources, result.data_state
             self._result.sources |= result.sources
             outcome.report_path = result.report_path and os.path.relpath(result.report_path, self._folder)
         if attempt.log.exists():

@@ -27,9 +27,11 @@ def summary(result: RunResult) -> Iterator[Line]:
     for name, stream in result.streams.items() if result.success or result.published or judged else []:
         yield _headline(name, stream, result)
         yield from _stream_lines(stream)
-    for step in result.steps.values():
-        for stream in step.streams.values() if step.status == "failed" else []:
-            yield from _stream_lines(stream)
+    for name, step in result.steps.items():
+        if step.status == "failed" and (
+            lines := [line for one in step.streams.values() for line in _stream_lines(one)]
+        ):
+            yield from [(f"In {name}:", None), *lines]
     if result.error and not (judged and result.exit_code == DataFailure.exit_code):
         yield result.error, "red"
     if closing := " ".join(filter(None, [result.data_state, _where_rejected(result)])):

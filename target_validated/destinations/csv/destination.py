@@ -64,13 +64,11 @@ class CsvFiles:
     def already_stored(self, target: Target, rows: Rows) -> list[int]:
         self._lock(self.place(target), Path(self.place(target)).name)
         seqs: set[int] = set()
-        for path, entry in self._files_of(target):
+        for path, entry in self._files_of(target, rows):
             stored = merge.read_stored(rows.engine, path, entry)
             if set(target.key) <= stored.by_name.keys():
-                theirs = [
-                    as_text.key(stored.by_name[name].id, rows.by_name[name].kind.published) for name in target.key
-                ]
-                found = f"[{', '.join(rows.key(target.key))}] in (select [{', '.join(theirs)}] from {stored.relation})"
+                kinds = {name: _common_kind(stored, rows, name) for name in target.key}
+                found = f"{_key_as(rows, kinds)} in (select {_key_as(stored, kinds)} from {stored.relation})"
                 seqs.update(seq for (seq,) in rows.engine.rows(f"select seq from {rows.relation} where {found}"))
         return list(seqs)
 
@@ -90,7 +88,7 @@ class CsvFiles:
     def _lock(self, what: str, name: str | None = None) -> None:
         locks.wait_for(lambda: self._folder.try_lock(name or what), what, self._settings.lock_wait)
 
-    def _files_of(self, target: Target) -> Iterator[tuple[Path, FileEntry]]:
+    def _files_of(self, target: Target, rows: Rows) -> Iterator[tuple[Path, FileEntry]]:
         if target.mode != "append":
             entry = self._our_entry(target, self._folder.ledger())
             yield from [(self._folder.path / f"{_stem(target)}.csv", entry)] if entry else []
@@ -98,7 +96,11 @@ class CsvFiles:
         for path in self._folder.path.iterdir():
             if re.fullmatch(rf"{re.escape(_stem(target))}-\d{{8}}T\d{{6}}\.csv", path.name):
                 header = merge.header_of(path, self._spelling.delimiter, self._spelling.quotechar)
-                yield path, self._entry(target, dict.fromkeys(header, Kind.TEXT), header)
+                # We keep no types for these files, so the run's own stand in.
+                kinds = {
+                    name: rows.by_name[name].kind.published if name in target.key else Kind.TEXT for name in header
+                }
+                yield path, self._entry(target, kinds, header)
 
     def _entry(self, target: Target, kinds: dict[str, Kind], header: list[str]) -> FileEntry:
         return FileEntry(wording.printable(target.stream), kinds, header, target.key, *astuple(self._spelling))
@@ -182,10 +184,25 @@ def _widened(stored: Rows | None, table: CheckedTable, place: str) -> dict[str, 
     kinds = {column.name: column.kind for column in stored.columns} if stored else {}
     for column in table.rows.columns:
         old = kinds.get(column.name, column.kind)
-        kinds[column.name] = wider = old.widen(column.kind).published
-        if stored and column.name in table.target.key and old is Kind.DATE_TIME and wider is not old:
+        kinds[column.name] = wider = _common_kind(stored, table.rows, column.name)
+        if stored and stored.count and column.name in table.target.key and old is Kind.DATE_TIME and wider is not old:
             raise InputFailure(
                 f'The key "{column.name}" of {place} holds {old}, and as {wider} its values would no longer match.',
                 'Load once with "mode": "replace".',
             )
     return kinds
+
+
+def _common_kind(stored: Rows | None, rows: Rows, name: str) -> Kind:
+    """A side with no values has no say: a file's empty column is text only for want of a type."""
+    new = rows.by_name[name]
+    if stored is None or (old := stored.by_name.get(name)) is None or old.kind is new.kind.published:
+        return new.kind.published
+    if not rows.measure([f"count({new.id})"])[0]:
+        return old.kind
+    return (old.kind.widen(new.kind) if stored.measure([f"count({old.id})"])[0] else new.kind).published
+
+
+def _key_as(rows: Rows, kinds: dict[str, Kind]) -> str:
+    parts = ((rows.by_name[name], kind) for name, kind in kinds.items())
+    return f"[{', '.join(as_text.key(as_text.convert(part.id, part.kind, kind), kind) for part, kind in parts)}]"

@@ -89,21 +89,21 @@ class Placement:
 def place(rows: Rows, stored: StoredTable) -> list[Placement]:
     ours = {name for name, column in stored.columns.items() if column.ours}
     chosen = names.columns_for(list(rows.by_name), stored.columns.keys() - ours, ours)
-    questions = {
-        column.id: question
-        for column in rows.columns
-        if (question := _widening_question(column, stored.columns.get(chosen[column.name])))
-    }
-    answers = dict(
-        zip(questions, rows.measure([count_where(question) for question in questions.values()]), strict=True)
-    )
-    placements = []
-    for column in rows.columns:
-        old = stored.columns.get(chosen[column.name])
-        placements.append(
-            Placement(column, chosen[column.name], _type(column, old, answers.get(column.id, 0) > 0), old)
-        )
-    return placements
+    binding = {column: _binding(column, chosen[column.name], stored) for column in rows.columns}
+    questions = {column: question for column, old in binding.items() if (question := _widening_question(column, old))}
+    answers = dict(zip(questions, rows.measure(list(map(count_where, questions.values()))), strict=True))
+    types = {column: _type(column, old, answers.get(column, 0) > 0) for column, old in binding.items()}
+    return [
+        Placement(column, chosen[column.name], type_, stored.columns.get(chosen[column.name]))
+        for column, type_ in types.items()
+    ]
+
+
+def _binding(column: TextColumn, name: str, stored: StoredTable) -> StoredColumn | None:
+    """The stored column, unless it is text only because a file had no values in it."""
+    old = stored.columns.get(name)
+    is_typed_now = old and old.ours and old.type == TYPES[Kind.TEXT] and column.kind.published is not Kind.TEXT
+    return None if is_typed_now and stored.is_unused(name) else old
 
 
 def _widening_question(column: TextColumn, old: StoredColumn | None) -> str | None:

@@ -64,7 +64,8 @@ class Load:
                 notes.append(f'Added the column "{placement.name}" ({placement.type}).')
             elif placement.stored.type != placement.type:
                 self._widen(placement, placement.stored.type)
-                notes.append(f'Widened the column "{placement.name}" from {placement.stored.type} to {placement.type}.')
+                verb = "Changed" if placement.stored.type == TYPES[Kind.TEXT] else "Widened"
+                notes.append(f'{verb} the column "{placement.name}" from {placement.stored.type} to {placement.type}.')
         return notes
 
     def _widen(self, placement: Placement, old_type: str) -> None:
@@ -78,7 +79,7 @@ class Load:
         try:
             self._execute(
                 f"alter table {self._name.sql} alter column {name} type {placement.type}"
-                f" using {as_json.get(placement.type, name)}"
+                f" using {as_json.get(placement.type, f'{name}::{placement.type}')}"
             )
         except (psycopg.NotSupportedError, psycopg.ProgrammingError) as error:
             raise DestinationFailure(f"{problem}, but Postgres refuses: {reason(error)}.", advice) from None

@@ -1,10 +1,13 @@
 """A table as Postgres has it now."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 from target_validated.destinations.postgres.ledger import Ledger
 from target_validated.destinations.postgres.names import TableName
 from validated.engines.postgres_connection import Connection
+from validated.engines.sql import identifier
 from validated.errors import DestinationFailure
 
 RELATION = """
@@ -25,6 +28,11 @@ PRIMARY_KEY = """
     select attname from pg_constraint join pg_attribute on attrelid = conrelid and attnum = any(conkey)
     where conrelid = %(table)s::regclass and contype = 'p' order by array_position(conkey, attnum)
 """
+DEPENDENTS = """
+    select from pg_depend join pg_attribute on (attrelid, attnum) = (refobjid, refobjsubid)
+    where refobjid = %s::regclass and attname = %s
+    and (classid, objid) not in (select tableoid, oid from pg_constraint where contype in ('p', 'n'))
+"""
 
 
 @dataclass(frozen=True)
@@ -42,6 +50,7 @@ class StoredTable:
     fed_by: str | None = None
     columns: dict[str, StoredColumn] = field(default_factory=dict)
     primary_key: list[str] = field(default_factory=list)
+    is_unused: Callable[[str], bool] = lambda column: False
 
 
 def inspect(connection: Connection, table: TableName) -> StoredTable:
@@ -62,4 +71,11 @@ def inspect(connection: Connection, table: TableName) -> StoredTable:
             for name, type_, base_type, not_null in connection.execute(COLUMNS, named)
         },
         primary_key=[name for (name,) in connection.execute(PRIMARY_KEY, named)],
+        is_unused=partial(_is_unused, connection, table),
     )
+
+
+def _is_unused(connection: Connection, table: TableName, column: str) -> bool:
+    """Whether a column has no values, and nothing such as a view is built on it."""
+    filled = f"select from {table.sql} where {identifier(column)} is not null limit 1"
+    return not (connection.execute(DEPENDENTS, [table.sql, column]).rowcount or connection.execute(filled).rowcount)

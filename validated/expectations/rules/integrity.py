@@ -33,6 +33,8 @@ def expect_table_row_count_to_equal_other_table(table: Table, catalog: Catalog, 
 def expect_column_values_to_be_unique_per_period(
     column: Column, time_column: Column, period: Literal["hour", "day", "week"] = "day"
 ) -> Condition:
+    if time_column.is_blank:
+        return "true"
     if not time_column.kind.is_dated:
         raise CannotRun(f'"{time_column.name}" holds {time_column.kind}, not dates.')
     copies = f"count(*) over (partition by {column.identity}, date_trunc('{period}', {time_column.value}))"

@@ -87,7 +87,8 @@ def expect_column_values_to_be_of_type(column: Column, type_: TypeName) -> Condi
 def expect_column_values_to_be_in_type_list(column: Column, type_list: list[TypeName] | None) -> Condition | Outcome:
     if type_list and column.kind.is_json:
         return column.passes(lambda text: any(type_.fits_value(exact_json.loads(text.encode())) for type_ in type_list))
-    return Outcome(type_list is None or any(type_.fits(column.kind) for type_ in type_list), observed(column.kind))
+    fits = type_list is None or any(type_.fits(column.kind) for type_ in type_list) or column.is_blank
+    return Outcome(fits, observed(column.kind))
 
 
 def unique(columns: list[Column]) -> Condition:
