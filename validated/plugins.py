@@ -60,7 +60,7 @@ class Rows:
 
     def query(self, sql: str) -> "Rows":
         """{batch} stands for this table."""
-        return Rows(Table.of_query(self._table.engine, self._catalog.query(sql, self._table.select())), self._catalog)
+        return Rows(Table.of_query(self._table.engine, self._catalog.query(sql, self._table)), self._catalog)
 
 
 def per_row(sentence: str) -> Callable[[Function], Function]:

@@ -1,9 +1,11 @@
 import json
 import shlex
+from decimal import Decimal
 from pathlib import Path
 
 import duckdb
 import gx_cases
+import money
 import pytest
 import read_back
 from harness import ROOT, blocks, command, example, pipeline, read_parquet, recorded, rule
@@ -155,3 +157,15 @@ def test_sql_means_the_same_or_is_refused(tmp_path, on_spark):
 
     assert run.statuses == {"same": "succeeded", "interval": "failed", "first": "failed"}
     assert read_parquet(tmp_path / "tables/same.parquet") == duckdb.sql((tmp_path / "same.sql").read_text()).fetchall()
+
+
+def test_decimals_keep_their_places_where_they_meet(tmp_path, on_spark):
+    (tmp_path / "raw.csv").write_text(money.SOURCE)
+    steps = {f"t{place}": query for place, query in enumerate(money.QUERIES)}
+    for name, query in steps.items():
+        (tmp_path / f"{name}.sql").write_text(query)
+
+    pipeline(tmp_path, {name: {"sql": f"{name}.sql"} for name in steps}, sources={"raw": "raw.csv"}, **on_spark)
+
+    found = [sorted(row[-1] for row in read_parquet(tmp_path / f"tables/{name}.parquet")) for name in steps]
+    assert found == [list(map(Decimal, exact)) for exact in money.QUERIES.values()]

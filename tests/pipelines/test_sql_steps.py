@@ -1,6 +1,9 @@
 """`sql` steps and `sources`, on DuckDB and in Postgres."""
 
+from decimal import Decimal
+
 import duckdb
+import money
 import pytest
 import read_back
 from harness import loads, pipeline, read_parquet, rule
@@ -150,10 +153,20 @@ def test_failed_step_says_that_its_table_is_unchanged(tmp_path):
     assert 'The step "parts" failed: 1 critical rule failed.\nThe table parts is unchanged.' in run.stderr
 
 
-def test_decimals_of_a_source_keep_their_places_where_they_meet(tmp_path):
-    (tmp_path / "raw.csv").write_text("id,price,rate\n1,10.5,1.125\n2,,1.125\n")
-    query = "select id, coalesce(price * rate * id, price, rate), coalesce(price, 0.0625) from raw"
+@pytest.mark.parametrize(("query", "exact"), money.QUERIES.items())
+def test_decimals_keep_their_places_where_they_meet(tmp_path, query, exact):
+    (tmp_path / "raw.csv").write_text(money.SOURCE)
+    (tmp_path / "t.sql").write_text(query)
 
-    build(tmp_path, query, sources={"raw": "raw.csv"})
+    pipeline(tmp_path, {"t": {"sql": "t.sql"}}, sources={"raw": "raw.csv"})
 
-    assert read_parquet(tmp_path / "tables/parts.parquet") == [(1, 11.8125, 10.5), (2, 1.125, 0.0625)]
+    assert sorted(row[-1] for row in read_parquet(tmp_path / "tables/t.parquet")) == list(map(Decimal, exact))
+
+
+def test_rounding_that_cannot_be_prevented_is_refused(tmp_path):
+    (tmp_path / "raw.csv").write_text(money.SOURCE)
+    sums = [f"select * from (select 1 as id, sum({amount}) from raw)" for amount in ("price", "price * rate")]
+
+    run = build(tmp_path, " union all ".join(sums), sources={"raw": "raw.csv"})
+
+    assert run.exit_code == 2 and "would round a number of 8 places" in run.stderr

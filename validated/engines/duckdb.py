@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cached_property, partial
@@ -12,7 +12,7 @@ from pathlib import Path
 import duckdb
 import msgspec
 
-from validated.engines import sql
+from validated.engines import duckdb_rounding, sql
 from validated.engines.engine import BATCH_ROWS, Engine, QueryError, Reader, Row, refused_by
 from validated.errors import DestinationFailure
 from validated.kinds import Kind
@@ -91,6 +91,9 @@ class DuckDB(Engine):
 
     def json_array(self, texts: Sequence[str]) -> str:
         return self.text(f"to_json([{', '.join(texts)}])")
+
+    def without_rounding(self, query: str, tables: Mapping[str, str]) -> str:
+        return duckdb_rounding.without_rounding(self, query, tables)
 
     def integers(self, numbers: Sequence[int]) -> str:
         return f"from {self.load(({'item': number} for number in numbers), {'item': 'bigint'})}"

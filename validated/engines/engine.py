@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -13,6 +13,7 @@ from validated.kinds import Kind
 Row = tuple[Any, ...]
 AGGREGATES_PER_SCAN = 64
 BATCH_ROWS = 5000
+MOST_DIGITS = 38  # in a decimal of DuckDB or Spark
 
 
 class QueryError(Exception):
@@ -117,6 +118,10 @@ class Engine(ABC):
 
     def own_dialect(self, query: str) -> str:
         """A user's query, as this engine runs it."""
+        return query
+
+    def without_rounding(self, query: str, tables: Mapping[str, str]) -> str:
+        """A user's query, so that no decimal is rounded unasked. `tables` has a query for each that it names."""
         return query
 
     def identifier(self, name: str) -> str:

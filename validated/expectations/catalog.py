@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from functools import cache
 
+from validated.engines.choices import first_that_suits
 from validated.engines.engine import Engine
 from validated.errors import did_you_mean
 from validated.expectations.table import CannotRun, Table, matching
@@ -34,15 +35,40 @@ class Catalog:
             return found
         raise CannotRun(f'There is no table "{name}". {did_you_mean(name, self._tables)}'.strip())
 
-    def query(self, written: str, batch: str | None = None) -> str:
-        """A user's query, with the tables that it names. `batch` is the query that {batch} stands for."""
+    def query(self, written: str, batch: Table | None = None, *more: str) -> str:
+        """A user's query, with the tables that it names. {batch} stands for `batch`, with `more` columns."""
         written = re.sub(r";(\s|--[^\n]*)*\Z", "", written).replace("{batch}", BATCH)
-        named = {name: self._tables[name]().select() for name in self.named_in(written)}
+        named = {name: self._tables[name]() for name in self.named_in(written)}
         named |= {BATCH: batch} if batch and BATCH in written else {}
-        definitions = ", ".join(f"{self.engine.identifier(name)} as ({query})" for name, query in named.items())
         query = f"{self.engine.own_dialect(written)}\n"  # the line break ends a last comment
-        return f"with {definitions} select * from ({query}) as written" if named else query
+        types = [self.engine.text_type, "bigint", "date", self.engine.instant_type]
+        untyped = {
+            (name, field.name): [f"cast(null as {type_})" for type_ in types]
+            for name, table in named.items()
+            for field in table.fields
+            if mentions(written, field.name) and table.is_untyped(field)
+        }
+
+        def suiting(chosen: dict[tuple[str, str], str]) -> dict[str, str]:
+            tables = {}
+            for name, table in named.items():
+                instead = {column: sql for (owner, column), sql in chosen.items() if owner == name}
+                tables[name] = table.select(*(more if name == BATCH else ()), instead=instead)
+            if chosen:
+                self.engine.describe(self._with(tables, query))
+            return tables
+
+        tables = first_that_suits(untyped, suiting)
+        return self._with(tables, self.engine.without_rounding(query, tables))
 
     def named_in(self, written: str) -> list[str]:
         found = re.findall(r'(?i)(?:\bfrom|\bjoin|,)(?:\s|\(|--[^\n]*|/\*.*?\*/)*(?=(\w+|"[^"]+"))', written)
         return list(dict.fromkeys(filter(None, (matching(word.strip('"'), list(self._tables)) for word in found))))
+
+    def _with(self, tables: dict[str, str], query: str) -> str:
+        definitions = ", ".join(f"{self.engine.identifier(name)} as ({rows})" for name, rows in tables.items())
+        return f"with {definitions} select * from ({query}) as written" if tables else query
+
+
+def mentions(sql: str, name: str) -> bool:
+    return bool(re.search(rf"(?i)(?<!\w){re.escape(name)}(?!\w)", sql))

@@ -1,7 +1,7 @@
 """Tables as the rules see them: names, kinds and the SQL that reads them."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any
@@ -59,6 +59,8 @@ class Table:
     bookkeeping: list[Field] = field(default_factory=list)
     # A JSON column often holds one type of scalar. This looks, and gives the field as that kind.
     narrow: Callable[[Field], Field] = lambda found: found
+    # True of a column that is text only because it has no values, as in a file. Users' SQL may take it for any type.
+    is_untyped: Callable[[Field], bool] = lambda found: False
 
     @classmethod
     def of_query(cls, engine: Engine, query: str) -> "Table":
@@ -83,9 +85,10 @@ class Table:
             raise CannotRun(f'There is no column "{name}". {did_you_mean(name, self.names)}'.strip())
         return self.narrow(next(found for found in known if found.name == fitting))
 
-    def select(self, *more: str) -> str:
-        """A query for the rows under their own names and types."""
-        named = (f"{sql} as {self.engine.identifier(name)}" for sql, name in zip(self.typed(), self.names, strict=True))
+    def select(self, *more: str, instead: Mapping[str, str] | None = None) -> str:
+        """A query for the rows under their own names and types. `instead` has other SQL for some names."""
+        typed = zip(self.names, self.typed(), strict=True)
+        named = (f"{(instead or {}).get(name, sql)} as {self.engine.identifier(name)}" for name, sql in typed)
         return f"select {', '.join([*named, *more])} from {self.relation}"
 
     def where(self, condition: str) -> "Table":

@@ -3,11 +3,9 @@
 import re
 from collections.abc import Sequence
 
-from validated.engines.engine import Engine
+from validated.engines.engine import MOST_DIGITS, Engine
 from validated.expectations.table import Field
 from validated.kinds import Kind
-
-MOST_DIGITS = 38
 
 
 def choose(engine: Engine, relation: str, fields: Sequence[Field]) -> list[str]:
@@ -35,6 +33,8 @@ def cast(engine: Engine, field: Field, type_: str) -> str:
     if (sized := re.fullmatch(r"decimal\((\d+), (\d+)\)", type_)) and int(sized[2]) <= 18 < int(sized[1]):
         short = f"try_cast({field.text} as decimal(18, {sized[2]}))"
         return f"coalesce(cast({short} as {type_}), cast({field.text} as {type_}))"
+    if type_ == "hugeint":
+        return f"coalesce(try_cast({field.text} as bigint), cast({field.text} as hugeint))"
     return f"cast({field.text} as {type_})"
 
 

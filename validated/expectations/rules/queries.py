@@ -1,10 +1,9 @@
 """Your own SQL"""
 
-import re
 from dataclasses import replace
 
 from validated.expectations.arguments import Share
-from validated.expectations.catalog import Catalog
+from validated.expectations.catalog import Catalog, mentions
 from validated.expectations.column import Column
 from validated.expectations.rule import Joined, Outcome, row_rule, table_rule
 from validated.expectations.table import Table, matching
@@ -15,20 +14,20 @@ SEQ = "_validated_seq"
 @row_rule("each row meets {condition}", judges_nulls=True)
 def expect_rows_to_meet_condition(table: Table, catalog: Catalog, condition: str) -> Joined:
     """As in a CHECK constraint, null passes."""
-    failing = catalog.query(f"select {SEQ} from {{batch}} where not ({condition}\n)", table.select(f"seq as {SEQ}"))
-    named = [name for name in table.names if re.search(rf"(?i)(?<!\w){re.escape(name)}(?!\w)", condition)]
+    failing = catalog.query(f"select {SEQ} from {{batch}} where not ({condition}\n)", table, f"seq as {SEQ}")
+    named = [name for name in table.names if mentions(condition, name)]
     return Joined(table.looking_up("seq", failing), "not is_found", named)
 
 
 @row_rule("no rows come from {unexpected_rows_query}", judges_nulls=True)
 def unexpected_rows_expectation(table: Table, catalog: Catalog, unexpected_rows_query: str) -> Outcome:
-    returned = Table.of_query(table.engine, catalog.query(unexpected_rows_query, table.select()))
+    returned = Table.of_query(table.engine, catalog.query(unexpected_rows_query, table))
     if not (count := returned.count()):
         return Outcome(True, 0)
     found = _the_same_rows(table, returned, count)
     if found and not set(table.names) <= set(returned.names):
         # An aggregate may equal one row's value by chance. Then taking that row away does not help.
-        rest = catalog.query(unexpected_rows_query, found.where("not is_found").select())
+        rest = catalog.query(unexpected_rows_query, found.where("not is_found"))
         found = None if Table.of_query(table.engine, rest).count() else found
     return Outcome(False, count, culprits=found and found.where("is_found"), evidence=returned)
 
@@ -43,7 +42,7 @@ def expect_query_results_to_match_comparison(
     mostly: Share = 1,
 ) -> Outcome:
     base, other = (
-        Table.of_query(table.engine, catalog.query(query, table.select())) for query in (base_query, comparison_query)
+        Table.of_query(table.engine, catalog.query(query, table)) for query in (base_query, comparison_query)
     )
     most = max(base.count(), other.count())
     pairs = [Column(base, a).comparable(Column(other, b)) for a, b in zip(base.fields, other.fields, strict=False)]

@@ -1,0 +1,30 @@
+"""Finding types that suit a user's SQL, where the data leaves them open."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import combinations, islice, product
+from typing import TypeVar
+
+from validated.engines.engine import QueryError
+
+Key = TypeVar("Key")
+Found = TypeVar("Found")
+MOST_TRIES = 600
+
+
+def first_that_suits(options: Mapping[Key, Sequence[str]], attempt: Callable[[dict[Key, str]], Found]) -> Found:
+    """Each key has its spellings, the best first. If no choice suits, the error is that of the best."""
+    errors = []
+    for chosen in dict.fromkeys(islice(_likeliest_first(list(options.values())), MOST_TRIES)):
+        try:
+            return attempt(dict(zip(options, chosen, strict=True)))
+        except QueryError as error:
+            errors.append(error)
+    raise errors[0]
+
+
+def _likeliest_first(options: list[Sequence[str]]) -> Iterator[tuple[str, ...]]:
+    for rank in range(max(map(len, options), default=1)):
+        yield tuple(one[min(rank, len(one) - 1)] for one in options)
+    for count in range(1, len(options) + 1):
+        for changed in combinations(range(len(options)), count):
+            yield from product(*(one[1:] if place in changed else one[:1] for place, one in enumerate(options)))
