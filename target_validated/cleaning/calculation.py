@@ -3,25 +3,20 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import reduce
-from itertools import islice, product
 from typing import NamedTuple
 
 from target_validated.cleaning.expression import Expression
 from target_validated.cleaning.numbers import Numbers, Typing
+from target_validated.cleaning.operands import NO_TYPE, Operand
 from validated import formats
+from validated.engines.choices import first_that_suits
 from validated.engines.duckdb import DuckDB
 from validated.engines.engine import QueryError
 from validated.engines.sql import any_of
-from validated.expectations.table import Field
 from validated.kinds import Kind
 from validated.staging import as_text
 
-NO_TYPE = '"NULL"'
-# A file's column with no values has no type to speak of, and must suit any expression.
-BLANKS = ["null", "null::date", "null::timestamptz", "null::bigint", "null::varchar"]
-MOST_TRIES = len(BLANKS) ** 4
 # Anything else is infinite, or beyond the year 9999.
 SPELLINGS = {
     Kind.NUMBER: "[-+.0-9eE]+",
@@ -30,14 +25,7 @@ SPELLINGS = {
     Kind.TIME: formats.TIME,
 }
 _QUOTED_FRACTION = re.compile(r"' *[-+]?[0-9]*\.([0-9]+) *'")  # SQL rounds it to the scale of what it meets
-
-
-@dataclass(frozen=True)
-class Operand(Field):
-    """What a name stands for. `value` is its SQL, unless it is blank or a number that each row types."""
-
-    is_blank: bool = False
-    is_loose_number: bool = False
+_FINER_THAN_A_DOUBLE = re.compile(r"BIGINT|HUGEINT|DECIMAL\((1[6-9]|[23][0-9]),")
 
 
 class _Variant(NamedTuple):
@@ -55,13 +43,15 @@ class Calculation:
         """`rows` is a relation with the operands. `scope` has the same columns, and is cheap to describe."""
         self.expression, self.id = expression, id_
         self._engine, self._operands, self._scope = engine, operands, scope
-        loose = (
-            operands[name] for name, as_text in expression.uses() if operands[name].is_loose_number and not as_text
-        )
+        computed = dict.fromkeys(operands[name] for name, as_text in expression.uses() if not as_text)
         least_scale = max(map(len, _QUOTED_FRACTION.findall(expression.written)), default=0)
-        self.numbers = Numbers(engine, list(dict.fromkeys(loose)), id_, least_scale)
-        self._blanks: dict[Field, str] = {}
-        usual = self._checked()
+        self.numbers = Numbers(engine, [one for one in computed if one.is_loose_number], id_, least_scale)
+        try:
+            usual = first_that_suits({one: one.spellings for one in operands.values()}, self._checked)
+        except QueryError as error:
+            raise expression.wrong(str(error)) from None
+        # Its type would differ from row to row, and only a plain number can be typed afresh from its text.
+        self.is_readable = not (self.numbers.columns and self._kind(usual).is_json and "DECIMAL" in usual.type)
         variants = [variant for typing in self.numbers.typings(rows) for variant in self._if_possible(typing, usual)]
         self.has_one_type = all(variant.type == usual.type for variant in variants)
         self.type = usual.type if self.has_one_type else "VARCHAR"
@@ -69,7 +59,7 @@ class Calculation:
         self.text = engine.reader(f"{id_}.v", self.type).text
         self.sql = self._cases(variants or [usual._replace(condition="false" if self.numbers.columns else "true")])
         # 38 digits may not do for a comparison or a cast, whose result the type of the numbers does not change.
-        if self.has_one_type and (doubles := self.numbers.as_doubles):
+        if self.has_one_type and not _FINER_THAN_A_DOUBLE.search(self.type) and (doubles := self.numbers.as_doubles):
             for variant in self._if_possible(doubles, usual):
                 self.sql = f"coalesce({self.sql}, {self._cases([variant])})" if variant.type == usual.type else self.sql
 
@@ -86,24 +76,15 @@ class Calculation:
             f"case {' '.join(f'when {one.condition} then try(struct_pack(v := {value(one)}))' for one in variants)} end"
         )
 
-    def _checked(self) -> _Variant:
-        """Refuses a wrong expression, and settles the types of the blank operands."""
-        blanks = list(dict.fromkeys(operand for operand in self._operands.values() if operand.is_blank))
-        errors = []
-        for types in islice(product(BLANKS, repeat=len(blanks)), MOST_TRIES):
-            self._blanks = dict(zip(blanks, types, strict=True))
-            try:
-                variant = self._variant(self.numbers.usual)
-                # SQL allows no aggregate, window or unnest in a WHERE, and neither do we: they need other rows.
-                self._engine.describe(f"select 1 from {self._scope} where {variant.sql} is null")
-                self._engine.describe(f"select try({variant.sql}) from {self._scope}")
-            except QueryError as error:
-                errors.append(error)
-                continue
-            if self.expression.output is None and variant.type not in ("BOOLEAN", NO_TYPE):
-                raise self.expression.wrong(f"it gives {variant.type}, not true or false")
-            return variant
-        raise self.expression.wrong(str(errors[0]))
+    def _checked(self, spellings: dict[Operand, str]) -> _Variant:
+        self._spellings = spellings
+        variant = self._variant(self.numbers.usual)
+        # SQL allows no aggregate, window or unnest in a WHERE, and neither do we: they need other rows.
+        self._engine.describe(f"select 1 from {self._scope} where {variant.sql} is null")
+        self._engine.describe(f"select try({variant.sql}) from {self._scope}")
+        if self.expression.output is None and variant.type not in ("BOOLEAN", NO_TYPE):
+            raise QueryError(f"it gives {variant.type}, not true or false")
+        return variant
 
     def _if_possible(self, typing: Typing, usual: _Variant) -> Iterator[_Variant]:
         """With no variant, as when a product needs more than 38 places, the rows fail."""
@@ -117,9 +98,9 @@ class Calculation:
     def _variant(self, typing: Typing) -> _Variant:
         def bind(name: str, as_text: bool) -> str:
             operand = self._operands[name]
-            if operand.is_loose_number and as_text:
+            if operand.kind.is_numeric and as_text:
                 return operand.text
-            return (typing.casts | self._blanks).get(operand, operand.value)
+            return typing.casts.get(operand, self._spellings[operand])
 
         sql = self.expression.sql(bind, self._scope)
         (_, type_), *more = self._engine.describe(f"select {sql} from {self._scope}")

@@ -3,23 +3,21 @@
 import json
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache
 from typing import Any
 
 from validated import wording
+from validated.engines import duckdb_syntax
 from validated.engines.duckdb import DuckDB
+from validated.engines.duckdb_syntax import Node
 from validated.engines.engine import QueryError
-from validated.engines.sql import identifier, string
+from validated.engines.sql import identifier
 from validated.errors import UsageFailure
-from validated.staging.sql_types import MOST_DIGITS
 
 Binder = Callable[[str, bool], str]  # takes a column's name and whether it is used as text, and gives its SQL
-Node = dict[str, Any]
 
 _NILADIC = {"current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"}  # parsed as names
 _JOINS_TEXT = {"||", "concat", "concat_ws"}
-_NEEDS_ONE_TYPE = {"if", "greatest", "least", "list_value", "%"}
 
 
 class Expression:
@@ -35,12 +33,14 @@ class Expression:
     def uses(self) -> list[tuple[str, bool]]:
         """Each column that it names, and whether as text."""
         found: dict[tuple[str, bool], str] = {}
-        self._bound(self._tree, lambda name, as_text: found.setdefault((name, as_text), "null"), None)
+        self._bound(self._tree, lambda name, as_text: found.setdefault((name, as_text), "null"))
         return list(found)
 
     def sql(self, bind: Binder, scope: str) -> str:
         """`scope` is a relation with the columns that `bind` refers to."""
-        return f"({self._query([self._bound(self._tree, bind, scope)]).removeprefix('SELECT ')})"
+        query = f"select {self._spelled(self._bound(self._tree, bind))} from {scope}"
+        (exact,) = duckdb_syntax.parse(self._engine, self._engine.without_rounding(query, {}))
+        return self._spelled(exact["select_list"][0])
 
     def wrong(self, reason: str, advice: str = "") -> UsageFailure:
         label = '"where"' if self.output is None else f'the expression for "{self.output}"'
@@ -54,12 +54,10 @@ class Expression:
     def __str__(self) -> str:
         return wording.shorten(" ".join(self.written.split()))
 
-    def _bound(
-        self, node: Any, bind: Binder, scope: str | None, as_text: bool = False, lambdas: tuple[str, ...] = ()
-    ) -> Any:
+    def _bound(self, node: Any, bind: Binder, as_text: bool = False, lambdas: tuple[str, ...] = ()) -> Any:
         """A copy of the tree, with our SQL for each name."""
         if isinstance(node, list):
-            return [self._bound(child, bind, scope, as_text, lambdas) for child in node]
+            return [self._bound(child, bind, as_text, lambdas) for child in node]
         if not isinstance(node, dict):
             return node
         if node.get("class") == "COLUMN_REF":
@@ -71,20 +69,7 @@ class Expression:
             return self._parse(".".join([sql, *map(identifier, fields)])) | {"alias": node["alias"]}
         if "class" in node:
             as_text, lambdas = _takes_text(node), lambdas + _arguments(node)
-        node = {key: self._bound(child, bind, scope, as_text, lambdas) for key, child in node.items()}
-        if scope and (slots := _of_one_type(node)):
-            with suppress(QueryError):  # inside a lambda, or a mistake that the whole expression will show
-                self._align(slots, scope)
-        return node
-
-    def _align(self, slots: list[tuple[Any, Any]], scope: str) -> None:
-        """Where wide decimals must share a type, as in a CASE, DuckDB would round all to the fewest places."""
-        described = self._engine.describe(f"{self._query([parent[key] for parent, key in slots])} from {scope}")
-        decimals = [re.fullmatch(r"DECIMAL\(\d+,(\d+)\)", type_) for _, type_ in described]
-        if len(scales := {int(found[1]) for found in decimals if found}) > 1:
-            cast = self._parse(f"cast(null as decimal({MOST_DIGITS}, {max(scales)}))")
-            for (parent, key), is_decimal in zip(slots, decimals, strict=True):
-                parent[key] = cast | {"child": parent[key]} if is_decimal else parent[key]
+        return {key: self._bound(child, bind, as_text, lambdas) for key, child in node.items()}
 
     def _parsed(self, sql: str) -> Node:
         select, *more = self._statements(sql)
@@ -94,15 +79,14 @@ class Expression:
         return node
 
     def _statements(self, sql: str) -> list[Node]:
-        tree = json.loads(self._engine.value(f"select json_serialize_sql({string(f'select ({sql}{chr(10)})')})"))
-        if tree["error"]:
-            raise self.wrong(tree["error_message"], 'Write SQL, with double quotes around names like "Unit Cost".')
-        return [statement["node"] for statement in tree["statements"]]
+        try:
+            return duckdb_syntax.parse(self._engine, f"select ({sql}\n)")
+        except QueryError as error:
+            raise self.wrong(str(error), 'Write SQL, with double quotes around names like "Unit Cost".') from None
 
-    def _query(self, nodes: list[Node]) -> str:
-        tree = {"error": False, "statements": [{"node": self._select | {"select_list": nodes}}]}
-        sql: str = self._engine.value(f"select json_deserialize_sql({string(json.dumps(tree))})")
-        return sql
+    def _spelled(self, node: Node) -> str:
+        query = duckdb_syntax.spell(self._engine, self._select | {"select_list": [node | {"alias": ""}]})
+        return f"({query.removeprefix('SELECT ')})"
 
 
 def _takes_text(node: Node) -> bool:
@@ -116,14 +100,3 @@ def _arguments(node: Node) -> tuple[str, ...]:
         return ()
     named = [one["expression"] for one in node["lhs"].get("arguments", [])] or [node["lhs"]]
     return tuple(one["column_names"][0].lower() for one in named)
-
-
-def _of_one_type(node: Node) -> list[tuple[Any, Any]]:
-    """The operands that SQL brings to a common type, each as its container and its key there."""
-    if node.get("class") == "CASE":
-        return [*((check, "then_expr") for check in node["case_checks"]), (node, "else_expr")]
-    if node.get("type") in ("OPERATOR_COALESCE", "ARRAY_CONSTRUCTOR"):
-        return [(node["children"], place) for place in range(len(node["children"]))]
-    if node.get("function_name") in _NEEDS_ONE_TYPE:
-        return [(argument, "expression") for argument in node["arguments"]]
-    return []

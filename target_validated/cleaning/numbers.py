@@ -1,21 +1,23 @@
-"""The types in which an expression sees a row's numbers.
+"""The types in which an expression sees a row's fractions.
 
 DuckDB's decimals have a fixed scale, and one scale for a whole column would let a row's result depend on the other
 rows. So each number keeps its own, and the expression is repeated for each combination of scales that occurs.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from validated.engines.duckdb import DuckDB
-from validated.engines.sql import all_of
+from validated.engines.engine import MOST_DIGITS
+from validated.engines.sql import all_of, any_of
 from validated.expectations.table import Field
 from validated.kinds import Kind
 from validated.staging import as_text, sql_types
-from validated.staging.sql_types import MOST_DIGITS
 
-MOST_CASTS = 400  # in all copies of one expression
-BIGINT, DOUBLE = -1, MOST_DIGITS + 1  # in place of a scale
+MOST_CASTS = 400  # in the copies of one expression that each way of sharing scales makes
+DOUBLE = MOST_DIGITS + 1  # in place of a scale
+USUAL_DIGITS = 19  # before the point. Types no wider than this needs leave SQL room to unite them
+SHORT_SCALE = 6
 
 
 @dataclass(frozen=True)
@@ -30,44 +32,50 @@ class Numbers:
         self._fields = fields
         self._least_scale = least_scale
         self._scales = [f"{prefix}_scale{place}" for place in range(len(fields))]
+        self._is_huge = f"{prefix}_is_huge"
 
     @property
     def columns(self) -> list[str]:
         """What the typings' conditions read."""
-        return [f"{self._scale(field)} as {name}" for field, name in zip(self._fields, self._scales, strict=True)]
+        scales, huge = [], []
+        for field, name in zip(self._fields, self._scales, strict=True):
+            whole, places = sql_types.digits(self._engine, field.text)
+            scale = f"greatest({places}, {self._least_scale})"
+            scales.append(f"if(greatest({whole}, 0) + {scale} > {MOST_DIGITS}, {DOUBLE}, {scale}) as {name}")
+            huge.append(f"{whole} > {USUAL_DIGITS}")
+        return scales and [*scales, f"coalesce({any_of(huge)}, false) as {self._is_huge}"]
 
     @property
     def usual(self) -> Typing:
-        return self._with_fractions_as(1)
+        return self._typing("true", [1] * len(self._fields))
 
     @property
     def as_doubles(self) -> Typing | None:
-        return self._with_fractions_as(DOUBLE) if any(field.kind is Kind.NUMBER for field in self._fields) else None
+        return self._typing("true", [DOUBLE] * len(self._fields)) if self._fields else None
 
     def typings(self, relation: str) -> Iterator[Typing]:
-        """In a row with a rare combination, past the limit, all share the largest scale. That only adds zeros."""
+        """Past the limit, a row's short scales become the largest of them, and then all do. That only adds zeros."""
         if not self._fields:
             return
         relation, most = f"(select {', '.join(self.columns)} from {relation})", MOST_CASTS // len(self._fields)
-        yield from (commonest := self._found(relation, self._scales, f"order by count(*) desc limit {most}"))
-        if len(commonest) == most:
-            named = list(zip(self._fields, self._scales, strict=True))
-            alike = ([name for other, name in named if other.kind is field.kind] for field in self._fields)
-            yield from self._found(relation, [f"greatest({', '.join(names)})" for names in alike])
+        short = f"greatest({', '.join(f'if({name} <= {SHORT_SCALE}, {name}, 0)' for name in self._scales)})"
+        for scales in (self._scales, [f"greatest({name}, {short})" for name in self._scales]):
+            yield from (commonest := self._found(relation, scales, f"order by count(*) desc limit {most}"))
+            if len(commonest) < most:
+                return
+        yield from self._found(relation, [f"greatest({', '.join(self._scales)})"] * len(self._scales))
 
     def _found(self, relation: str, scales: list[str], chosen: str = "") -> list[Typing]:
-        return [
-            self._typing(all_of(f"{sql} = {scale}" for sql, scale in dict(zip(scales, row, strict=True)).items()), row)
-            for row in self._engine.rows(f"select {', '.join(scales)} from {relation} group by all {chosen}")
-        ]
+        keys, typings = [self._is_huge, *scales], []
+        for row in self._engine.rows(f"select {', '.join(keys)} from {relation} group by all {chosen}"):
+            condition = all_of(f"{sql} = {found}" for sql, found in dict(zip(keys, row, strict=True)).items())
+            typings.append(self._typing(condition, row[1:], MOST_DIGITS if row[0] else USUAL_DIGITS))
+        return typings
 
-    def _with_fractions_as(self, scale: int) -> Typing:
-        return self._typing("true", tuple(BIGINT if field.kind is Kind.INTEGER else scale for field in self._fields))
-
-    def _typing(self, condition: str, scales: tuple[int, ...]) -> Typing:
+    def _typing(self, condition: str, scales: Sequence[int], whole: int = USUAL_DIGITS) -> Typing:
         casts = {}
         for field, scale in zip(self._fields, scales, strict=True):
-            type_ = {BIGINT: "bigint", DOUBLE: "double"}.get(scale, f"decimal({MOST_DIGITS}, {scale})")
+            type_ = "double" if scale == DOUBLE else f"decimal({min(whole + scale, MOST_DIGITS)}, {scale})"
             casts[field] = sql_types.cast(self._engine, field, type_)
             if scale == DOUBLE:
                 written, read = (
@@ -75,11 +83,3 @@ class Numbers:
                 )
                 condition = f"case when {condition} then coalesce({written} = {read}, {field.text} is null) end"
         return Typing(condition, casts)
-
-    def _scale(self, field: Field) -> str:
-        whole, places = sql_types.digits(self._engine, field.text)
-        if field.kind is Kind.INTEGER:
-            fits = f"{field.text} is null or try_cast({field.text} as bigint) is not null"
-            return f"case when {fits} then {BIGINT} when {whole} <= {MOST_DIGITS} then 0 else {DOUBLE} end"
-        scale = f"greatest({places}, {self._least_scale})"
-        return f"case when greatest({whole}, 0) + {scale} > {MOST_DIGITS} then {DOUBLE} else {scale} end"

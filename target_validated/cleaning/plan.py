@@ -4,16 +4,19 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from target_validated.bookkeeping import DELETED_AT, EXTRA, VERSION
-from target_validated.cleaning.calculation import NO_TYPE, Calculation, Operand
+from target_validated.cleaning import operands
+from target_validated.cleaning.calculation import Calculation
 from target_validated.cleaning.expression import Expression
 from target_validated.cleaning.names import renamed_from
+from target_validated.cleaning.operands import Operand
 from target_validated.rejects import all_shown
 from target_validated.settings import StreamSettings
+from validated import formats
 from validated.engines.sql import any_of
 from validated.errors import did_you_mean
 from validated.expectations.table import matching
 from validated.kinds import Kind
-from validated.staging import text_table
+from validated.staging import as_text
 from validated.staging.rows import Rows
 from validated.staging.text_table import TextColumn
 
@@ -21,13 +24,17 @@ INITCAP = r"""create or replace macro initcap(text) as case when text = '' then 
     regexp_extract_all(text, '\pL[\pL\pM]*|\PL+'), lambda word: upper(word[1]) || lower(word[2:])), '') end"""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Step:
     """In the query, the column `fault` holds its inputs where it failed."""
 
     calculation: Calculation
     inputs: list[TextColumn]
     earlier: list["Step"]  # the outputs that it reads
+    depth: int  # of the longest chain of outputs that leads to it
+    kind: Kind
+    is_blank: bool = False
+    reads_blanks: bool = False
 
     @property
     def fault(self) -> str:
@@ -48,7 +55,7 @@ class Plan:
         for output, sql in written:
             self.steps.append(self._step(Expression(self._engine, stream, output, sql)))
         self._outputs = self._kept | {
-            name: TextColumn(name, step.calculation.kind, step.calculation.text) for name, step in self._named.items()
+            name: TextColumn(name, step.kind, step.calculation.text) for name, step in self._named.items()
         }
         self.columns = [
             replace(self._outputs[name], name=name, id=f"out{place}")
@@ -65,24 +72,12 @@ class Plan:
             # A filter that could not decide filters nothing.
             passes, undecided = f"{last.calculation.id}.v", [last, *last.earlier]
         filtered = f"not coalesce(passes, false) and not {any_of(f'{step.fault} is not null' for step in undecided)}"
-        cleaned = f"select seq, {passes} as passes, {', '.join(cells)} from {self._calculated(relation)}"
+        cleaned = f"select seq, {passes} as passes, {', '.join(cells)} from {_calculated(relation, self.steps)}"
         return f"select *, {filtered} as filtered from ({cleaned})"
 
     @property
     def _named(self) -> dict[str, Step]:
         return {name: step for step in self.steps if (name := step.calculation.expression.output) is not None}
-
-    def _calculated(self, relation: str) -> str:
-        """The rows with each calculation so far. Those that need no earlier one share a level of the query."""
-        levels: list[list[Calculation]] = [[]]
-        for step in self.steps:
-            levels += [[]] if step.earlier else []
-            levels[-1].append(step.calculation)
-        for level in levels:
-            scales = [column for one in level for column in one.numbers.columns]
-            for columns in filter(None, [scales, [f"{one.sql} as {one.id}" for one in level]]):
-                relation = f"(select *, {', '.join(columns)} from {relation})"
-        return relation
 
     def _step(self, expression: Expression) -> Step:
         sources = {name: self._source(expression, name) for name, _ in expression.uses()}
@@ -90,12 +85,27 @@ class Plan:
         earlier = [source for source in sources.values() if isinstance(source, Step)]
         stand_ins = {column.id: "null::varchar" for column in inputs}
         for one in (step.calculation for step in earlier):
-            stand_ins[one.id] = f"struct_pack(v := {'null' if one.type == NO_TYPE else f'null::{one.type}'})"
+            stand_ins[one.id] = f"struct_pack(v := {'null' if one.type == operands.NO_TYPE else f'null::{one.type}'})"
         scope = f"(select {', '.join(['0 as seq', *(f'{sql} as {name}' for name, sql in stand_ins.items())])})"
-        operands = {name: self._operand(source) for name, source in sources.items()}
-        rows = self._calculated(self.rows.relation) if earlier else self.rows.relation
-        calculation = Calculation(self._engine, expression, f"value{len(self.steps)}", operands, scope, rows)
-        return Step(calculation, inputs, earlier)
+        typed = {name: self._operand(expression, source) for name, source in sources.items()}
+        rows = _calculated(self.rows.relation, earlier)
+        calculation = Calculation(self._engine, expression, f"value{len(self.steps)}", typed, scope, rows)
+        step = Step(calculation, inputs, earlier, max((one.depth + 1 for one in earlier), default=0), calculation.kind)
+        reads_blanks = any(map(self._is_blank, inputs)) or any(one.reads_blanks for one in earlier)
+        return self._typed_by_its_values(step) if reads_blanks else step
+
+    def _typed_by_its_values(self, step: Step) -> Step:
+        """Its type rests on a guess at a blank column's, which must not change a stored column's."""
+        text, kinds = step.calculation.text, {Kind.DATE: formats.DATE, Kind.DATE_TIME: formats.DATE_TIME}
+        fits = [f"bool_and({as_text.matches(text, pattern)})" for pattern in kinds.values()]
+        count, *fitting = self._engine.measure(_calculated(self.rows.relation, [step]), [f"count({text})", *fits])
+        kind = step.kind if count else Kind.TEXT
+        if kind is Kind.TEXT:
+            kind = next((dated for dated, fits_all in zip(kinds, fitting, strict=True) if fits_all), kind)
+        return replace(step, kind=kind, is_blank=not count, reads_blanks=True)
+
+    def _is_blank(self, column: TextColumn) -> bool:
+        return column.kind is Kind.TEXT and not self.rows.measure([f"count({column.id})"])[0]
 
     def _source(self, expression: Expression, name: str) -> TextColumn | Step:
         """A name is an input column's before it is an output's."""
@@ -105,19 +115,32 @@ class Plan:
                 return sources[found]
         raise expression.wrong(f'there is no column "{name}"', did_you_mean(name, [*self.rows.by_name, *self._named]))
 
-    def _operand(self, source: TextColumn | Step) -> Operand:
-        if isinstance(source, Step):
-            one = source.calculation
-            if one.has_one_type:
-                return Operand("", one.kind, one.text, f"{one.id}.v", is_blank=one.type == NO_TYPE)
-            kind, text, is_blank = one.kind, one.text, False
+    def _operand(self, expression: Expression, source: TextColumn | Step) -> Operand:
+        if isinstance(source, TextColumn):
+            kind, text, is_blank = source.kind, source.id, self._is_blank(source)
         else:
-            kind, text = source.kind, source.id
-            is_blank = kind is Kind.TEXT and not self.rows.measure([f"count({text})"])[0]
-        if kind.is_numeric:
-            return Operand("", kind, text, text, is_loose_number=True)
-        (typed,) = text_table.build(self._engine, self.rows.relation, [TextColumn("", kind, text)]).typed()
-        return Operand("", kind, text, typed, is_blank)
+            one = source.calculation
+            kind, text, is_blank = source.kind, one.text, source.is_blank or one.type == operands.NO_TYPE
+            if not one.is_readable:
+                reason = f'it reads "{one.expression.output}", a list or struct of fractions'
+                raise expression.wrong(reason, "Write that output's expression here in place of its name.")
+            if one.has_one_type and kind is one.kind and kind is not Kind.INTEGER and not is_blank:
+                return Operand("", kind, text, f"{one.id}.v")
+        return operands.blank(text) if is_blank else operands.from_text(self._engine, self.rows.relation, kind, text)
+
+
+def _calculated(relation: str, steps: list[Step]) -> str:
+    """The rows with these calculations and all that they need. Those of one depth share a level of the query."""
+    needed, waiting = dict.fromkeys(steps), list(steps)
+    while waiting:
+        waiting += (more := [step for step in waiting.pop().earlier if step not in needed])
+        needed |= dict.fromkeys(more)
+    for depth in sorted({step.depth for step in needed}):
+        level = [step.calculation for step in needed if step.depth == depth]
+        scales = [column for one in level for column in one.numbers.columns]
+        for columns in filter(None, [scales, [f"{one.sql} as {one.id}" for one in level]]):
+            relation = f"(select *, {', '.join(columns)} from {relation})"
+    return relation
 
 
 def _passed_through(rows: Rows, outputs: dict[str, str]) -> dict[str, TextColumn]:

@@ -14,6 +14,7 @@ RULES = [
     ),
     rule("column_values_to_be_between", column="seen", min_value="2030-01-01"),
     rule("column_values_to_be_unique_per_period", column="id", time_column="seen"),
+    rule("rows_to_meet_condition", condition="cost > 0 and year(seen) > 2030"),
 ]
 
 
@@ -44,3 +45,20 @@ def test_empty_column_stays_text_under_a_view(postgres):
     load(postgres, "2,7.5,2031-01-01\n")
 
     assert postgres.types() == {"id": "bigint", "cost": "text", "seen": "date"}
+
+
+@pytest.mark.parametrize("blank_day", [0, 1])
+def test_blank_day_changes_no_type_of_a_calculated_column(postgres, blank_day):
+    select = {"id": "id", "until": "coalesce(seen, '9999-12-31')", "due": "seen + 30", "year": "year(due) + cost"}
+    days = ["1,7.5,2031-01-01\n"]
+    days.insert(blank_day, "2,,\n")
+
+    for rows in days:
+        load(
+            postgres,
+            rows,
+            select=select,
+            expectations=[rule("column_values_to_be_between", column="year", min_value=0)],
+        )
+
+    assert postgres.types() == {"id": "bigint", "until": "date", "due": "date", "year": "numeric"}

@@ -2,6 +2,7 @@
 
 import sys
 from decimal import Decimal, localcontext
+from itertools import product
 from random import Random
 
 import pytest
@@ -117,6 +118,7 @@ def test_taps_key_follows_a_rename(postgres):
         ({"select": {"id": "id", "out": "sum(id) over ()"}}, 'for "out" is wrong'),
         ({"select": {"id": "id", "out": "id), (id"}}, "not one expression"),
         ({"select": {"out": "city"}}, 'has "id", which "select" does not give'),
+        ({"select": {"id": "id", "pair": "[price, 1]", "out": "pair[1]"}}, "a list or struct of fractions"),
         ({"where": "city"}, '"where" is wrong'),
     ],
 )
@@ -209,6 +211,13 @@ ODD_NUMBERS = ["5.551115123125783e-17", "0.30000000000000004", "1.23456789012345
         ("least(a, b, 2.25)", "1.101"),
         ("[a, b][2]", "1.101"),
         ("a % 0.07", "0.05"),
+        ("mod(a, 0.07)", "0.05"),
+        ("mod(n, 0.7)", "0.2"),
+        ("list_append([a], b)[2]", "1.101"),
+        ("[{'x': a}, {'x': b}][2].x", "1.101"),
+        ("list_transform([a * b], lambda x: coalesce(x, a * a))[1]", "13212.5505"),
+        ("n * 4000000000000000000", "12000000000000000000"),
+        ("date '2031-01-01' + n", "2031-01-04"),
         ("a > '12000.46'", "true"),
         ("make_date(2031, n, 1)", "2031-03-01"),
         ("list_sum(list_transform([n], lambda a: a * 2))", "6"),
@@ -244,3 +253,40 @@ def test_arithmetic_agrees_with_pythons_decimals(csv):
     with localcontext(prec=60):
         expected = [sum(one[name] for name in names) * max(one["a"] * one["b"], one["c"]) for one in records]
     assert list(map(Decimal, csv.column("both"))) == expected
+
+
+def test_integer_output_stays_an_integer_beside_a_huge_one(csv):
+    select = {"id": "id", "next": "n + 1", "half": "next // 2"}
+
+    csv.load([{"id": 1, "n": 12}, {"id": 2, "n": 2**64}], PAIRS, stream={"select": select})
+
+    assert csv.column("half") == ["6", str(2**63)]
+
+
+def test_long_cast_is_never_filled_from_a_double(csv):
+    records = [{"id": 1, "a": Decimal("1234.5678901234567"), "b": Decimal("0.30000000000000004")}]
+
+    short, long = (
+        csv.load(records, PAIRS, stream={"select": {"id": "id", "v": f"cast(a * b * b as {type_})"}}, **LENIENT).counts
+        for type_ in ("decimal(12, 2)", "decimal(38, 18)")
+    )
+
+    assert (short, long) == ({"loaded": 1}, {"rejected": 1})
+
+
+def test_rare_long_fraction_among_many_combinations_of_scales(csv):
+    spellings = [Decimal(1).quantize(Decimal(10) ** -scale) for scale in range(6)]
+    rows = [(Decimal("19.99"), 3, Decimal("0.30000000000000004")), *2 * list(product(spellings, repeat=3))]
+    records = [dict(zip("abc", row, strict=True), id=id_) for id_, row in enumerate(rows)]
+
+    csv.load(records, PAIRS | {"c": NUMBER}, stream={"select": {"id": "id", "v": "a * b * c"}})
+
+    assert Decimal(csv.column("v")[0]) == Decimal("17.9910000000000023988")
+
+
+def test_time_of_day_is_a_time_where_an_expression_needs_one(csv):
+    columns = {"id": INTEGER, "opens": {"type": "string", "format": "time"}}
+
+    csv.load([{"id": 1, "opens": "10:30:00"}], columns, stream={"select": {"id": "id", "v": "hour(opens)"}})
+
+    assert csv.column("v") == ["10"]
