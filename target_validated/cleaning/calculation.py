@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from target_validated.cleaning.expression import Expression
 from target_validated.cleaning.numbers import Numbers, Typing
-from target_validated.cleaning.operands import NO_TYPE, Operand
+from target_validated.cleaning.operands import Operand
 from validated import formats
 from validated.engines.choices import first_that_suits
 from validated.engines.duckdb import DuckDB
@@ -82,7 +82,7 @@ class Calculation:
         # SQL allows no aggregate, window or unnest in a WHERE, and neither do we: they need other rows.
         self._engine.describe(f"select 1 from {self._scope} where {variant.sql} is null")
         self._engine.describe(f"select try({variant.sql}) from {self._scope}")
-        if self.expression.output is None and variant.type not in ("BOOLEAN", NO_TYPE):
+        if self.expression.output is None and variant.type not in ("BOOLEAN", self._engine.null_type):
             raise QueryError(f"it gives {variant.type}, not true or false")
         return variant
 

@@ -8,8 +8,6 @@ from validated.kinds import Kind
 from validated.staging import sql_types, text_table
 from validated.staging.text_table import TextColumn
 
-NO_TYPE = '"NULL"'
-
 
 @dataclass(frozen=True)
 class Operand(Field):

@@ -85,7 +85,9 @@ class Plan:
         earlier = [source for source in sources.values() if isinstance(source, Step)]
         stand_ins = {column.id: "null::varchar" for column in inputs}
         for one in (step.calculation for step in earlier):
-            stand_ins[one.id] = f"struct_pack(v := {'null' if one.type == operands.NO_TYPE else f'null::{one.type}'})"
+            stand_ins[one.id] = (
+                f"struct_pack(v := {'null' if one.type == self._engine.null_type else f'null::{one.type}'})"
+            )
         scope = f"(select {', '.join(['0 as seq', *(f'{sql} as {name}' for name, sql in stand_ins.items())])})"
         typed = {name: self._operand(expression, source) for name, source in sources.items()}
         rows = _calculated(self.rows.relation, earlier)
@@ -120,7 +122,7 @@ class Plan:
             kind, text, is_blank = source.kind, source.id, self._is_blank(source)
         else:
             one = source.calculation
-            kind, text, is_blank = source.kind, one.text, source.is_blank or one.type == operands.NO_TYPE
+            kind, text, is_blank = source.kind, one.text, source.is_blank or one.type == self._engine.null_type
             if not one.is_readable:
                 reason = f'it reads "{one.expression.output}", a list or struct of fractions'
                 raise expression.wrong(reason, "Write that output's expression here in place of its name.")

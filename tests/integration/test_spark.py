@@ -169,3 +169,17 @@ def test_decimals_keep_their_places_where_they_meet(tmp_path, on_spark):
 
     found = [sorted(row[-1] for row in read_parquet(tmp_path / f"tables/{name}.parquet")) for name in steps]
     assert found == [list(map(Decimal, exact)) for exact in money.QUERIES.values()]
+
+
+def test_blank_column_takes_the_type_that_the_query_needs(tmp_path, on_spark):
+    (tmp_path / "january.csv").write_text("id,refund\n1,9.50\n2,100.25\n")
+    (tmp_path / "february.csv").write_text("id,refund\n3,\n")
+    (tmp_path / "late.sql").write_text("select * from february")
+    (tmp_path / "most.sql").write_text(
+        "select max(refund) as v from (select * from january union all select * from late) as t"
+    )
+    steps = {"late": {"sql": "late.sql"}, "most": {"sql": "most.sql", "after": ["late"]}}
+
+    pipeline(tmp_path, steps, sources={name: f"{name}.csv" for name in ("january", "february")}, **on_spark)
+
+    assert read_parquet(tmp_path / "tables/most.parquet") == [(100.25,)]

@@ -16,6 +16,13 @@ def build(folder, query, **settings):
     return pipeline(folder, {"parts": {"sql": "parts.sql", "suite": POSITIVE}}, **settings)
 
 
+def publish(folder, query, **sources):
+    for name, text in sources.items():
+        (folder / f"{name}.csv").write_text(text)
+    (folder / "t.sql").write_text(query)
+    return pipeline(folder, {"t": {"sql": "t.sql"}}, sources={name: f"{name}.csv" for name in sources})
+
+
 @pytest.mark.parametrize(
     ("query", "exit_code"), [("select -1 as id", 1), ("select nonsense", 2), ("select 1 as other", 1)]
 )
@@ -155,18 +162,58 @@ def test_failed_step_says_that_its_table_is_unchanged(tmp_path):
 
 @pytest.mark.parametrize(("query", "exact"), money.QUERIES.items())
 def test_decimals_keep_their_places_where_they_meet(tmp_path, query, exact):
-    (tmp_path / "raw.csv").write_text(money.SOURCE)
-    (tmp_path / "t.sql").write_text(query)
-
-    pipeline(tmp_path, {"t": {"sql": "t.sql"}}, sources={"raw": "raw.csv"})
+    publish(tmp_path, query, raw=money.SOURCE)
 
     assert sorted(row[-1] for row in read_parquet(tmp_path / "tables/t.parquet")) == list(map(Decimal, exact))
 
 
-def test_rounding_that_cannot_be_prevented_is_refused(tmp_path):
-    (tmp_path / "raw.csv").write_text(money.SOURCE)
-    sums = [f"select * from (select 1 as id, sum({amount}) from raw)" for amount in ("price", "price * rate")]
+@pytest.mark.parametrize(
+    ("query", "complaint"),
+    [
+        (
+            "select * from (select sum(price) as v from raw) union all from (select sum(price * rate) as v from raw)",
+            "8",
+        ),
+        ("select lag(price, 1, 0.125) over (order by id) from raw", "0.125 from 3"),
+    ],
+)
+def test_rounding_that_cannot_be_prevented_is_refused(tmp_path, query, complaint):
+    run = publish(tmp_path, query, raw=money.SOURCE)
 
-    run = build(tmp_path, " union all ".join(sums), sources={"raw": "raw.csv"})
+    assert run.exit_code == 2 and f"{complaint} places" in run.stderr
 
-    assert run.exit_code == 2 and "would round a number of 8 places" in run.stderr
+
+def test_unnamed_column_keeps_its_name_when_its_places_are_kept(tmp_path):
+    publish(tmp_path, "select sum(price) from raw union all select sum(price * rate) from raw", raw=money.SOURCE)
+
+    assert duckdb.read_parquet(str(tmp_path / "tables/t.parquet")).columns == ["sum(price)"]
+
+
+@pytest.mark.parametrize(
+    ("query", "rows"),
+    [
+        ("select max(refund) from (select * from january union all select * from february)", [(100.25,)]),
+        ("select year(refund), id from february", [(None, 3)]),
+        ("select coalesce(refund, false) = false, upper(refund) from february", [(True, None)]),
+    ],
+)
+def test_blank_column_takes_the_type_that_the_query_needs(tmp_path, query, rows):
+    publish(tmp_path, query, january="id,refund\n1,9.50\n2,100.25\n", february="id,refund\n3,\n")
+
+    assert read_parquet(tmp_path / "tables/t.parquet") == rows
+
+
+def test_blank_column_is_published_as_text_and_suits_a_later_step(tmp_path):
+    publish(tmp_path, "select * from raw", raw="id,refund\n3,\n")
+    (tmp_path / "total.sql").write_text("select coalesce(sum(refund), 0) from t")
+
+    pipeline(tmp_path, {"total": {"sql": "total.sql"}})
+
+    assert duckdb.read_parquet(str(tmp_path / "tables/t.parquet")).types[1] == "VARCHAR"
+    assert read_parquet(tmp_path / "tables/total.parquet") == [(0,)]
+
+
+def test_pivot(tmp_path):
+    publish(tmp_path, "pivot raw on status using sum(n)", raw="status,n\npaid,1\nopen,2\npaid,3\n")
+
+    assert read_parquet(tmp_path / "tables/t.parquet") == [(2, 4)]

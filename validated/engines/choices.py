@@ -23,8 +23,13 @@ def first_that_suits(options: Mapping[Key, Sequence[str]], attempt: Callable[[di
 
 
 def _likeliest_first(options: list[Sequence[str]]) -> Iterator[tuple[str, ...]]:
-    for rank in range(max(map(len, options), default=1)):
-        yield tuple(one[min(rank, len(one) - 1)] for one in options)
-    for count in range(1, len(options) + 1):
-        for changed in combinations(range(len(options)), count):
+    def changing(count: int) -> Iterator[tuple[str, ...]]:
+        for changed in combinations([place for place, one in enumerate(options) if len(one) > 1], count):
             yield from product(*(one[1:] if place in changed else one[:1] for place, one in enumerate(options)))
+
+    yield from changing(0)
+    yield from changing(1)
+    for rank in range(1, max(map(len, options), default=1)):  # often all want the same
+        yield tuple(one[min(rank, len(one) - 1)] for one in options)
+    for count in range(2, len(options) + 1):
+        yield from changing(count)

@@ -114,8 +114,8 @@ class DuckDB(Engine):
     def remember(self, relation: str) -> str:
         return self.keep(f"from {relation}")
 
-    def copy(self, query: str, path: Path, options: str) -> int:
-        return int(self.value(f"copy ({query}) to {sql.string(path)} ({options})"))
+    def copy(self, query: str, path: Path, options: str) -> None:
+        self.rows(f"copy ({query}) to {sql.string(path)} ({options})")
 
     def keep(self, query: str) -> str:
         """Run a query now, and return a relation that holds its rows."""

@@ -1,20 +1,31 @@
 """Keeps DuckDB from rounding decimals unasked.
 
-Where two must share a type, as in a CASE or a UNION, and one is as wide as any sum is, DuckDB drops the other's places.
+Where two must share a type, as in a CASE or a UNION, DuckDB may drop the places of one.
 Its plan shows where. Adding a zero with those places to each operand gives all the same scale.
 """
 
+import json
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from copy import deepcopy
+from typing import NamedTuple
 
+from validated import wording
 from validated.engines.duckdb_syntax import Node, parse, plan, spell, walk
 from validated.engines.engine import MOST_DIGITS, Engine, QueryError
 from validated.engines.sql import identifier
 
 Place = tuple[int, int]  # of an expression in the SQL
 MOST_ROUNDS = 20  # mending one expression may show the need in the next
+_PLAIN_DECIMAL = {"18", "3"}  # the sizes of a decimal that names none
 _REMAINDERS = ("%", "mod")
 _ONE_TYPE = ("greatest", "least", "list_value", "ifnull", *_REMAINDERS)
+
+
+class Need(NamedTuple):
+    scale: int
+    name: str
 
 
 def without_rounding(engine: Engine, query: str, tables: Mapping[str, str]) -> str:
@@ -32,8 +43,9 @@ def without_rounding(engine: Engine, query: str, tables: Mapping[str, str]) -> s
             whole = _mended(engine, whole, needs)
             if not (needs := _needs(engine, whole)):
                 return spell(engine, parse(engine, whole)[0]["from_table"]["subquery"]["node"])
+    scale, name = max(needs.values())
     raise QueryError(
-        f"DuckDB would round a number of {max(needs.values())} places to give it one type with another."
+        f"DuckDB would round {name or 'a number'} from {scale} places, to give it one type with another."
         " Cast both to the same decimal type"
     )
 
@@ -42,43 +54,53 @@ def _stand_in(engine: Engine, query: str) -> str:
     return f"select {', '.join(f'null::{type_} as {identifier(name)}' for name, type_ in engine.describe(query))}"
 
 
-def _needs(engine: Engine, query: str) -> dict[Place, int]:
-    """The scale of each expression that would be rounded."""
+def _needs(engine: Engine, query: str) -> dict[Place, Need]:
+    """The expressions that would be rounded."""
     bound = list(walk(plan(engine, query)))
-    needs: dict[Place, int] = {}
+    casts: list[tuple[Node, int]] = []
     for node in filter(_is_remainder_of_doubles, bound):
         operands = [child for child in node["children"] if child["type"] == "OPERATOR_CAST"]
-        scales = [_sizes(operand["children"][0]) for operand in operands]
-        if len(operands) == len(node["children"]) and any(scales) and not any(map(_is_float, operands)):
-            needs |= {_place(operand): max(scale for one in scales for _, scale in one) for operand in operands}
+        scales = [scale for operand in operands for _, scale in _sizes(operand["children"][0])]
+        if len(operands) == len(node["children"]) and scales and not any(map(_is_float, operands)):
+            casts += [(operand, max(scales)) for operand in operands]
     for cast in (node for node in bound if node.get("type") == "OPERATOR_CAST"):
-        for (_, had), (width, kept) in zip(_sizes(cast["children"][0]), _sizes(cast), strict=False):
-            if kept < had and width == MOST_DIGITS and not _is_asked_for(engine, query, cast):
-                needs[_place(cast)] = had
-    return needs
+        for (_, had), (_, kept) in zip(_sizes(cast["children"][0]), _sizes(cast), strict=False):
+            if kept < had and not _is_asked_for(engine, query, cast):
+                casts.append((cast, had))
+    return {_place(cast): Need(scale, cast["alias"] or _text(query, _place(cast))) for cast, scale in casts}
 
 
 def _is_asked_for(engine: Engine, query: str, cast: Node) -> bool:
     """A cast that DuckDB adds has the place of its operand, which may itself be a written cast."""
     for node in walk(parse(engine, query)):
         if node.get("class") == "CAST" and _place(node) == _place(cast):
-            written = {int(one["literal"]["text"]) for one in walk(node["type_expr"]) if "literal" in one}
-            return {number for size in _sizes(cast) for number in size} - {0} == written - {0}
+            written = {one["literal"]["text"] for one in walk(node["type_expr"]) if "literal" in one} or _PLAIN_DECIMAL
+            return {str(number) for size in _sizes(cast) for number in size} - {"0"} == written - {"0"}
     return False
 
 
-def _mended(engine: Engine, query: str, needs: dict[Place, int]) -> str:
+def _mended(engine: Engine, query: str, needs: dict[Place, Need]) -> str:
     (statement,) = parse(engine, query)
-    groups = [(group, max(needs.get(_place(one), 0) for one in group)) for group in _of_one_type(statement)]
-    if not any(scale for _, scale in groups):
+    (bare,) = parse(engine, "select null")
+    groups = [(_shape(group), group) for group in _of_one_type(statement)]
+    # The plan holds an expression once where the query repeats it, as in a GROUP BY.
+    found = sorted(
+        (needs[_place(one)].scale, shape) for shape, group in groups for one in group if _place(one) in needs
+    )
+    if not (scales := {shape: scale for scale, shape in found}):
         raise QueryError("No operand can be mended")
-    for group, scale in groups:
-        for operand in group if scale else []:
-            (padded,) = parse(engine, f"select null + 0::decimal({MOST_DIGITS}, {scale})")[0]["select_list"]
-            padded["arguments"][0]["expression"] = operand | {"alias": ""}
-            padded["alias"] = operand["alias"] or operand.get("column_names", [""])[-1]
+    unnamed = [
+        (one, deepcopy(one)) for node in walk(statement) for one in node.get("select_list", []) if not one["alias"]
+    ]
+    for shape, group in reversed(groups):  # the innermost first
+        for operand in group if shape in scales else []:
+            (padded,) = parse(engine, f"select null + 0::decimal({MOST_DIGITS}, {scales[shape]})")[0]["select_list"]
+            padded["arguments"][0]["expression"], padded["alias"] = operand | {"alias": ""}, operand["alias"]
             operand.clear()
             operand.update(padded)
+    for column, was in (pair for pair in unnamed if pair[0] != pair[1]):
+        spelled = spell(engine, bare | {"select_list": [was]}).removeprefix("SELECT ")
+        column["alias"] = was.get("column_names", [spelled])[-1]
     return spell(engine, statement)
 
 
@@ -126,3 +148,13 @@ def _type(expression: Node) -> Node:
 
 def _place(node: Node) -> Place:
     return node["query_location"], node["query_location_length"]
+
+
+def _text(query: str, place: Place) -> str:
+    start, length = place
+    return wording.shorten(query.encode()[start : start + length].decode(errors="replace"))
+
+
+def _shape(nodes: list[Node]) -> str:
+    """Equal for the same expressions, wherever they stand."""
+    return re.sub(r'"query_location\w*": \d+', "", json.dumps(nodes))

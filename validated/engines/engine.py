@@ -37,6 +37,7 @@ class Engine(ABC):
 
     row_number = "row_number() over ()"  # ascends in the order in which a query gives its rows
     text_type, instant_type, json_type = "text", "timestamptz", "json"
+    null_type = '"NULL"'  # as `describe` names that of a bare null
     sum, mean = "sum", "avg"
 
     @abstractmethod

@@ -66,6 +66,7 @@ class Spark(Engine):
 
     row_number = "monotonically_increasing_id()"
     text_type, instant_type, json_type = "string", "timestamp", "string"
+    null_type = "void"
 
     def __init__(self, master: str, config: Mapping[str, Any], plugins: Sequence[str], scratch: Path) -> None:
         with _starting:

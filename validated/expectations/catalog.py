@@ -41,12 +41,11 @@ class Catalog:
         named = {name: self._tables[name]() for name in self.named_in(written)}
         named |= {BATCH: batch} if batch and BATCH in written else {}
         query = f"{self.engine.own_dialect(written)}\n"  # the line break ends a last comment
-        types = [self.engine.text_type, "bigint", "date", self.engine.instant_type]
+        types = [self.engine.text_type, "bigint", "date", self.engine.instant_type, "boolean"]
         untyped = {
-            (name, field.name): [f"cast(null as {type_})" for type_ in types]
+            (name, column): ["null", *(f"cast(null as {type_})" for type_ in types if mentions(written, column))]
             for name, table in named.items()
-            for field in table.fields
-            if mentions(written, field.name) and table.is_untyped(field)
+            for column in table.untyped()
         }
 
         def suiting(chosen: dict[tuple[str, str], str]) -> dict[str, str]:
@@ -62,7 +61,7 @@ class Catalog:
         return self._with(tables, self.engine.without_rounding(query, tables))
 
     def named_in(self, written: str) -> list[str]:
-        found = re.findall(r'(?i)(?:\bfrom|\bjoin|,)(?:\s|\(|--[^\n]*|/\*.*?\*/)*(?=(\w+|"[^"]+"))', written)
+        found = re.findall(r'(?i)(?:\bfrom|\bjoin|pivot\b|,)(?:\s|\(|--[^\n]*|/\*.*?\*/)*(?=(\w+|"[^"]+"))', written)
         return list(dict.fromkeys(filter(None, (matching(word.strip('"'), list(self._tables)) for word in found))))
 
     def _with(self, tables: dict[str, str], query: str) -> str:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from functools import cache
 from typing import Any
 
 from validated import exact_json, formats
@@ -59,8 +60,8 @@ class Table:
     bookkeeping: list[Field] = field(default_factory=list)
     # A JSON column often holds one type of scalar. This looks, and gives the field as that kind.
     narrow: Callable[[Field], Field] = lambda found: found
-    # True of a column that is text only because it has no values, as in a file. Users' SQL may take it for any type.
-    is_untyped: Callable[[Field], bool] = lambda found: False
+    # The columns that are text only because they have no values, as in a file. Users' SQL may take them for any type.
+    untyped: Callable[[], list[str]] = list
 
     @classmethod
     def of_query(cls, engine: Engine, query: str) -> "Table":
@@ -77,6 +78,15 @@ class Table:
     @property
     def names(self) -> list[str]:
         return [found.name for found in self.fields]
+
+    def with_blanks_untyped(self) -> "Table":
+        @cache
+        def untyped() -> list[str]:
+            texts = [found for found in self.fields if found.kind is Kind.TEXT]
+            counts = self.measure(*(f"count({found.text})" for found in texts))
+            return [found.name for found, count in zip(texts, counts, strict=True) if not count]
+
+        return replace(self, untyped=untyped)
 
     def field(self, name: str) -> Field:
         known = self.fields + self.bookkeeping

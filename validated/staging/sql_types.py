@@ -1,4 +1,4 @@
-"""Text columns in the DuckDB types that users' SQL sees: the narrowest that keep every digit."""
+"""Text columns in the DuckDB types that users' SQL sees: ones that keep every digit."""
 
 import re
 from collections.abc import Sequence
@@ -54,8 +54,5 @@ def digits(engine: Engine, text: str) -> list[str]:
 
 
 def _decimal(width: int, scale: int) -> str:
-    """Narrow, since engines drop places to bring two of the widest to one type, as in a CASE.
-
-    DuckDB multiplies types of up to 18 digits within 18, which only those of up to 9 are sure to fit.
-    """
-    return f"decimal({9 if width <= 9 else max(width, 19)}, {scale})"
+    """DuckDB multiplies types of up to 18 digits within 18, which a few prices and rates overflow."""
+    return f"decimal({max(width, 19)}, {scale})"

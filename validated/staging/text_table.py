@@ -32,15 +32,9 @@ def build(engine: Engine, relation: str, columns: list[TextColumn]) -> Table:
     def typed() -> list[str]:
         return list(map(partial(sql_types.cast, engine), fields, sql_types.choose(engine, relation, fields)))
 
-    @cache
-    def is_untyped(field: Field) -> bool:
-        return field.kind is Kind.TEXT and not engine.rows(
-            f"select 1 from {relation} where {field.text} is not null limit 1"
-        )
-
     fields = [_field(engine, column.name, column.kind, column.id) for column in columns if not column.bookkeeping]
     ours = [_field(engine, column.name, column.kind, column.id) for column in columns if column.bookkeeping]
-    return Table(engine, relation, fields, typed, ours, narrow, is_untyped)
+    return Table(engine, relation, fields, typed, ours, narrow).with_blanks_untyped()
 
 
 def _field(engine: Engine, name: str, kind: Kind, text: str) -> Field:

@@ -72,7 +72,7 @@ class Lake(Workspace):
 
     @contextmanager
     def building(self, name: str, query: str, suite_text: str) -> Iterator[Draft]:
-        with self.drafting(self.catalog.query(query), self._path(name)) as (draft, publish):
+        with self.drafting(self._storable(self.catalog.query(query)), self._path(name)) as (draft, publish):
 
             def publish_if_allowed(before_commit: Callable[[], None]) -> list[str]:
                 before_commit()
@@ -80,6 +80,17 @@ class Lake(Workspace):
                 return []
 
             yield Draft(Opened(name, self._parquet_table(draft), self._path(name)), publish_if_allowed)
+
+    def _storable(self, query: str) -> str:
+        """A column with no type, which not every reader of Parquet takes, becomes text."""
+        described = [(self.engine.identifier(name), type_) for name, type_ in self.engine.describe(query)]
+        if all(type_ != self.engine.null_type for _, type_ in described):
+            return query
+        columns = (
+            f"{self.engine.text(name)} as {name}" if type_ == self.engine.null_type else name
+            for name, type_ in described
+        )
+        return f"select {', '.join(columns)} from ({query}) as untyped"
 
     def _catalog(self) -> Catalog:
         names = [file.removesuffix(".parquet") for file in self.published() if file.endswith(".parquet")]
@@ -99,7 +110,7 @@ class Lake(Workspace):
     def _parquet_files(self, files: list[str], options: FileOptions) -> Table:
         return Table.of_numbered(
             self.engine, partitions.with_columns(self.engine, self.parquet(files), files, options.paths)
-        )
+        ).with_blanks_untyped()
 
     def _file_table(self, name: str) -> Table | None:
         return self._sound_table(stem(name), FileOptions(path=name)) if is_file(name) else None

@@ -12,7 +12,7 @@ from target_validated.destinations import shared
 from target_validated.destinations.csv.cells import Spelling, unescaped
 from target_validated.destinations.csv.folder import FileEntry
 from target_validated.destinations.protocol import CheckedTable, Retirement
-from validated.engines.duckdb import MEGABYTE, DuckDB, file_name
+from validated.engines.duckdb import MEGABYTE, DuckDB, file_name, parquet
 from validated.engines.engine import QueryError
 from validated.engines.sql import count_where, string
 from validated.errors import DestinationFailure
@@ -50,7 +50,8 @@ def read_stored(engine: DuckDB, path: Path, entry: FileEntry) -> Rows:
             f" max_line_size = {line_size}, buffer_size = {2 * line_size}, parallel = false, hive_partitioning = false)"
         )
         try:
-            count = engine.copy(f"select row_number() over () as seq, {cells} from {source}", copy, "format parquet")
+            engine.copy(f"select row_number() over () as seq, {cells} from {source}", copy, "format parquet")
+            count = engine.value(f"select count(*) from {parquet([copy])}")
         except QueryError as error:
             reason = str(error)
         else:
