@@ -13,6 +13,7 @@ QUERIES = {
     " group by coalesce(s, r)": ["1.083456", "19.99"],
     "select sum(price) % 0.007 as v from raw": ["0.005"],
     "select coalesce(sum(price), cast(sum(price * rate) as decimal(38, 2))) as v from raw": ["19.99"],
+    "select rate::decimal(38, 1) as r, r + 1 as v from raw": ["2.1", "2.1"],
     "select max(rate)::decimal(9, 2) + max(rate)::decimal(38, 0) as v from raw": ["2.08"],
     "select cast(sum(price * rate) as decimal(38, 1)) as v from raw": ["21.7"],
 }

@@ -67,15 +67,18 @@ def _needs(engine: Engine, query: str) -> dict[Place, Need]:
         for (_, had), (_, kept) in zip(_sizes(cast["children"][0]), _sizes(cast), strict=False):
             if kept < had and not _is_asked_for(engine, query, cast):
                 casts.append((cast, had))
-    return {_place(cast): Need(scale, cast["alias"] or _text(query, _place(cast))) for cast, scale in casts}
+    return {_place(cast): Need(scale, _name(query, cast)) for cast, scale in casts}
 
 
 def _is_asked_for(engine: Engine, query: str, cast: Node) -> bool:
-    """A cast that DuckDB adds has the place of its operand, which may itself be a written cast."""
-    for node in walk(parse(engine, query)):
-        if node.get("class") == "CAST" and _place(node) == _place(cast):
+    """Whether the user wrote a cast to its type. The widest, which DuckDB also picks, must be that very cast."""
+    sizes = {str(number) for size in _sizes(cast) for number in size}
+    for node in walk(parse(engine, query)[0]["from_table"]):
+        if node.get("class") == "CAST":
             written = {one["literal"]["text"] for one in walk(node["type_expr"]) if "literal" in one} or _PLAIN_DECIMAL
-            return {str(number) for size in _sizes(cast) for number in size} - {"0"} == written - {"0"}
+            is_same = _place(node) == _place(cast) or node["alias"] == _name(query, cast) != ""
+            if sizes - {"0"} == written - {"0"} and (is_same or str(MOST_DIGITS) not in sizes):
+                return True
     return False
 
 
@@ -150,9 +153,9 @@ def _place(node: Node) -> Place:
     return node["query_location"], node["query_location_length"]
 
 
-def _text(query: str, place: Place) -> str:
-    start, length = place
-    return wording.shorten(query.encode()[start : start + length].decode(errors="replace"))
+def _name(query: str, expression: Node) -> str:
+    start, length = _place(expression)
+    return wording.shorten(expression["alias"] or query.encode()[start : start + length].decode(errors="replace"))
 
 
 def _shape(nodes: list[Node]) -> str:
