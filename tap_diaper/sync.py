@@ -77,7 +77,7 @@ def _write_records(shop: str, items: list[Any], selection: Selection) -> None:
     # singer.write_record flushes every line, which costs more than all else here.
     for start in range(0, len(items), RECORDS_PER_WRITE):
         block = items[start : start + RECORDS_PER_WRITE]
-        messages = [_Message(STREAM, _record(item, shop, selection)) for item in block]
+        messages = [_Message(STREAM, _as_record(item, shop, selection)) for item in block]
         try:
             sys.stdout.buffer.write(exact_json.strict_encoder.encode_lines(messages))
         except ValueError:  # NaN or a lone surrogate, which the target will reject
@@ -87,10 +87,10 @@ def _write_records(shop: str, items: list[Any], selection: Selection) -> None:
     singer.metrics.log(log, singer.metrics.Point("counter", singer.metrics.Metric.record_count, len(items), tags))
 
 
-def _record(item: Any, shop: str, selection: Selection) -> Any:
-    if not isinstance(item, dict):
-        return item
-    record = item
+def _as_record(record: Any, shop: str, selection: Selection) -> Any:
+    """Changes the item in place, which saves a copy of each."""
+    if not isinstance(record, dict):
+        return record
     record["store_name"] = shop
     if not record.keys() <= selection.fields:
         # Undeclared fields go last: singer-io's target-csv writes cells in the record's order.

@@ -32,6 +32,7 @@ class _Variant(NamedTuple):
     condition: str
     sql: str
     type: str
+    spellings: dict[Operand, str]
 
 
 class Calculation:
@@ -77,8 +78,7 @@ class Calculation:
         )
 
     def _checked(self, spellings: dict[Operand, str]) -> _Variant:
-        self._spellings = spellings
-        variant = self._variant(self.numbers.usual)
+        variant = self._variant(self.numbers.usual, spellings)
         # SQL allows no aggregate, window or unnest in a WHERE, and neither do we: they need other rows.
         self._engine.describe(f"select 1 from {self._scope} where {variant.sql} is null")
         self._engine.describe(f"select try({variant.sql}) from {self._scope}")
@@ -89,24 +89,24 @@ class Calculation:
     def _if_possible(self, typing: Typing, usual: _Variant) -> Iterator[_Variant]:
         """With no variant, as when a product needs more than 38 places, the rows fail."""
         with suppress(QueryError):
-            variant = self._variant(typing)
+            variant = self._variant(typing, usual.spellings)
             if self._kind(variant) is self._kind(usual) or (
                 self._kind(variant).is_numeric and self._kind(usual).is_numeric
             ):
                 yield variant
 
-    def _variant(self, typing: Typing) -> _Variant:
+    def _variant(self, typing: Typing, spellings: dict[Operand, str]) -> _Variant:
         def bind(name: str, as_text: bool) -> str:
             operand = self._operands[name]
             if operand.kind.is_numeric and as_text:
                 return operand.text
-            return typing.casts.get(operand, self._spellings[operand])
+            return typing.casts.get(operand, spellings[operand])
 
         sql = self.expression.sql(bind, self._scope)
         (_, type_), *more = self._engine.describe(f"select {sql} from {self._scope}")
         if more:
             raise self.expression.wrong("it gives several columns")
-        return _Variant(typing.condition, sql, type_)
+        return _Variant(typing.condition, sql, type_, spellings)
 
     def _kind(self, variant: _Variant) -> Kind:
         return self._engine.reader(self.id, variant.type).kind

@@ -63,22 +63,27 @@ def _needs(engine: Engine, query: str) -> dict[Place, Need]:
         scales = [scale for operand in operands for _, scale in _sizes(operand["children"][0])]
         if len(operands) == len(node["children"]) and scales and not any(map(_is_float, operands)):
             casts += [(operand, max(scales)) for operand in operands]
-    for cast in (node for node in bound if node.get("type") == "OPERATOR_CAST"):
-        for (_, had), (_, kept) in zip(_sizes(cast["children"][0]), _sizes(cast), strict=False):
-            if kept < had and not _is_asked_for(engine, query, cast):
-                casts.append((cast, had))
+    narrowing = [
+        (cast, had)
+        for cast in bound
+        if cast.get("type") == "OPERATOR_CAST"
+        for (_, had), (_, kept) in zip(_sizes(cast["children"][0]), _sizes(cast), strict=False)
+        if kept < had
+    ]
+    if narrowing:
+        users_casts = [node for node in walk(parse(engine, query)[0]["from_table"]) if node.get("class") == "CAST"]
+        casts += [(cast, had) for cast, had in narrowing if not _is_asked_for(query, cast, users_casts)]
     return {_place(cast): Need(scale, _name(query, cast)) for cast, scale in casts}
 
 
-def _is_asked_for(engine: Engine, query: str, cast: Node) -> bool:
+def _is_asked_for(query: str, cast: Node, users_casts: list[Node]) -> bool:
     """Whether the user wrote a cast to its type. The widest, which DuckDB also picks, must be that very cast."""
     sizes = {str(number) for size in _sizes(cast) for number in size}
-    for node in walk(parse(engine, query)[0]["from_table"]):
-        if node.get("class") == "CAST":
-            written = {one["literal"]["text"] for one in walk(node["type_expr"]) if "literal" in one} or _PLAIN_DECIMAL
-            is_same = _place(node) == _place(cast) or node["alias"] == _name(query, cast) != ""
-            if sizes - {"0"} == written - {"0"} and (is_same or str(MOST_DIGITS) not in sizes):
-                return True
+    for node in users_casts:
+        written = {one["literal"]["text"] for one in walk(node["type_expr"]) if "literal" in one} or _PLAIN_DECIMAL
+        is_same = _place(node) == _place(cast) or node["alias"] == _name(query, cast) != ""
+        if sizes - {"0"} == written - {"0"} and (is_same or str(MOST_DIGITS) not in sizes):
+            return True
     return False
 
 

@@ -76,8 +76,9 @@ def _store(settings: PipelineSettings, result: RunResult) -> None:
             for name, step in result.steps.items():
                 stored.record_run(result.run_id, name, step.status, step.reason)
                 for stream_name, stream in step.streams.items() if step.kind == "tap" else []:
-                    schema, _, table = (stream.location or "").partition(".")
-                    relation = (schema, table) if table and not f".{table}".endswith(".csv") else None
+                    location = stream.location or ""
+                    schema, _, table = location.partition(".")
+                    relation = (schema, table) if table and not location.endswith(".csv") else None
                     stored.record_rules(result.run_id, name, stream_name, stream, relation)
     except Failure as failure:
         result.warnings.append(f"The steps' results could not be stored. {failure.problem}")
