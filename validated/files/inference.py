@@ -25,6 +25,7 @@ class TypedColumn:
     kind: Kind
     text: str  # SQL for the value as its kind keeps it, where it fits
     json: str  # SQL for its JSON. A cell that does not fit stays a string, for the schema to refuse
+    cell: str | None = None  # SQL for a CSV cell as it is written, after `null_values`
 
 
 @dataclass
@@ -185,7 +186,7 @@ class _Inference:
         if column.given is Kind.JSON:
             return _json_column(engine, self._cells.relation, column)
         if reading is None or reading.kind is Kind.TEXT:
-            return TypedColumn(column.name, column.given or Kind.TEXT, cell, engine.json_string(cell))
+            return TypedColumn(column.name, column.given or Kind.TEXT, cell, engine.json_string(cell), cell)
         text = reading.value(engine, cell)
         json = engine.json_string(text) if reading.kind.is_string else text
         if column.misfits[reading]:
@@ -194,7 +195,7 @@ class _Inference:
                 f"(case when {fits} then {text} end)",
                 f"(case when {fits} then {json} else {engine.json_string(cell)} end)",
             )
-        return TypedColumn(column.name, column.given or reading.kind, text, json)
+        return TypedColumn(column.name, column.given or reading.kind, text, json, cell)
 
     def _why_text(self, column: _Column) -> str | None:
         """One stray value, such as n/a or a total's label, keeps a column of numbers or dates as text."""
@@ -229,7 +230,7 @@ def _json_column(engine: Engine, relation: str, column: _Column) -> TypedColumn:
     parses = engine.python_condition(relation, column.cell, _is_json)
     on_one_line = f"replace(replace({column.cell}, chr(10), ' '), chr(13), ' ')"
     json = f"(case when {parses} then {on_one_line} else {engine.json_string(column.cell)} end)"
-    return TypedColumn(column.name, Kind.JSON, json, json)
+    return TypedColumn(column.name, Kind.JSON, json, json, column.cell)
 
 
 def _is_json(text: str) -> bool:
