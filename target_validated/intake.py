@@ -1,4 +1,4 @@
-"""Reading the whole input: each message goes to its stream, and the end is judged."""
+"""Reading the whole input: each message goes to its stream."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -8,6 +8,7 @@ from typing import Any
 from msgspec import UNSET
 
 from target_validated import batch_files, messages
+from target_validated.finish import Finish
 from target_validated.journal import Journal
 from target_validated.messages import Message, Record
 from target_validated.source import LineTooLong
@@ -25,6 +26,7 @@ class Intake:
         self.streams: dict[str, Stream] = {}
         self.schemas: dict[str, list[int]] = {}  # the seq of each SCHEMA that changed something
         self.state: Any = UNSET
+        self.finish = Finish()
         self._journal = journal
         self._open_stream = open_stream
         self._most_columns = most_columns
@@ -32,9 +34,6 @@ class Intake:
         self._next_line = 1
         self._pending_bytes = 0
         self._understood = False
-        self._syncing: Any = None
-        self._synced_at_seq = 0  # where currently_syncing was last cleared
-        self._tap_succeeded = False
         self._skipped: Counter[str] = Counter()
         self._first_skipped: dict[str, str] = {}
 
@@ -50,25 +49,10 @@ class Intake:
             ) from None
         finally:
             self._flush()
-        self._tap_succeeded = from_our_tap
-        if not (self._understood or (self._tap_succeeded and not self._skipped)):
+        self.finish.tap_succeeded = from_our_tap
+        if not (self._understood or (from_our_tap and not self._skipped)):
             what = "holds no Singer messages" if self._next_line > 1 else "is empty, so the tap never started"
             raise InputFailure(f"The input {what}.", "See the tap's log. Its output must be UTF-8.")
-
-    def require_finished(self) -> None:
-        trust = 'To trust the end of input, set "unfinished_tap": "publish".'
-        if self._syncing:
-            raise InputFailure(
-                f"The tap did not finish: its last STATE says that it was still syncing {wording.show(self._syncing)}.",
-                f"See the tap's log, then run again. {trust}",
-            )
-        for name, stream in self.streams.items():
-            closed = max(self._synced_at_seq, stream.closed_at_seq) > stream.last_record_seq
-            if stream.target.mode == "replace" and not (closed or self._tap_succeeded):
-                raise InputFailure(
-                    f'Nothing shows that the tap finished "{name}", so "replace" could lose rows.',
-                    f"Have us start the tap: target-validated --config FILE -- TAP ARGS. {trust}",
-                )
 
     def warnings(self) -> list[str]:
         return [
@@ -98,6 +82,7 @@ class Intake:
             else:
                 stream = self.streams.get(item[0].stream) or self._stream_of(item[0], place.format(line + offset))
                 stream.add(seq + offset, item)
+                self.finish.records(item[0].stream, seq + offset, {record.version for record in item})
                 offset += len(item)
 
     def _handle(self, message: Message, seq: int, where: str) -> None:
@@ -106,7 +91,10 @@ class Intake:
                 self._stream_of(message, where)
                 raise InputFailure(f'{where} is a RECORD with no "record".', CORRECT_IT)
             case messages.UNSOUND_RECORD:
-                self._stream_of(message, where).add_unsound(seq, message)
+                (stream := self._stream_of(message, where)).add_unsound(seq, message)
+                self.finish.records(
+                    stream.target.stream, seq, [message.version] if type(message.version) is int else []
+                )
             case "SCHEMA":
                 self._take_schema(message, seq, where)
             case "STATE":
@@ -114,8 +102,7 @@ class Intake:
             case "ACTIVATE_VERSION":
                 if type(message.version) is not int:
                     raise InputFailure(f'{where} is an ACTIVATE_VERSION with no integer "version".', CORRECT_IT)
-                if message.stream in self.streams:  # before its SCHEMA, it can only be the opening one
-                    self.streams[message.stream].activate(seq, message.version)
+                self.finish.activate(message.stream or "", seq, message.version)
             case "BATCH":
                 self._take_batch(message, where)
             case messages.BLANK:
@@ -139,6 +126,7 @@ class Intake:
         if not name or not isinstance(key, list) or not all(isinstance(part, str) for part in key):
             raise InputFailure(f'{where} is a SCHEMA with no "stream", or with wrong "key_properties".', CORRECT_IT)
         self._understood = True
+        self.finish.schema(name, seq)
         if name not in self.streams:
             self.streams[name] = self._open_stream(name, key)
         stream, old_key = self.streams[name], self._keys.setdefault(name, key)
@@ -160,10 +148,7 @@ class Intake:
             raise InputFailure(f'{where} is a STATE with no "value".', CORRECT_IT)
         self._understood = True
         self.state = message.value
-        was_syncing = self._syncing
-        self._syncing = message.value.get("currently_syncing") if isinstance(message.value, dict) else None
-        if was_syncing and not self._syncing:
-            self._synced_at_seq = seq
+        self.finish.state(seq, message.value)
 
     def _take_batch(self, batch: Message, where: str) -> None:
         self._stream_of(batch, where)

@@ -25,6 +25,7 @@ from validated.staging.rows import Rows
 
 @dataclass(frozen=True)
 class Judgement:
+    cleaned: Rows  # all that were staged, but for the filtered ones
     seen: Rows  # those that the rules saw
     rows: Rows  # those that passed
     key: list[str]  # SQL that is equal where the destination takes keys to be
@@ -36,6 +37,7 @@ class Judgement:
 
 @dataclass(frozen=True)
 class _Prepared:
+    cleaned: Rows
     rows: Rows
     key: list[str]
     filtered: int
@@ -70,7 +72,8 @@ class Judge:
         fit = self.destination.fit(target, rows)
         key = [rows.by_name[name] for name in target.key if chosen.cleans]  # any other key was checked on arrival
         misfits = [Misfit(column, f"{column.id} is null", NULL_KEY, "key") for column in key] + fit.misfits
-        return _Prepared(rows.without(_seqs(self._reject_misfits(target, rows, misfits))), fit.key, cleaned.filtered)
+        rows = rows.without(_seqs(self._reject_misfits(target, rows, misfits)))
+        return _Prepared(cleaned.rows, rows, fit.key, cleaned.filtered)
 
     def _judge(self, stream: Stream, prepared: _Prepared, catalog: Catalog) -> Judgement:
         rows, expectations = prepared.rows, stream.plan.suite.expectations
@@ -88,7 +91,9 @@ class Judge:
         others = _other_problems(stream, good, verdicts)
         problems = self.settings.problems_with(rejected, stream.received) + others
         would_publish = not (others or self.settings.is_over_limit(rejected, stream.received))
-        return Judgement(rows, good, prepared.key, prepared.filtered, in_order, problems, would_publish)
+        return Judgement(
+            prepared.cleaned, rows, good, prepared.key, prepared.filtered, in_order, problems, would_publish
+        )
 
     def _reject_misfits(self, target: Target, rows: Rows, misfits: list[Misfit]) -> list[Path]:
         counts = rows.measure([count_where(misfit.condition) for misfit in misfits])

@@ -62,10 +62,15 @@ class Rejects:
         self._found.append(path)
         return path
 
+    def seqs_on_arrival(self, stream: str) -> Iterator[int]:
+        """The stream's records that were never staged, in order."""
+        if self.on_arrival[stream]:
+            query = f"select distinct seq from {self._spooled()} where stream = {string(stream)} order by seq"
+            yield from (seq for batch in self._engine.batches(query) for (seq,) in batch)
+
     def records(self) -> Iterator[tuple[int, str, list[Fault]]]:
         """Each rejected record once: its seq, its stream and all of its faults."""
-        self._spool.flush()
-        sources = [json_lines(self._spool_path, _TYPES, self._longest)] if self._longest else []
+        sources = [self._spooled()] if self._longest else []
         sources += [parquet(self._found)] if self._found else []
         if not sources:
             return
@@ -73,6 +78,10 @@ class Rejects:
         batches = self._engine.batches(f"from ({together}) order by seq, turn")
         for (seq, stream), rows in groupby((row for batch in batches for row in batch), itemgetter(0, 1)):
             yield seq, stream, [Fault(*row[3:]) for row in rows]
+
+    def _spooled(self) -> str:
+        self._spool.flush()
+        return json_lines(self._spool_path, _TYPES, self._longest)
 
 
 def shown(text: str, column: Field | TextColumn) -> str:

@@ -1,23 +1,29 @@
-"""What a closing ACTIVATE_VERSION asks of the destination."""
+"""The keys of rejected records. The source still has them, so `replace` and ACTIVATE_VERSION spare their rows."""
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 from decimal import Decimal
+from itertools import islice
 from typing import Any
 
 from msgspec import Raw
 
 from target_validated import messages
-from target_validated.destinations.protocol import Destination, Retirement
+from target_validated.destinations.protocol import Destination
 from target_validated.journal import Journal
-from target_validated.rejected_file import rejected_lines
+from target_validated.judge import Judgement
 from target_validated.rejects import Rejects
 from target_validated.stream import Stream
 from validated import exact_json, formats
+from validated.engines.engine import BATCH_ROWS
 from validated.engines.sql import any_of
+from validated.files.typed import MALFORMED
 from validated.kinds import Kind
+from validated.staging import as_text
+from validated.staging.rows import Rows
 from validated.staging.stage import Stage
+
+Key = dict[str, Any]
 
 _SPELLINGS = {
     Kind.INTEGER: "-?[0-9]+",
@@ -29,46 +35,49 @@ _SPELLINGS = {
 }
 
 
-@dataclass
-class Plan:
-    retirements: dict[str, Retirement] = field(default_factory=dict)
-    held_back: set[str] = field(default_factory=set)  # streams with a rejected record whose key is unknown
+class UnknownKey(Exception):
+    """A rejected record may be any stored row."""
 
 
-def plan(
-    streams: dict[str, Stream],
-    rejects: Rejects,
-    journal: Journal,
-    destination: Destination,
-    new_stage: Callable[[], Stage],
-) -> Plan:
-    """A rejected record still exists at the source, so its stored row is spared."""
-    retiring = {name: stream for name, stream in streams.items() if stream.retiring_version is not None}
-    stages = {name: new_stage() for name, stream in retiring.items() if stream.target.key}
-    made = Plan()
-    for seq, name, _, _, text in rejected_lines(rejects, journal) if stages else ():
-        if name in stages and not _spare(retiring[name], stages[name], seq, text):
-            made.held_back.add(name)
-    for name, stream in retiring.items():
-        spared = stages[name].finish() if name in stages and stages[name].columns else None
-        if spared:
-            unfit = any_of(misfit.condition for misfit in destination.fit(stream.target, spared).misfits)
-            spared = spared.without(spared.engine.keep(f"select seq from {spared.relation} where {unfit}"))
-        if name not in made.held_back:
-            made.retirements[name] = Retirement(stream.retiring_version or 0, spared)
-    return made
+def spared_keys(
+    stream: Stream, judgement: Judgement, rejects: Rejects, journal: Journal, destination: Destination
+) -> Rows | None:
+    """The rejected keys that the table may hold. Raises UnknownKey."""
+    if not stream.target.key or judgement.rows.count + judgement.filtered == stream.received:
+        return None
+    kinds = {name: judgement.rows.by_name[name].kind for name in stream.target.key}
+    stage = Stage(judgement.rows.engine)
+    for name, kind in kinds.items():
+        stage.declare(name, kind)
+    storable = enumerate(
+        key
+        for key in _rejected_keys(stream, judgement, rejects, journal)
+        if all(_could_be_stored(key[name], kind) for name, kind in kinds.items())
+    )
+    while batch := dict(islice(storable, BATCH_ROWS)):
+        stage.append([*batch], {name: [Raw(exact_json.dumps(key[name])) for key in batch.values()] for name in kinds})
+    spared = stage.finish()
+    unfit = any_of(misfit.condition for misfit in destination.fit(stream.target, spared).misfits)
+    spared = spared.without(spared.engine.keep(f"select seq from {spared.relation} where {unfit}"))
+    return spared if spared.count else None
 
 
-def _spare(stream: Stream, stage: Stage, seq: int, text: bytes) -> bool:
-    """Returns whether the record's key is known. One that `select` calculates is not."""
-    key = stream.key_of(messages.record_in(text))
-    if len(key) < len(stream.target.key):
-        return False
-    for name, source in stream.key_sources.items():
-        stage.declare(name, stream.stage.columns[source].kind)
-    if all(_could_be_stored(value, stage.columns[name].kind) for name, value in key.items()):
-        stage.append([seq], {name: [Raw(exact_json.dumps(value))] for name, value in key.items()})
-    return True
+def _rejected_keys(stream: Stream, judgement: Judgement, rejects: Rejects, journal: Journal) -> Iterator[Key]:
+    names = stream.target.key
+    calculated = [name for name in names if name not in stream.key_sources]
+    for _, line in journal.read(rejects.seqs_on_arrival(stream.target.stream)):
+        if calculated or MALFORMED in (record := messages.record_in(line)):
+            raise UnknownKey
+        yield stream.key_of(record)
+    rows = judgement.cleaned
+    texts = ", ".join(as_text.convert(rows.by_name[name].id, rows.by_name[name].kind, Kind.JSON) for name in names)
+    passed = f"(select seq from {judgement.rows.relation})"
+    for batch in rows.engine.batches(f"select {texts} from {rows.relation} anti join {passed} using (seq)"):
+        for row in batch:
+            key = {name: text and exact_json.loads(text.encode()) for name, text in zip(names, row, strict=True)}
+            if any(key[name] is None for name in calculated):  # its expression failed
+                raise UnknownKey
+            yield key
 
 
 def _could_be_stored(value: Any, kind: Kind) -> bool:

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack, closing, suppress
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 
 from msgspec import UNSET
 
 from target_validated import destinations, retirement
 from target_validated.cleaning.names import output_key
-from target_validated.destinations.protocol import HELD_BACK, CheckedTable, Publication, Target
+from target_validated.destinations.protocol import CheckedTable, Publication, Target
 from target_validated.intake import Intake
 from target_validated.journal import Journal
 from target_validated.judge import Judge, Judgement, publishable
@@ -83,8 +83,12 @@ class Run:
             self._result.warnings += self._intake.warnings()
             for name, stream in self._intake.streams.items():
                 self._count(name, stream.received, self._rejects.on_arrival[name])
+        finish, streams = self._intake.finish, self._intake.streams
         if self._settings.unfinished_tap == "fail":
-            self._intake.require_finished()
+            finish.require([name for name, stream in streams.items() if stream.target.mode == "replace"])
+        for name, stream in streams.items():
+            stream.retiring_version = finish.retiring_version(name)
+        self._result.warnings += [] if self._replay else finish.warnings(streams)
         self._result.warnings += self._plans.account_for_absent(self._intake.streams, expect_all=not self._replay)
         self._result.warnings += self._replay.warnings(self._folder.parent) if self._replay else []
 
@@ -157,10 +161,7 @@ class Run:
 
     def _publish(self, judgements: dict[str, Judgement]) -> None:
         self._progress.show("Publishing")
-        retiring = retirement.plan(
-            self._intake.streams, self._rejects, self._journal, self._destination, partial(Stage, self._engine)
-        )
-        tables = [self._checked_table(name, judgement, retiring) for name, judgement in judgements.items()]
+        tables = [self._checked_table(name, judgement) for name, judgement in judgements.items()]
         state = None if self._intake.state is UNSET else exact_json.dumps(self._intake.state)
         states = self._replay.states if self._replay else {}
         if self._settings.state_id and state is not None:
@@ -182,12 +183,17 @@ class Run:
             with suppress(OSError):
                 run_folder.mark_rejects_as_stored(self._folder)
 
-    def _checked_table(self, name: str, judgement: Judgement, retiring: retirement.Plan) -> CheckedTable:
+    def _checked_table(self, name: str, judgement: Judgement) -> CheckedTable:
         stream, rows, notes = self._intake.streams[name], judgement.rows, self._result.streams[name].notes
         if self._replay:
             rows, skipped = self._replay.new_rows(stream.target, rows, self._destination, self._journal)
             notes += skipped
-        if name in retiring.held_back:
-            notes.append(HELD_BACK)
-        rows = publishable(stream.target, rows, judgement.key)
-        return CheckedTable(stream.target, rows, retiring.retirements.get(name), stream.plan.settings.cleans)
+        target, version, spared, chosen = stream.target, stream.retiring_version, None, stream.plan.settings
+        if target.mode == "replace" or version is not None:
+            try:
+                spared = retirement.spared_keys(stream, judgement, self._rejects, self._journal, self._destination)
+            except retirement.UnknownKey:
+                target, version = replace(target, mode="upsert") if target.mode == "replace" else target, None
+                notes.append("No stored row was removed: a rejected record has no key to tell which row is its own.")
+        rows = publishable(target, rows, judgement.key)
+        return CheckedTable(target, rows, version, spared, chosen.allow_empty, chosen.cleans)

@@ -38,7 +38,7 @@ class StreamSettings(Struct, frozen=True):
             "`append`, `upsert`, `insert_ignore` or `replace`. Unset: `upsert` in Postgres with a key, else `append`"
         ),
     ] = None
-    allow_empty: Annotated[bool, about("Let `replace` publish zero rows")] = False
+    allow_empty: Annotated[bool, about("Let `replace` or `hard_delete` leave the table with no rows")] = False
     key_properties: Annotated[list[str] | None, about("The key, instead of the tap's")] = None
     table: Annotated[Name | None, about("The name of the table or file, instead of the stream's")] = None
     select: Annotated[
@@ -87,7 +87,8 @@ class Settings(RejectSettings, frozen=True, kw_only=True):
         about("`keep` them in the JSON column `_extra`, `drop` them, or `reject` the record"),
     ] = "keep"
     unfinished_tap: Annotated[
-        Literal["fail", "publish"], about("`publish` trusts the end of input, whatever the tap's state says")
+        Literal["fail", "publish"],
+        about("`publish` takes any end of input for the tap's finish. Only for input that is known to be whole"),
     ] = "fail"
     flatten_depth: Annotated[int, about("Nested objects become `a__b` columns, to this depth", ge=0)] = 0
     add_record_metadata: Annotated[bool, about("Add the `_sdc_` columns")] = False

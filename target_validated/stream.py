@@ -36,13 +36,9 @@ class Stream:
         self.schema: Any = None  # as the tap last sent it
         self.received = 0
         self.with_undeclared = 0
-        self.last_record_seq = 0
-        self.closed_at_seq = 0  # where an ACTIVATE_VERSION last ended a full copy
-        self.retiring_version: int | None = None
+        self.retiring_version: int | None = None  # set once the input has ended
         self._settings = settings
         self._rejects = rejects
-        self._active_version: int | None = None
-        self._versions_seen: set[int | None] = set()
         self._seqs: list[int] = []
         self._messages: list[Record] = []
         if settings.add_record_metadata:
@@ -86,7 +82,6 @@ class Stream:
 
     def add(self, first_seq: int, messages: list[Record]) -> None:
         self.received += len(messages)
-        self.last_record_seq = first_seq + len(messages) - 1
         self._seqs += range(first_seq, first_seq + len(messages))
         self._messages += messages
         if len(self._messages) >= max(BATCH_CELLS // (len(self.stage.columns) or 1), LEAST_BATCH):
@@ -94,24 +89,11 @@ class Stream:
 
     def add_unsound(self, seq: int, message: Message) -> None:
         self.received += 1
-        self.last_record_seq = seq
-        if type(message.version) is int:
-            self._versions_seen.add(message.version)
         faults = unsoundness(message)
         rest = Record("RECORD", self.target.stream, Raw(exact_json.dumps(without_flaws(message.record))))
         named = {fault.field for fault in faults}
         faults += [fault for fault in self.screen.sift([rest])[1].get(0, []) if fault.field not in named]
         self._rejects.add(self.target.stream, seq, faults)
-
-    def activate(self, seq: int, version: int) -> None:
-        """Taps also send this before a full copy. Only the one after the records retires older rows."""
-        self.flush()
-        if version in self._versions_seen:
-            self.retiring_version = max(version, self.retiring_version or version)
-            self._declare(VERSION, *([] if self._settings.hard_delete else [DELETED_AT]))
-        if version in self._versions_seen or self._versions_seen == {None} or self._active_version == version:
-            self.closed_at_seq = seq
-        self._active_version = version
 
     def flush(self) -> None:
         seqs, messages = self._seqs, self._messages
@@ -122,7 +104,6 @@ class Stream:
         for place in sorted(faults):
             self._rejects.add(self.target.stream, seqs[place], faults[place])
         if len(faults) == len(messages):
-            self._versions_seen.update(message.version for message in messages)
             return
         values = self._metadata(messages) | columns.values | self._extra(columns, faults, len(seqs))
         values |= self._versions(messages)
@@ -135,6 +116,8 @@ class Stream:
 
     def finish(self) -> Rows:
         self.flush()
+        if self.retiring_version is not None:
+            self._declare(VERSION, *([] if self._settings.hard_delete else [DELETED_AT]))
         if not self.stage.columns:  # a table needs a column
             self._declare(EXTRA)
         rows = self.stage.finish()
@@ -160,9 +143,7 @@ class Stream:
     def _versions(self, messages: list[Record]) -> dict[str, Sequence[Any]]:
         """Kept whenever records carry one: a full copy may be resumed, and closed by a later run."""
         versions = [message.version for message in messages]
-        seen = set(versions)
-        self._versions_seen |= seen
-        if seen == {None}:
+        if set(versions) == {None}:
             return {}
         self._declare(VERSION)
         return {VERSION: versions}

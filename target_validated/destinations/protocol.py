@@ -11,8 +11,6 @@ from target_validated.settings import Mode
 from validated.staging.rows import Rows
 from validated.staging.text_table import TextColumn
 
-HELD_BACK = "ACTIVATE_VERSION was held back: it would retire the rows of rejected records."
-
 
 def table_name(stream: str) -> str:
     """Database taps name their streams SCHEMA-TABLE."""
@@ -52,18 +50,12 @@ class Fit:
 
 
 @dataclass(frozen=True)
-class Retirement:
-    """Rows older than this version are gone from the source, but for these keys."""
-
-    version: int
-    spared: Rows | None
-
-
-@dataclass(frozen=True)
 class CheckedTable:
     target: Target
     rows: Rows
-    retirement: Retirement | None
+    retiring_version: int | None  # rows of older versions are gone from the source
+    spared: Rows | None  # the keys whose rows neither that version nor `replace` removes
+    allow_empty: bool
     is_cleaned: bool
 
 

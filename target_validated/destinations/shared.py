@@ -6,7 +6,9 @@ from hashlib import sha256
 from target_validated.bookkeeping import DELETED_AT, EXTRA, VERSION
 from target_validated.destinations.protocol import CheckedTable, Target
 from validated import wording
-from validated.errors import InputFailure, UsageFailure
+from validated.errors import DataFailure, InputFailure, UsageFailure
+
+SET_TABLE = 'Set "table" under "streams": to another name, or to this one if you mean it.'
 
 
 def digest(name: str) -> str:
@@ -22,7 +24,7 @@ def refuse_second_stream(target: Target, place: str, fed_by: str) -> None:
     if fed_by != wording.printable(target.stream) and target.table is None:
         raise UsageFailure(
             f'{place} holds the stream "{fed_by}", and the stream "{target.stream}" would mix with it.',
-            'Set "table" under "streams": to another name, or to this one if you mean it.',
+            SET_TABLE,
         )
 
 
@@ -43,6 +45,8 @@ def ambiguous_key(place: str, key: list[str]) -> InputFailure:
 def refreshed(table: CheckedTable, stored: Collection[str]) -> list[str]:
     """The columns that change in a stored row whose key arrives again. One that the run lacks becomes null."""
     arriving = table.rows.by_name
+    if table.target.mode == "replace":
+        return [*stored, *arriving]
     if table.target.mode == "upsert":
         return [*arriving, *(name for name in (EXTRA, DELETED_AT) if name in stored and name not in arriving)]
     # Even a row that is left alone is live again, and belongs to the new version.
@@ -51,6 +55,20 @@ def refreshed(table: CheckedTable, stored: Collection[str]) -> list[str]:
     return [DELETED_AT] if VERSION in stored and DELETED_AT in stored and DELETED_AT not in arriving else []
 
 
-def retired_note(count: int, hard_delete: bool) -> list[str]:
+def retirement_notes(retired: int, unversioned: int, hard_delete: bool) -> list[str]:
     verb = "Deleted" if hard_delete else f"Set {DELETED_AT} on"
-    return [f"{verb} {wording.count(count, 'row')} that the source no longer has."] if count else []
+    notes = [f"{verb} {wording.count(retired, 'row')} that the source no longer has."] if retired else []
+    if unversioned:
+        notes.append(f"Kept {wording.count(unversioned, 'row')} with no {VERSION}, which something else loaded.")
+    return notes
+
+
+def spared_note(count: int) -> list[str]:
+    return [f"Kept {wording.count(count, 'stored row')} whose new record was rejected."] if count else []
+
+
+def would_be_emptied(place: str) -> DataFailure:
+    return DataFailure(
+        f"The tap sent no rows, so its ACTIVATE_VERSION would delete every row of {place}.",
+        'If the source is empty, set "allow_empty" under "streams".',
+    )

@@ -12,7 +12,6 @@ from msgspec import Raw
 from target_validated import messages, source
 from target_validated.bookkeeping import DELETED_AT, EXTRA, VERSION
 from target_validated.destinations.protocol import (
-    HELD_BACK,
     CheckedTable,
     Fit,
     Publication,
@@ -30,6 +29,8 @@ from validated.schema.drafts import Schema
 from validated.schema.types import schema_of
 from validated.staging import as_text
 from validated.staging.rows import Rows
+
+HELD_BACK = "ACTIVATE_VERSION was held back: it would retire the rows of rejected records."
 
 _decode_fields = msgspec.json.Decoder(dict[str, Raw]).decode
 
@@ -85,12 +86,10 @@ class Forward:
                 "See its log above, then run again.",
                 data_state="It may have stored some of the records. No state was printed.",
             )
-        receipts = [
-            Receipt(
-                self._name, table.rows.count, [HELD_BACK] if table.retirement and table.target.stream in spoiled else []
-            )
-            for table in publication.tables
-        ]
+        receipts = []
+        for table in publication.tables:
+            is_held_back = table.retiring_version is not None and table.target.stream in spoiled
+            receipts.append(Receipt(self._name, table.rows.count, [HELD_BACK] if is_held_back else []))
         return Published(receipts, _last_state(printed))
 
     def close(self) -> None:

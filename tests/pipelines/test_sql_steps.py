@@ -120,7 +120,7 @@ def test_table_that_cannot_be_emptied_safely_is_not_replaced(postgres, obstacle)
         postgres.run([{"id": 2}], stream={"mode": "replace"}),
     ]
 
-    assert ([run.exit_code for run in runs], postgres.ids()) == ([4, 4], [1])
+    assert ([run.exit_code for run in runs], postgres.ids()) == ([4, 4] if "trigger" in obstacle else [2, 2], [1])
 
 
 def test_timeout_ends_a_wait_for_a_lock(postgres):

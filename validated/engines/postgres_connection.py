@@ -7,7 +7,7 @@ from typing import Any
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
-from validated import locks, wording
+from validated import locks
 from validated.engines.sql import identifier
 from validated.errors import DestinationFailure, UsageFailure
 from validated.kinds import Kind
@@ -31,13 +31,6 @@ SESSION = """
     set jit = off;
     set standard_conforming_strings = on; set default_transaction_isolation = 'read committed';
     select set_config('synchronous_commit', 'on', false) where current_setting('synchronous_commit') = 'off'
-"""
-# Tables whose rows go when this one's do: by a foreign key's action, or because they inherit from it.
-DEPENDENTS = """
-    select conrelid::regclass::text from pg_constraint
-    where confrelid = to_regclass(%(table)s) and conrelid <> confrelid and confdeltype in ('c', 'n', 'd')
-    union select oid::regclass::text from pg_class join pg_inherits on inhrelid = oid
-    where inhparent = to_regclass(%(table)s) and not relispartition
 """
 
 
@@ -72,22 +65,10 @@ def create_schema(connection: Connection, name: str) -> None:
             connection.execute(f"create schema {identifier(name)}")
 
 
-def refuse_unsafe_emptying(connection: Connection, table: str, place: str, advice: str) -> None:
-    if others := [name for (name,) in connection.execute(DEPENDENTS, {"table": table})]:
-        raise DestinationFailure(
-            f"Replacing {place} would also delete or change rows of {wording.listing(others)}.", advice
-        )
-    if connection.execute("select where row_security_active(to_regclass(%s))", [table]).rowcount:
-        raise DestinationFailure(
-            f"Row-level security may hide rows of {place} that would outlive a replace.", "Run as its owner."
-        )
-
-
-def empty(connection: Connection, table: str, place: str) -> None:
-    """Unlike TRUNCATE or a swap, this shows every reader the old rows until we commit."""
-    connection.execute(f"lock table {table} in exclusive mode; delete from {table}")
-    if connection.execute(f"select from {table} limit 1").rowcount:
-        raise DestinationFailure(f"{place} kept rows that were deleted.", "Check its triggers and rules.")
+def require_taken(place: str, taken: int, sent: int) -> None:
+    """Fail if a write missed rows. A trigger may divert them on purpose, but then we cannot say they are stored."""
+    if taken != sent:
+        raise DestinationFailure(f"{place} took {taken:,} of {sent:,} rows.", "Check its triggers, rules and policies.")
 
 
 @contextmanager

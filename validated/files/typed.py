@@ -16,6 +16,8 @@ from validated.schema.types import TypeReader, schema_of
 from validated.staging import text_table
 from validated.staging.text_table import TextColumn
 
+MALFORMED = "_malformed"  # the only field of the record for a row that could not be read
+
 _JSON_KINDS = {
     Kind.DATE: f'"{formats.DATE}"',
     Kind.DATE_TIME: f'"{formats.DATE_TIME}"',

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, partial
 
-from validated import wording
 from validated.engines.postgres import Postgres
 from validated.engines.postgres_connection import (
     TIME_WITH_ZONE,
@@ -13,11 +12,11 @@ from validated.engines.postgres_connection import (
     Connection,
     connect,
     create_schema,
-    empty,
     explaining,
     limit_lock_waits,
-    refuse_unsafe_emptying,
+    require_taken,
 )
+from validated.engines.postgres_deletes import empty
 from validated.engines.sql import identifier, string
 from validated.errors import DestinationFailure, UsageFailure, did_you_mean
 from validated.expectations.catalog import Catalog
@@ -99,9 +98,6 @@ class Database(Workspace):
     def _refill(self, draft: str, final: str, location: str) -> list[str]:
         """The table itself stays, and with it its grants, indexes and views. Readers see its old rows meanwhile."""
         execute = self._connection.execute
-        refuse_unsafe_emptying(
-            self._connection, final, location, "Drop that foreign key's action, or that inheritance."
-        )
         empty(self._connection, final, location)
         old, new = self._types(final), self._types(draft)
         changes = [f"drop column {identifier(name)}" for name in old if name not in new]
@@ -116,10 +112,7 @@ class Database(Workspace):
         taken = execute(
             f"insert into {final} ({columns}) overriding system value select {columns} from {draft}"
         ).rowcount
-        if taken != (built := self.engine.value(f"select count(*) from {draft}")):
-            raise DestinationFailure(
-                f"{location} took {taken:,} of {wording.count(built, 'row')}.", "Check its triggers."
-            )
+        require_taken(location, taken, self.engine.value(f"select count(*) from {draft}"))
         execute(f"drop table {draft}")
         return [
             f'Dropped the column "{name}", with its indexes: the query no longer gives it.'

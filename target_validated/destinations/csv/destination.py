@@ -67,8 +67,7 @@ class CsvFiles:
         for path, entry in self._files_of(target, rows):
             stored = merge.read_stored(rows.engine, path, entry)
             if set(target.key) <= stored.by_name.keys():
-                kinds = {name: _common_kind(stored, rows, name) for name in target.key}
-                found = f"{_key_as(rows, kinds)} in (select {_key_as(stored, kinds)} from {stored.relation})"
+                found = _has_key_in(rows, stored, target.key)
                 seqs.update(seq for (seq,) in rows.engine.rows(f"select seq from {rows.relation} where {found}"))
         return list(seqs)
 
@@ -132,12 +131,14 @@ class CsvFiles:
             return Receipt(None, 0)
         path = self._new_path(target, moment) if target.mode == "append" else self._folder.path / f"{_stem(target)}.csv"
         entry = None if target.mode == "append" else self._our_entry(target, ledger)
-        stored = merge.read_stored(rows.engine, path, entry) if entry and target.merges else None
+        stored = merge.read_stored(rows.engine, path, entry) if entry and (target.merges or table.spared) else None
+        if stored and table.spared and target.mode == "replace":
+            stored = _only_spared(stored, table.spared, table)
         kinds = _widened(stored, table, str(path))
         header = self._spelling.header(rows.engine, list(kinds))
         merging = merge.Merge(table, stored, kinds, self._spelling, self._settings.hard_delete)
         formulas = self._formulas(rows, kinds)
-        if stored or table.retirement:
+        if stored or table.retiring_version is not None:
             body = merging.chunks(str(path))
         else:
             plain = replace(self._spelling, escape_formulas=False)
@@ -152,7 +153,8 @@ class CsvFiles:
         if target.mode != "append":
             ledger.files[path.name] = self._entry(target, kinds, header)
         loaded = rows.count - (merging.matched if target.mode == "insert_ignore" else 0)
-        notes = shared.retired_note(merging.retired, self._settings.hard_delete)
+        notes = shared.retirement_notes(merging.retired, merging.unversioned, self._settings.hard_delete)
+        notes += shared.spared_note(stored.count if stored and target.mode == "replace" else 0)
         if escaped := sum(formulas.values()):
             values = wording.count(escaped, "value")
             notes.append(f'Put an apostrophe before {values} that a spreadsheet would run ("escape_formulas").')
@@ -201,6 +203,22 @@ def _common_kind(stored: Rows | None, rows: Rows, name: str) -> Kind:
     if not rows.measure([f"count({new.id})"])[0]:
         return old.kind
     return (old.kind.widen(new.kind) if stored.measure([f"count({old.id})"])[0] else new.kind).published
+
+
+def _only_spared(stored: Rows, spared: Rows, table: CheckedTable) -> Rows | None:
+    """The stored rows that outlive a replace, if any do."""
+    key = table.target.key
+    if not set(key) <= stored.by_name.keys():
+        return None
+    gone = f"not coalesce({_has_key_in(stored, spared, key)}, false) or {_has_key_in(stored, table.rows, key)}"
+    kept = stored.without(stored.engine.keep(f"select seq from {stored.relation} where {gone}"))
+    return kept if kept.count else None
+
+
+def _has_key_in(rows: Rows, others: Rows, key: list[str]) -> str:
+    """SQL that is true for the rows whose key one of the others has."""
+    kinds = {name: _common_kind(others, rows, name) for name in key}
+    return f"{_key_as(rows, kinds)} in (select {_key_as(others, kinds)} from {others.relation})"
 
 
 def _key_as(rows: Rows, kinds: dict[str, Kind]) -> str:

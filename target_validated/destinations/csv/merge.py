@@ -11,7 +11,7 @@ from target_validated.bookkeeping import DELETED_AT, VERSION
 from target_validated.destinations import shared
 from target_validated.destinations.csv.cells import Spelling, unescaped
 from target_validated.destinations.csv.folder import FileEntry
-from target_validated.destinations.protocol import CheckedTable, Retirement
+from target_validated.destinations.protocol import CheckedTable
 from validated.engines.duckdb import MEGABYTE, DuckDB, file_name, parquet
 from validated.engines.engine import QueryError
 from validated.engines.sql import count_where, string
@@ -72,6 +72,7 @@ class Merge:
     hard_delete: bool
     matched: int = 0
     retired: int = 0
+    unversioned: int = 0
 
     @property
     def _ids(self) -> dict[str, str]:
@@ -84,11 +85,14 @@ class Merge:
         )
         cells = self._ids
         kept = "true"
-        if retirement := self.table.retirement:
-            merged = self._with_retired(merged, cells, retirement)
-            self.retired = engine.value(f"select {count_where('retired')} from {merged}")
+        if self.table.retiring_version is not None:
+            merged = self._with_retired(merged, cells)
+            counts = ["count(*)", count_where("retired"), count_where("retired is null")]
+            rows, self.retired, self.unversioned = engine.measure(merged, counts)
             if self.hard_delete:
-                kept = "not retired"
+                if 0 < self.retired == rows and not self.table.allow_empty:
+                    raise shared.would_be_emptied(place)
+                kept = "retired is not true"
             else:
                 cells[DELETED_AT] = f"if(retired, {string(bookkeeping.now())}, {cells[DELETED_AT]})"
         path = engine.new_path(".csv")
@@ -129,10 +133,11 @@ class Merge:
             f" from {old} as old full join {new} as new on old.key = new.key)"
         )
 
-    def _with_retired(self, merged: str, cells: dict[str, str], retirement: Retirement) -> str:
-        retired = f"coalesce(try_cast({cells[VERSION]} as hugeint) < {retirement.version}, true)"
+    def _with_retired(self, merged: str, cells: dict[str, str]) -> str:
+        """Add the column `retired`. It is null for a row that has no version to tell by."""
+        retired = f"try_cast({cells[VERSION]} as hugeint) < {self.table.retiring_version}"
         if not self.hard_delete:
             retired += f" and {cells[DELETED_AT]} is null"
-        if retirement.spared:
-            retired += f" and not coalesce(key in (select key from {self._side(retirement.spared)}), false)"
+        if self.table.spared:
+            retired += f" and not coalesce(key in (select key from {self._side(self.table.spared)}), false)"
         return f"(select *, {retired} as retired from {merged})"

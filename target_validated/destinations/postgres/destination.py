@@ -2,12 +2,15 @@
 
 import time
 from collections.abc import Callable
+from itertools import product
 from pathlib import Path
 
 import psycopg
 
+from target_validated.bookkeeping import EXTRA
 from target_validated.destinations import shared
 from target_validated.destinations.postgres import columns, fit, keys, names
+from target_validated.destinations.postgres.columns import Placement
 from target_validated.destinations.postgres.ledger import PREFIX, Ledger
 from target_validated.destinations.postgres.load import Load
 from target_validated.destinations.postgres.names import TableName
@@ -21,14 +24,13 @@ from target_validated.destinations.protocol import (
     Target,
 )
 from target_validated.settings import Settings
-from validated import config, locks
+from validated import config, locks, wording
 from validated.engines.postgres_connection import (
     Connection,
     connect,
     explaining,
     limit_lock_waits,
     reason,
-    refuse_unsafe_emptying,
 )
 from validated.errors import DestinationFailure, UsageFailure
 from validated.staging.rows import Rows
@@ -82,7 +84,9 @@ class Postgres:
     def fit(self, target: Target, rows: Rows) -> Fit:
         name = self._name(target)
         with explaining(f"while values were tried against {name}"):
-            placements = columns.place(rows, inspect(self._connection, name))
+            stored = inspect(self._connection, name)
+            placements = columns.place(rows, stored)
+            _refuse_strangers_table(target, name, stored, placements)
             misfits = fit.misfits(self._connection, rows, placements)
         key = [placement for placement in placements if placement.source.name in target.key and target.mode != "append"]
         return Fit(misfits + keys.would_merge(rows, key), list(map(keys.as_key, key)))
@@ -99,7 +103,7 @@ class Postgres:
         with explaining("at the start of the load"):
             self._connection.execute(f"begin; {ROOM_TO_JOIN}")
             self._store_our_own(publication)
-        receipts = [self._load(table, publication.run_id) for table in publication.tables]
+        receipts = self._load(publication.tables, publication.run_id)
         with explaining("at the end of the load"):
             self._connection.execute("set constraints all immediate")
             (transaction,) = next(iter(self._connection.execute("select txid_current()")))
@@ -156,8 +160,6 @@ class Postgres:
         wanted = {names.storable(part, names.SYSTEM_COLUMNS) for part in target.key}
         if our_key and wanted and target.merges and set(stored.primary_key) != wanted:
             raise shared.changed_key(str(name), stored.primary_key, target.key, "drop the table's primary key")
-        if target.mode == "replace":
-            refuse_unsafe_emptying(self._connection, name.sql, str(name), 'Use "mode": "upsert".')
 
     def _store_our_own(self, publication: Publication) -> None:
         for schema in sorted({self._name(table.target).schema for table in publication.tables}):
@@ -169,13 +171,25 @@ class Postgres:
             self._home.create("rejected")
             self._home.record_rejected(publication.rejected_path, publication.run_id)
 
-    def _load(self, table: CheckedTable, run_id: str) -> Receipt:
-        name = self._name(table.target)
-        with explaining(f"while {name} was loaded"):
-            load = Load(self._connection, name, inspect(self._connection, name), table)
-            receipt = load.run(self._settings.hard_delete)
-            Ledger(self._connection, name.schema).record_table(name, load.ledger_entry(), run_id)
-        return receipt
+    def _load(self, tables: list[CheckedTable], run_id: str) -> list[Receipt]:
+        """All tables take each step together, so that one's cascade cannot undo what another was given."""
+        loads = {}
+        for table in tables:
+            with explaining(f"while {(name := self._name(table.target))} was looked up"):
+                loads[name] = Load(self._connection, name, inspect(self._connection, name), table)
+        emptied = [
+            name.sql for name, load in loads.items() if load.table.target.mode == "replace" and not load.table.spared
+        ]
+        steps: list[Callable[[Load], None]] = [
+            lambda load: load.prepare(may_cascade_to=emptied),
+            Load.write,
+            lambda load: load.retire(self._settings.hard_delete, may_cascade_to=[name.sql for name in loads]),
+            lambda load: load.record(run_id),
+        ]
+        for step, (name, load) in product(steps, loads.items()):
+            with explaining(f"while {name} was loaded"):
+                step(load)
+        return [Receipt(str(name), load.loaded, load.notes) for name, load in loads.items()]
 
     def _was_committed(self, transaction: int, trouble: str) -> bool:
         """The connection broke with COMMIT on its way, so only the server knows."""
@@ -192,4 +206,17 @@ class Postgres:
             f"Postgres failed during COMMIT: {trouble}.",
             'A rerun is safe with "state_id", or in any mode but "append".',
             data_state="Either all of the rows are stored or none is; the server could not be asked which.",
+        )
+
+
+def _refuse_strangers_table(target: Target, name: TableName, stored: StoredTable, placements: list[Placement]) -> None:
+    """A shortened name, as `users` from `test-users`, may be that of an unrelated table."""
+    own = [placement for placement in placements if not placement.source.name.startswith(("_sdc_", EXTRA))]
+    lacking = [placement.name for placement in own if not placement.stored]
+    is_shortened = target.table is None and target.table_name != target.stream
+    if is_shortened and stored.exists and stored.fed_by is None and 2 * len(lacking) > len(own):
+        raise UsageFailure(
+            f'The stream "{target.stream}" would go into {name}, which we did not make'
+            f" and which lacks {wording.listing(lacking)}.",
+            shared.SET_TABLE,
         )

@@ -9,7 +9,7 @@ from psycopg.types.json import Jsonb
 
 from target_validated.destinations.postgres.names import TableName
 from validated import wording
-from validated.engines.postgres_connection import Connection, create_schema
+from validated.engines.postgres_connection import Connection, create_schema, require_taken
 from validated.engines.sql import string
 from validated.errors import from_newer_release
 
@@ -69,22 +69,26 @@ class Ledger:
         """The message is text, since jsonb cannot hold all that gets a record rejected."""
         statement = f"copy {self._table('rejected')} (stream, line, errors, message, run_id, format) from stdin"
         decode = msgspec.json.Decoder(_Rejected).decode
-        with path.open("rb") as lines, self._connection.cursor().copy(statement) as copy:
+        cursor, sent = self._connection.cursor(), 0
+        with path.open("rb") as lines, cursor.copy(statement) as copy:
             for line in lines:
                 if (message := decode(line)).type == "RECORD":
                     errors = Jsonb(message.errors, msgspec.json.encode)
                     copy.write_row(
                         [wording.printable(message.stream), message.line, errors, line[:-1].decode(), run_id, FORMAT]
                     )
+                    sent += 1
+        require_taken(f"{self._schema}.{PREFIX}rejected", cursor.rowcount, sent)
 
     def _store(self, kind: str, values: dict[str, str], run_id: str) -> None:
         values = values | {"run_id": run_id, "format": str(FORMAT)}
         key, *others = values
         updates = ", ".join(f"{name} = excluded.{name}" for name in [*others, "stored_at"])
-        self._connection.execute(
+        stored = self._connection.execute(
             f"insert into {self._table(kind)} ({', '.join(values)}) values ({', '.join(map(string, values.values()))})"
             f" on conflict ({key}) do update set {updates}"
         )
+        require_taken(f"{self._schema}.{PREFIX}{kind}", stored.rowcount, 1)
 
     def _find(self, kind: str, columns: str, condition: str) -> tuple[Any, ...] | None:
         if not self._exists(kind):

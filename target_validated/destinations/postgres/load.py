@@ -1,6 +1,6 @@
 """One stream's rows into its table, inside the run's transaction."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
 import psycopg
@@ -10,12 +10,13 @@ from target_validated.bookkeeping import DELETED_AT, EXTRA, VERSION
 from target_validated.destinations import shared
 from target_validated.destinations.postgres import columns
 from target_validated.destinations.postgres.columns import FINER_THAN_MICROSECONDS, KINDS, Placement
-from target_validated.destinations.postgres.ledger import PREFIX, TableEntry
+from target_validated.destinations.postgres.ledger import PREFIX, Ledger, TableEntry
 from target_validated.destinations.postgres.names import TableName
 from target_validated.destinations.postgres.stored import StoredTable
-from target_validated.destinations.protocol import CheckedTable, Receipt, Retirement
+from target_validated.destinations.protocol import CheckedTable
 from validated import wording
-from validated.engines.postgres_connection import TYPES, Connection, empty, reason
+from validated.engines import postgres_deletes
+from validated.engines.postgres_connection import TYPES, Connection, reason, require_taken
 from validated.engines.sql import count_where, identifier, string
 from validated.errors import DestinationFailure, InputFailure
 from validated.kinds import Kind
@@ -27,34 +28,58 @@ class Load:
         self._connection = connection
         self._name = name
         self._stored = stored
-        self._table = table
+        self.table = table
         self._placed = {placement.source.name: placement for placement in columns.place(table.rows, stored)}
         self._key = [self._placed[name] for name in table.target.key]
+        self.loaded = 0
+        self.notes = self._renamed_notes() + self._microsecond_note()
 
-    def run(self, hard_delete: bool) -> Receipt:
-        notes = self._renamed_notes() + self._microsecond_note()
-        if self._stored.exists:
-            notes += self._alter()
-            loaded = self._into_stored()
-        else:
-            loaded = self._into_new()
-        if self._table.retirement:
-            notes += shared.retired_note(self._retire(self._table.retirement, hard_delete), hard_delete)
-        return Receipt(str(self._name), loaded, notes)
+    def prepare(self, may_cascade_to: Collection[str]) -> None:
+        """Give a stored table the run's columns, and under `replace` remove its rows."""
+        if not self._stored.exists:
+            return
+        self.notes += self._alter()
+        if self.table.target.mode == "replace":
+            with self._unspared() as condition:
+                postgres_deletes.empty(self._connection, self._name.sql, str(self._name), condition, may_cascade_to)
 
-    def ledger_entry(self) -> TableEntry:
+    def write(self) -> None:
+        self.loaded = self._into_stored() if self._stored.exists else self._into_new()
+
+    def retire(self, hard_delete: bool, may_cascade_to: Collection[str]) -> None:
+        """Mark or delete the rows of older versions."""
+        if self.table.retiring_version is None:
+            return
+        table, version = self._name.sql, f"old.{identifier(self._placed[VERSION].name)}"
+        with self._unspared() as candidate:
+            if not hard_delete:
+                candidate += f" and old.{(mark := identifier(self._placed[DELETED_AT].name))} is null"
+            older = f"{candidate} and {version}::numeric < {self.table.retiring_version}"
+            if hard_delete:
+                retired = postgres_deletes.delete(self._connection, table, str(self._name), older, may_cascade_to)
+                if retired and not self.table.allow_empty and not self._execute(f"select from {table} limit 1"):
+                    raise shared.would_be_emptied(str(self._name))
+            else:
+                update = f"update {table} as old set {mark} = {string(bookkeeping.now())} where {older}"
+                retired = self._change(update, f"{table} as old where {older}")
+            unversioned = self._count(f"{table} as old where {candidate} and {version} is null")
+        self.notes += shared.retirement_notes(retired, unversioned, hard_delete)
+
+    def record(self, run_id: str) -> None:
+        """Note in the ledger which stream feeds the table, and which columns we made."""
         made = {name: column.type for name, column in self._stored.columns.items() if column.ours}
         made |= {placement.name: placement.type for placement in self._placed.values() if placement.ours}
-        return TableEntry(wording.printable(self._table.target.stream), made)
+        entry = TableEntry(wording.printable(self.table.target.stream), made)
+        Ledger(self._connection, self._name.schema).record_table(self._name, entry, run_id)
 
     def _into_new(self) -> int:
         placements = list(self._placed.values())
         definitions = ", ".join(f"{identifier(placement.name)} {placement.type}" for placement in placements)
         self._execute(f"create table {self._name.sql} ({definitions})")
-        self._copy(self._table.rows, placements, self._name.sql)
-        if self._key and self._table.target.mode != "append":  # an index is quicker to build afterwards
+        self._copy(self.table.rows, placements, self._name.sql)
+        if self._key and self.table.target.mode != "append":  # an index is quicker to build afterwards
             self._execute(f"alter table {self._name.sql} add primary key ({_names(self._key)})")
-        return self._table.rows.count
+        return self.table.rows.count
 
     def _alter(self) -> list[str]:
         notes = []
@@ -74,7 +99,7 @@ class Load:
         advice = 'Change the column yourself, or load into another "table".'
         as_json = {TYPES[Kind.JSON]: f"to_jsonb({name})", TYPES[Kind.TEXT]: f"to_jsonb({name}) #>> '{{}}'"}
         respelled = placement.type in as_json and KINDS[old_type] in (Kind.DATE_TIME, Kind.TIME, Kind.NUMBER)
-        if respelled and placement in self._key and self._table.target.merges:
+        if respelled and placement in self._key and self.table.target.merges:
             raise InputFailure(f"{problem}, in which the stored keys would no longer match.", advice)
         try:
             self._execute(
@@ -85,12 +110,14 @@ class Load:
             raise DestinationFailure(f"{problem}, but Postgres refuses: {reason(error)}.", advice) from None
 
     def _into_stored(self) -> int:
-        target, rows, placements = self._table.target, self._table.rows, list(self._placed.values())
-        if target.mode == "replace":
-            empty(self._connection, self._name.sql, str(self._name))
-        if not rows.count:
+        target, rows, placements = self.table.target, self.table.rows, list(self._placed.values())
+        if not (rows.count or self.table.spared):
             return 0
         with self._staged(rows, placements, "rows") as staged:
+            if target.mode == "replace" and self.table.spared:  # a key may be rejected, and also arrive sound
+                arrives = f"exists (select from {staged} as new where {self._same_key()})"
+                postgres_deletes.delete(self._connection, self._name.sql, str(self._name), arrives)
+                self.notes += shared.spared_note(self._count(self._name.sql))
             insert = (
                 f"insert into {self._name.sql} ({_names(placements)}) overriding system value"
                 f" select {', '.join(map(_arriving, placements))} from {staged} as new"
@@ -107,7 +134,7 @@ class Load:
         """Returns how many rows changed. ON CONFLICT would need an index that a user's table may lack."""
         resettable = [name for name, column in self._stored.columns.items() if column.ours or name != EXTRA]
         changes = {}
-        for name in shared.refreshed(self._table, resettable):
+        for name in shared.refreshed(self.table, resettable):
             if (placement := self._placed.get(name)) is None:
                 changes[identifier(name)] = f"null::{self._stored.columns[name].type}"
             elif placement not in self._key:
@@ -115,12 +142,12 @@ class Load:
         if not changes:
             return 0
         joined = f"{staged} as new where {self._same_key()}"
-        if self._table.target.mode == "upsert" and not self._key_is_sure():
+        if self.table.target.mode == "upsert" and not self._key_is_sure():
             key = ", ".join(map(_arriving, self._key))
             if self._execute(
                 f"select from {self._name.sql} as old, {joined} group by {key} having count(*) > 1 limit 1"
             ):
-                raise shared.ambiguous_key(str(self._name), self._table.target.key)
+                raise shared.ambiguous_key(str(self._name), self.table.target.key)
         # Rows that did not change are not rewritten. `*<>` compares bytes, so it suits every type.
         old, new = ", ".join(f"old.{name}" for name in changes), ", ".join(changes.values())
         differs = f"row({old})::record *<> row({new})::record"
@@ -129,33 +156,31 @@ class Load:
         return self._change(update, f"{self._name.sql} as old, {joined} and {differs}")
 
     def _change(self, statement: str, affected: str) -> int:
-        if not self._stored.has_triggers:
+        """Run a write, which must reach every one of the affected rows. Returns their number."""
+        if not self._stored.may_skip_writes:
             return self._execute(statement)
-        (meant,) = next(iter(self._connection.execute(f"select count(*) from {affected}")))
+        meant = self._count(affected)
         return self._expect(self._execute(statement), meant)
+
+    def _count(self, relation: str) -> int:
+        ((count,),) = self._connection.execute(f"select count(*) from {relation}")
+        return int(count)
 
     def _key_is_sure(self) -> bool:
         names = {placement.name for placement in self._key}
         return set(self._stored.primary_key) == names and all(placement.ours for placement in self._key)
 
-    def _retire(self, retirement: Retirement, hard_delete: bool) -> int:
-        version = identifier(self._placed[VERSION].name)
-        condition = f"coalesce(old.{version}::numeric < {retirement.version}, true)"
-        statement = f"delete from {self._name.sql} as old"
-        if not hard_delete:
-            mark = identifier(self._placed[DELETED_AT].name)
-            statement = f"update {self._name.sql} as old set {mark} = {string(bookkeeping.now())}"
-            condition += f" and old.{mark} is null"
-        spared = retirement.spared
-        if not (spared and spared.count):
-            return self._execute(f"{statement} where {condition}")
+    @contextmanager
+    def _unspared(self) -> Iterator[str]:
+        """Gives a condition for the stored rows that may be removed."""
+        if not (spared := self.table.spared):
+            yield "true"
+            return
         # Through the widest types: a rejected record's key has had no say in the column's type.
         keys = [Placement(spared.by_name[part.source.name], part.name, part.family.widest, None) for part in self._key]
         with self._staged(spared, keys, "spared") as staged:
             same = " and ".join(f"old.{identifier(key.name)}::{key.type} = new.{key.source.id}" for key in keys)
-            return self._execute(
-                f"{statement} where {condition} and not exists (select from {staged} as new where {same})"
-            )
+            yield f"not exists (select from {staged} as new where {same})"
 
     def _same_key(self) -> str:
         return " and ".join(f"old.{identifier(placement.name)} = {_arriving(placement)}" for placement in self._key)
@@ -167,8 +192,8 @@ class Load:
         definitions = ", ".join(f"{placement.source.id} {placement.carrier}" for placement in placements)
         self._execute(f"create unlogged table {name} ({definitions})")
         self._copy(rows, placements, name)
-        if self._table.target.merges and self._key:
-            key = ", ".join(rows.by_name[part].id for part in self._table.target.key)
+        if self._key and (self.table.target.merges or self.table.spared):
+            key = ", ".join(rows.by_name[part].id for part in self.table.target.key)
             self._execute(f"analyze {name} ({key})")
         yield name
         self._execute(f"drop table {name}")
@@ -183,9 +208,7 @@ class Load:
             self._expect(cursor.rowcount, rows.count)
 
     def _expect(self, taken: int, sent: int) -> int:
-        # A trigger may send rows elsewhere on purpose, but then we cannot say that they are stored.
-        if taken != sent:
-            raise DestinationFailure(f"{self._name} took {taken:,} of {sent:,} rows.", "Check its triggers and rules.")
+        require_taken(str(self._name), taken, sent)
         return taken
 
     def _execute(self, statement: str) -> int:
@@ -204,7 +227,7 @@ class Load:
             for placement in self._placed.values()
             if placement.family.has_microseconds and placement.source.kind is not Kind.DATE
         ]
-        cut = sum(self._table.rows.measure(finer))
+        cut = sum(self.table.rows.measure(finer))
         return [f"Cut {wording.count(cut, 'time')} to microseconds, the finest that Postgres keeps."] if cut else []
 
 

@@ -11,7 +11,8 @@ from validated.engines.sql import identifier
 from validated.errors import DestinationFailure
 
 RELATION = """
-    select relkind, relhastriggers or relhasrules or relhassubclass from pg_class where oid = to_regclass(%(table)s)
+    select relkind, relhastriggers or relhasrules or relhassubclass or relrowsecurity
+    from pg_class where oid = to_regclass(%(table)s)
 """
 COLUMNS = """
     with recursive typed as (
@@ -46,7 +47,7 @@ class StoredColumn:
 @dataclass(frozen=True)
 class StoredTable:
     exists: bool = False
-    has_triggers: bool = False
+    may_skip_writes: bool = False  # by a trigger, a rule or a policy
     fed_by: str | None = None
     columns: dict[str, StoredColumn] = field(default_factory=dict)
     primary_key: list[str] = field(default_factory=list)
@@ -64,7 +65,7 @@ def inspect(connection: Connection, table: TableName) -> StoredTable:
     made = entry.columns if entry else {}
     return StoredTable(
         exists=True,
-        has_triggers=found[1],
+        may_skip_writes=found[1],
         fed_by=entry.stream if entry else None,
         columns={
             name: StoredColumn(type_, base_type, not_null, ours=made.get(name) == type_)
