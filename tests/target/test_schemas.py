@@ -179,3 +179,13 @@ def test_changed_key_is_refused_between_runs(target):
 
     assert (run.exit_code, target.ids()) == (3, [1])
     assert '["id"]' in run.stderr and '["quantity"]' in run.stderr
+
+
+def test_every_value_that_breaks_a_backtracking_pattern_is_rejected(csv):
+    slow = "Twenty words or so are enough to keep this pattern busy for ever and a day!"
+    properties = {"id": {"minimum": 1}, "v": {"pattern": r"^(\w+\s?)*(?<!\s)$"}}
+    records = [{"id": 1, "v": "fine"}, {"id": 2, "v": slow}, {"id": 0, "v": "fine"}, {"id": 4, "v": slow}]
+
+    run = csv.load(records, properties, on_invalid="quarantine", max_rejected_percent=100)
+
+    assert (csv.ids(), run.rejected_lines) == ([1], [4, 5, 6]) and "takes too long to match" in run.stderr

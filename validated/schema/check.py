@@ -31,6 +31,7 @@ _PATTERNS = {
 }
 _FORMATS = {pattern: name for name, pattern in _PATTERNS.items()}
 _RECORD = "urn:record"
+_LINEAR = jsonschema_rs.RegexOptions()
 _REASONS = {
     "minimum": "is below the minimum of {}",
     "maximum": "is above the maximum of {}",
@@ -73,7 +74,11 @@ class SchemaCheck:
             build(self.schema.root)  # only a top-level schema is itself checked
             root = _formats_as_patterns(self.schema.root) if check_formats else self.schema.root
             registry = jsonschema_rs.Registry([(_RECORD, root)], draft=draft, retriever=_refuse_to_fetch)
-            self._errors = build({"items": {"$ref": _RECORD}}, registry=registry).iter_errors
+            of_array = partial(build, {"items": {"$ref": _RECORD}}, registry=registry)
+            try:
+                self._errors, self._backtracks = of_array(pattern_options=_LINEAR).iter_errors, False
+            except jsonschema_rs.ValidationError:  # a pattern looks around or refers back
+                self._errors, self._backtracks = of_array().iter_errors, True
         except jsonschema_rs.ValidationError as error:
             place = f" at {'/'.join(map(str, error.instance_path))}" if error.instance_path else ""
             raise InvalidSchema(wording.shorten(error.message, 300) + place) from None
@@ -96,15 +101,20 @@ class SchemaCheck:
 
     def faults(self, array: bytes) -> list[tuple[int, Fault]]:
         """Every fault of the values in a JSON array, each with its value's place."""
+        found = self._reported(array)
+        # Of the values on which a pattern gives up, the library reports one at most, and none beside other faults.
+        if found is not None and not (found and self._backtracks):
+            return found
+        too_large = [(0, Fault("schema", "", "breaks its schema, with a value too large to show"))]
+        alone = (self._reported(b"[%b]" % bytes(value)) for value in msgspec.json.decode(array, type=list[msgspec.Raw]))
+        return [(place, fault) for place, one in enumerate(alone) for _, fault in (too_large if one is None else one)]
+
+    def _reported(self, array: bytes) -> list[tuple[int, Fault]] | None:
+        """The faults that the library reports, or None if Python cannot hold a failing value."""
         try:
             return [(int(error.instance_path[0]), fault) for error in self._errors(array) for fault in _explain(error)]
-        except (ValueError, ArithmeticError):  # a failing value that Python cannot hold
-            values = msgspec.json.decode(array, type=list[msgspec.Raw])
-        if len(values) == 1:
-            return [(0, Fault("schema", "", "breaks its schema, with a value too large to show"))]
-        return [
-            (place, fault) for place, value in enumerate(values) for _, fault in self.faults(b"[%b]" % bytes(value))
-        ]
+        except (ValueError, ArithmeticError):
+            return None
 
 
 def _formats_as_patterns(root: Any) -> Any:
@@ -128,6 +138,9 @@ def _explain(error: jsonschema_rs.ValidationError) -> list[Fault]:
         return [Fault.at([*path, detail], rule, "a required field is missing")]
     if rule in ("additionalProperties", "unevaluatedProperties"):
         return [Fault.at([*path, name], rule, "the schema does not allow this field") for name in detail]
+    if isinstance(kind, jsonschema_rs.ValidationErrorKind.BacktrackLimitExceeded):
+        reason = "takes too long to match against its pattern, whose repeats overlap"
+        return [Fault.at(path, rule, reason, wording.show(error.instance))]
     if rule == "pattern" and detail in _FORMATS:
         rule, detail = "format", _FORMATS[detail]
     reason = (_REASONS.get(rule) or f'breaks the schema\'s "{rule}"').format(_describe(rule, detail))
