@@ -29,6 +29,7 @@ def test_lines_as_taps_really_write_them(target):
         ([*ONE, b"{oops}\n", state({})], "Line 3 looks like a message, but is not valid JSON"),
         ([*ONE, b"log: " + encode([record({"id": 2})])], "Line 3 looks like a message, but has text before"),
         ([*ONE, {"type": "RECORD", "stream": "parts"}], 'Line 3 is a RECORD with no "record"'),
+        ([*ONE, record({"id": 2}, type="UPSERT"), state({})], 'Line 3 has records, under the unknown type "UPSERT"'),
         ([*ONE, record({}, "other")], 'Line 3 has a record of "other" before its SCHEMA'),
         ([*ONE, state({"currently_syncing": "parts"})], "The tap did not finish"),
         ([schema({"id": {"type": "nonsense"}})], "Line 1 has an invalid schema"),
