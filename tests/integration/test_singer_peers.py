@@ -4,6 +4,7 @@ import csv as csv_module
 import json
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 from harness import ROOT, command, encode, loads, record, schema
@@ -133,3 +134,30 @@ def test_meltano_run_twice_with_state(csv, api_url):
     results = [loads(path.read_bytes()) for path in sorted(csv.folder.glob("runs/*/result.json"))]
     assert [result["streams"]["products"]["received"] for result in results] == [7, 6]
     assert sorted(csv.column("countrycode", "products")) == COUNTRIES
+
+
+@pytest.fixture
+def sdk_tap(tmp_path):
+    """A Meltano project whose tap announces its versions."""
+    script = tmp_path / "tap-shops"
+    script.write_text(f"#!{peers.SINGER_SDK.path()}\n{Path(__file__).with_name('sdk_tap.py').read_text()}")
+    script.chmod(0o755)
+    settings = {"emit_activate_version_messages": True}
+    extractor = {"name": "tap-shops", "namespace": "tap_shops", "executable": str(script), "config": settings}
+    project = {"version": 1, "send_anonymous_usage_stats": False, "plugins": {"extractors": [extractor]}}
+    (tmp_path / "meltano.yml").write_text(json.dumps(project))
+    return [script, *peer_config(tmp_path, settings)]
+
+
+@pytest.mark.parametrize("mode", ["replace", "upsert"])
+def test_sdk_tap_that_dies_in_a_child_stream_removes_nothing(target, sdk_tap, mode):
+    settings = {"stream": {"mode": mode}, "hard_delete": True}
+    invoke = ["--", peers.MELTANO.path(), "invoke", "tap-shops"]
+    target.feed(b"", invoke, env={"SHOPS": "3"}, **settings)
+    dying = {"SHOPS": "3", "DIE_AT": "2"}
+
+    piped = target.feed(command(target.folder, *sdk_tap, env=dying).stdout.encode(), **settings)
+    invoked = target.feed(b"", invoke, env=dying, **settings)
+
+    assert (piped.exit_code, invoked.exit_code, target.ids()) == (3 if mode == "replace" else 0, 3, [10, 20, 30])
+    assert (target.feed(b"", invoke, env={"SHOPS": "2"}, **settings).exit_code, target.ids()) == (0, [10, 20])
