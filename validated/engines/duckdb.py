@@ -35,6 +35,7 @@ class DuckDB(Engine):
     """Safe to use from several threads: each query has its own cursor."""
 
     sum, mean = "fsum", "favg"  # like NumPy's, they do not let rounding errors pile up
+    regexes_backtrack = False
 
     def __init__(self, folder: Path, threads: int = 2, memory: int = FIRST_MEMORY_LIMIT) -> None:
         self._folder = folder

@@ -39,6 +39,7 @@ class Engine(ABC):
     text_type, instant_type, json_type = "text", "timestamptz", "json"
     null_type = '"NULL"'  # as `describe` names that of a bare null
     sum, mean = "sum", "avg"
+    regexes_backtrack = True  # so that one may take for ever
 
     @abstractmethod
     def batches(self, query: str) -> Iterator[list[Row]]:

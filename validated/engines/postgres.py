@@ -27,6 +27,8 @@ _KINDS = {
 
 
 class Postgres(Engine):
+    regexes_backtrack = False
+
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self._numbers = count()

@@ -13,6 +13,7 @@ from validated.expectations.column import Column
 
 PRINTABLE = frozenset(map(chr, range(0x20, 0x7F)))
 MOST_REPEATS = 255  # Postgres's limit; nested repeats multiply
+MOST_CHOICES = 2  # that an engine which backtracks is trusted with
 _CATEGORIES = {"DIGIT": r"\d", "SPACE": r"\s", "WORD": r"\w", "NOT_DIGIT": r"\D", "NOT_SPACE": r"\S", "NOT_WORD": r"\W"}
 _ANCHORS = {"AT_BEGINNING": "^", "AT_BEGINNING_STRING": "^", "AT_END": "$", "AT_END_STRING": "$"}
 
@@ -48,12 +49,15 @@ class Regex:
             return None
 
     def found_in(self, column: Column) -> str:
-        search, engine, portable = self._compiled.search, column.engine, self.portable
+        """SQL that is true where the column's text holds a match."""
+        engine, portable = column.engine, self.portable
 
         def by_python(where: Column) -> str:
-            return where.passes(lambda text: search(text) is not None)
+            from validated.expectations.bounded_search import BoundedSearch
 
-        if portable is None:
+            return where.passes(BoundedSearch(self._parsed))
+
+        if portable is None or (engine.regexes_backtrack and _choices(self._parsed) > MOST_CHOICES):
             return by_python(column)
         is_unusual = engine.matches(column.text, "[^ -~]")
         unusual = column.table.where(is_unusual)
@@ -61,6 +65,20 @@ class Regex:
         if not engine.rows(f"select 1 from {unusual.relation} limit 1"):
             return by_engine
         return f"(case when {is_unusual} then {by_python(Column(unusual, column))} else {by_engine} end)"
+
+
+def _choices(nodes: Any) -> int:
+    """How many times a portable regex may choose where to go on. Backtracking multiplies its work by each."""
+    total = 0
+    for operator, argument in nodes:
+        match str(operator), argument:
+            case "BRANCH", (_, branches):
+                total += 1 + max(map(_choices, branches))
+            case "SUBPATTERN", (*_, inner):
+                total += _choices(inner)
+            case "MAX_REPEAT" | "MIN_REPEAT", (least, most, inner):
+                total += (least != most) + most * _choices(inner)
+    return total
 
 
 def _spell(nodes: Any, any_case: bool, repeats_left: int) -> str:
