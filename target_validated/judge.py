@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from target_validated import freshness
 from target_validated.bookkeeping import EXTRA, VERSION
 from target_validated.cleaning.apply import clean
 from target_validated.destinations.protocol import Destination, Misfit, Target
@@ -81,7 +82,11 @@ class Judge:
         verdicts = evaluate(per_row, rows.table(), catalog)
         good = rows.without(_seqs([self._reject(stream, verdict) for verdict in verdicts if _rejects_rows(verdict)]))
         if not self.replaying:  # a few corrections say nothing of the whole table
-            verdicts += evaluate(whole, (good if self.settings.on_invalid == "quarantine" else rows).table(), catalog)
+            judged = good if self.settings.on_invalid == "quarantine" else rows
+            verdicts += [
+                freshness.with_stored_rows(verdict, stream.target, judged, self.destination)
+                for verdict in evaluate(whole, judged.table(), catalog)
+            ]
         by_expectation = {id(verdict.expectation): verdict for verdict in verdicts}
         in_order = [
             by_expectation[id(expectation)] for expectation in expectations if id(expectation) in by_expectation
@@ -132,15 +137,19 @@ def _rejects_rows(verdict: Verdict) -> bool:
     return verdict.is_critical and verdict.culprits is not None
 
 
+def _needs_rows(verdict: Verdict) -> bool:
+    """Whether it says nothing of a run with no rows. A freshness rule is there to notice such runs."""
+    expectation = verdict.expectation
+    return expectation.rule.scope is Scope.COLUMN and not verdict.error and not expectation.is_freshness
+
+
 def _other_problems(stream: Stream, good: Rows, verdicts: Sequence[Verdict]) -> list[str]:
     replacing = stream.target.mode == "replace"
     quiet_day = stream.received == 0 and not replacing
     stopping = [
         verdict
         for verdict in verdicts
-        if verdict.is_critical
-        and not _rejects_rows(verdict)
-        and not (quiet_day and verdict.expectation.rule.scope is Scope.COLUMN and not verdict.error)
+        if verdict.is_critical and not _rejects_rows(verdict) and not (quiet_day and _needs_rows(verdict))
     ]
     problems = [f"{wording.count(len(stopping), 'critical rule')} failed."] if stopping else []
     if replacing and not good.count and not stream.plan.settings.allow_empty:

@@ -1,6 +1,6 @@
 """What a run asks of a destination."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
@@ -8,6 +8,7 @@ from typing import Protocol
 from target_validated.journal import Journal
 from target_validated.rejects import Rejects
 from target_validated.settings import Mode
+from validated.expectations.table import Table
 from validated.staging.rows import Rows
 from validated.staging.text_table import TextColumn
 
@@ -104,6 +105,9 @@ class Destination(Protocol):
 
     def already_stored(self, target: Target, rows: Rows) -> list[int]:
         """The seq of each row whose key is there."""
+
+    def stored_tables(self, target: Target, rows: Rows) -> Generator[Table]:
+        """What earlier runs published of a stream, for rules to read. If it is in several pieces, the latest first."""
 
     def publish(self, publication: Publication, before_commit: Callable[[], None]) -> Published:
         """Store every table or none. Return only when they are durable."""

@@ -1,7 +1,7 @@
 """Another Singer target as the destination. It starts only after the run has passed."""
 
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -24,6 +24,7 @@ from target_validated.settings import Settings
 from validated import exact_json, limits, wording
 from validated.engines.sql import json_object
 from validated.errors import DestinationFailure, UsageFailure
+from validated.expectations.table import Table
 from validated.kinds import Kind
 from validated.schema.drafts import Schema
 from validated.schema.types import schema_of
@@ -66,6 +67,9 @@ class Forward:
 
     def already_stored(self, target: Target, rows: Rows) -> list[int]:
         return []
+
+    def stored_tables(self, target: Target, rows: Rows) -> Generator[Table]:
+        yield from ()
 
     def publish(self, publication: Publication, before_commit: Callable[[], None]) -> Published:
         spoiled = {stream for _, stream, _ in publication.rejects.records()}

@@ -1,7 +1,7 @@
 """Checking a suite's entries, before any data is read."""
 
 import inspect
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Annotated, Any, Literal, get_args, get_origin
 
 import msgspec
@@ -14,7 +14,7 @@ from validated.expectations.arguments import Bounds, Share
 from validated.expectations.catalog import Catalog
 from validated.expectations.column import Column
 from validated.expectations.expectation import Expectation, Severity
-from validated.expectations.parameters import NotYetObserved, Parameters
+from validated.expectations.parameters import NotYetObserved, Parameters, uses_now
 from validated.expectations.rule import Rule, Scope
 from validated.expectations.table import Table
 
@@ -41,8 +41,10 @@ def parse(written: Any, where: str, parameters: Parameters) -> Expectation:
     rule, where = rules.RULES[name], f"{where} ({name})"
     config.refuse_unknown_keys(entry["kwargs"], known_kwargs(rule) + COMMON_KWARGS, where)
     try:
+        is_freshness = name == "expect_column_max_to_be_between" and uses_now(entry["kwargs"].get("min_value"))
         entry["kwargs"] = parameters.fill(entry["kwargs"])
-        return _checked(rule, entry, needs_dates=bool((written.get("kwargs") or {}).get(OLD_KWARGS[0])))
+        expectation = _checked(rule, entry, needs_dates=bool((written.get("kwargs") or {}).get(OLD_KWARGS[0])))
+        return replace(expectation, is_freshness=is_freshness)
     except ValueError as error:
         reason = str(error).strip()
         failure = UsageFailure(f"Wrong argument in {where}: {reason}{'' if reason[-1] in '.?' else '.'}")

@@ -25,6 +25,7 @@ class Expectation:
     ignore_row_if: str | None
     row_condition: RowCondition | None
     needs_dates: bool
+    is_freshness: bool = False  # whether it bounds a column's maximum from below by the time of the run
 
     @property
     def column_names(self) -> list[str]:

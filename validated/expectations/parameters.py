@@ -138,3 +138,8 @@ class Parameters:
             for stream in json.loads(path.read_bytes() or b"{}").get("streams", {}).values():
                 if origin in (path.parent.name, stream["validation"]["suite_name"]):
                     yield from stream["validation"]["results"]
+
+
+def uses_now(written: Any) -> bool:
+    """Whether an argument is a parameter that is worked out from the time of the run."""
+    return isinstance(written, dict) and bool(re.search(r"\bnow\s*\(", str(written.get("$PARAMETER"))))

@@ -1,7 +1,7 @@
 """The CSV destination."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import astuple, replace
 from datetime import UTC, datetime, timedelta
 from itertools import chain
@@ -16,6 +16,7 @@ from target_validated.settings import Settings
 from validated import config, limits, locks, wording
 from validated.engines.sql import count_where
 from validated.errors import DestinationFailure, InputFailure
+from validated.expectations.table import Table
 from validated.kinds import Kind
 from validated.staging import as_text
 from validated.staging.rows import Rows
@@ -71,6 +72,10 @@ class CsvFiles:
                 seqs.update(seq for (seq,) in rows.engine.rows(f"select seq from {rows.relation} where {found}"))
         return list(seqs)
 
+    def stored_tables(self, target: Target, rows: Rows) -> Generator[Table]:
+        for path, entry in self._files_of(target, rows):
+            yield merge.read_stored(rows.engine, path, entry).table()
+
     def publish(self, publication: Publication, before_commit: Callable[[], None]) -> Published:
         with self._folder.changing() as stored:
             ledger = Ledger(files=dict(stored.files), states=dict(stored.states))
@@ -92,12 +97,12 @@ class CsvFiles:
             entry = self._our_entry(target, self._folder.ledger())
             yield from [(self._folder.path / f"{_stem(target)}.csv", entry)] if entry else []
             return
-        for path in self._folder.path.iterdir():
+        for path in sorted(self._folder.path.iterdir(), reverse=True):
             if re.fullmatch(rf"{re.escape(_stem(target))}-\d{{8}}T\d{{6}}\.csv", path.name):
                 header = merge.header_of(path, self._spelling.delimiter, self._spelling.quotechar)
                 # We keep no types for these files, so the run's own stand in.
                 kinds = {
-                    name: rows.by_name[name].kind.published if name in target.key else Kind.TEXT for name in header
+                    name: rows.by_name[name].kind.published if name in rows.by_name else Kind.TEXT for name in header
                 }
                 yield path, self._entry(target, kinds, header)
 

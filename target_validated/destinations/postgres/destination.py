@@ -1,7 +1,7 @@
 """The Postgres destination: every table of a run, its state and its rejected records in one transaction."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from itertools import product
 from pathlib import Path
 
@@ -25,6 +25,7 @@ from target_validated.destinations.protocol import (
 )
 from target_validated.settings import Settings
 from validated import config, locks, wording
+from validated.engines import postgres
 from validated.engines.postgres_connection import (
     Connection,
     connect,
@@ -33,6 +34,7 @@ from validated.engines.postgres_connection import (
     reason,
 )
 from validated.errors import DestinationFailure, UsageFailure
+from validated.expectations.table import Table
 from validated.staging.rows import Rows
 
 MELTANO_SCHEMA = "melty"
@@ -97,6 +99,13 @@ class Postgres:
             stored = inspect(self._connection, name)
             key = [placement for placement in columns.place(rows, stored) if placement.source.name in target.key]
             return keys.already_stored(self._connection, name, rows, key) if all(part.stored for part in key) else []
+
+    def stored_tables(self, target: Target, rows: Rows) -> Generator[Table]:
+        name = self._name(target)
+        with explaining(f"while {name} was read"), self._connect() as connection:  # rules set up their own session
+            limit_lock_waits(connection, self._settings.lock_wait)
+            if self._has_table(name):
+                yield Table.of_query(postgres.Postgres(connection), f"select * from {name.sql}")
 
     def publish(self, publication: Publication, before_commit: Callable[[], None]) -> Published:
         # After a failure the run closes the connection, and Postgres rolls back.

@@ -1,0 +1,27 @@
+"""Freshness rules. They judge the newest value that the table will hold, whichever run brought it."""
+
+from contextlib import closing
+from dataclasses import replace
+
+from target_validated.destinations.protocol import Destination, Target
+from validated.expectations.arguments import Bounds
+from validated.expectations.catalog import Catalog
+from validated.expectations.evaluate import Verdict, evaluate
+from validated.formats import as_instant
+from validated.staging.rows import Rows
+
+
+def with_stored_rows(verdict: Verdict, target: Target, rows: Rows, destination: Destination) -> Verdict:
+    """Judge a freshness rule again, if the run's rows fail it and the stored ones stay."""
+    expectation = verdict.expectation
+    if not expectation.is_freshness or verdict.success or verdict.error or target.mode == "replace":
+        return verdict
+    bounds, newest = expectation.arguments["bounds"], as_instant(verdict.result["observed_value"])
+    observing = replace(expectation, arguments=expectation.arguments | {"bounds": Bounds()})
+    with closing(destination.stored_tables(target, rows)) as tables:
+        for table in tables:
+            (stored,) = evaluate([observing], table, Catalog(table.engine, {}))
+            newest = max(filter(None, [newest, as_instant(stored.result.get("observed_value"))]), default=None)
+            if newest and newest > bounds.min_value:
+                break
+    return replace(verdict, success=bounds.hold(newest), result={"observed_value": newest and newest.isoformat()})
