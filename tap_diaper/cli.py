@@ -8,11 +8,12 @@ import click
 from tap_diaper import catalog, settings, sync
 from validated import taps
 from validated.about import describe
+from validated.commands import Command
 
 SUMMARY = "Read the shop API and print Singer messages."
 
 
-@click.command(help=f"{SUMMARY} With no options it reads mock-api on port 5000.")
+@click.command(cls=Command, help=f"{SUMMARY} With no options it reads mock-api on port 5000.")
 @taps.options
 def main(
     config_path: Path | None,

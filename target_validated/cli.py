@@ -9,6 +9,7 @@ import click
 
 from target_validated import settings
 from validated import about as about_command
+from validated.commands import Command
 from validated.errors import EXIT_CODES, DestinationFailure, UsageFailure
 from validated.runs.recording import Recording
 
@@ -18,6 +19,7 @@ FILE = click.Path(path_type=Path)
 
 
 @click.command(
+    cls=Command,
     help=f"{SUMMARY}\n\nThe records come from stdin, from --input, or from a tap given after `--`.",
     epilog=EXIT_CODES,
 )

@@ -10,6 +10,7 @@ from pathlib import Path
 import click
 
 from validated import __version__, console, interrupts, run_folder, wording
+from validated.commands import Group
 from validated.errors import EXIT_CODES, UsageFailure, as_failure
 from validated.runs.recording import Recording
 
@@ -23,7 +24,7 @@ PARAM = click.option("--param", "params", multiple=True, metavar="NAME=VALUE", h
 RESULT = click.option("--result", "result_path", type=FILE, help="Also write result.json here.")
 
 
-@click.group(epilog=EXIT_CODES)
+@click.group(cls=Group, epilog=EXIT_CODES)
 @click.version_option(__version__)
 def main() -> None:
     """Check tables, run pipelines, suggest suites and rebuild reports."""

@@ -1,0 +1,37 @@
+"""click's commands, with their standard streams made safe before anything else happens."""
+
+import io
+import os
+import sys
+from typing import Any
+
+import click
+
+from validated.masking import masked
+
+
+class Command(click.Command):
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        _occupy_closed_descriptors()
+        if sys.stderr is not None:
+            sys.stderr = _MaskingStream(sys.stderr.buffer, sys.stderr.encoding, "backslashreplace", line_buffering=True)
+        return super().main(*arguments, **options)
+
+
+class Group(Command, click.Group):
+    pass
+
+
+class _MaskingStream(io.TextIOWrapper):
+    def write(self, text: str) -> int:
+        super().write(masked(text) if isinstance(text, str) else text)  # click probes a stream with bytes
+        return len(text)
+
+
+def _occupy_closed_descriptors() -> None:
+    """Otherwise the next file or connection would become stdout, and get the state. Printing to it still fails."""
+    for number, mode in enumerate([os.O_RDONLY, os.O_RDONLY, os.O_WRONLY]):
+        try:
+            os.fstat(number)
+        except OSError:
+            os.set_inheritable(os.open(os.devnull, mode), True)  # it takes the lowest free number
