@@ -4,6 +4,8 @@ import os
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+HIDDEN = '"show_values" hides the reason'
+
 
 class Failure(Exception):
     """What went wrong and where, and what to do next."""
@@ -11,11 +13,12 @@ class Failure(Exception):
     exit_code: int
     meaning: str
 
-    def __init__(self, problem: str, advice: str = "", data_state: str = "") -> None:
+    def __init__(self, problem: str, advice: str = "", data_state: str = "", quote: str = "") -> None:
         super().__init__(f"{problem} {advice}".strip())
         self.problem = problem
         self.advice = advice
         self.data_state = data_state  # given only when it is not the usual "nothing was published"
+        self.quote = quote  # the part of the problem that may hold a record's value
 
 
 class DataFailure(Failure):
@@ -57,7 +60,9 @@ def disk_failure(error: OSError) -> DestinationFailure:
 
 def as_failure(error: BaseException, show_values: bool = True) -> Failure:
     if isinstance(error, Failure):
-        return error
+        if show_values or not error.quote:
+            return error
+        return type(error)(error.problem.replace(error.quote, HIDDEN), error.advice, error.data_state)
     if isinstance(error, OSError):
         return disk_failure(error)
     if isinstance(error, MemoryError):

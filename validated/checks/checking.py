@@ -84,7 +84,6 @@ class Checking:
         try:
             yield
         except QueryError as error:
-            reason = error if self.settings.show_values else '"show_values" hides the reason'
-            raise UsageFailure(f"{what}: {reason}.", "Correct it and run again.") from None
+            raise UsageFailure(f"{what}: {error}.", "Correct it and run again.", quote=str(error)) from None
         finally:
             self.result.sources = dict(self.workspace.readings)

@@ -76,7 +76,9 @@ def explaining(during: str) -> Iterator[None]:
     try:
         yield
     except psycopg.Error as error:
-        raise DestinationFailure(f"Postgres failed {during}: {reason(error)}.", _advice(error)) from None
+        # A function, such as a trigger's, may say anything, and a value that cannot be read is quoted.
+        quote = reason(error) if error.diag.context or isinstance(error, psycopg.DataError) else ""
+        raise DestinationFailure(f"Postgres failed {during}: {reason(error)}.", _advice(error), quote=quote) from None
 
 
 def reason(error: psycopg.Error) -> str:
@@ -93,7 +95,7 @@ def _advice(error: psycopg.Error) -> str:
         return "A key or a row is too large for Postgres. Reject it with a rule on its length, or load fewer columns."
     if isinstance(error, psycopg.errors.DependentObjectsStillExist | psycopg.errors.FeatureNotSupported):
         return "Keep the columns that views depend on as they are, or drop those views."
-    if isinstance(error, psycopg.IntegrityError):
+    if isinstance(error, psycopg.IntegrityError | psycopg.errors.RaiseException):
         return "Add a rule that catches such rows, or match the key and the mode to the table."
     return "Check the server, then run again."
 

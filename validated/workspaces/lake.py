@@ -132,7 +132,9 @@ class Lake(Workspace):
                 try:
                     self._shared.sources[version] = self._screen(name, files, options)
                 except QueryError as error:
-                    raise InputFailure(f"Cannot read {files[0]}: {error}.", "Check the file.") from None
+                    raise InputFailure(
+                        f"Cannot read {files[0]}: {error}.", "Check the file.", quote=str(error)
+                    ) from None
         opened = self._shared.sources[version]
         assert opened.reading
         return replace(opened, table=replace(opened.table, engine=self.engine), reading=structs.replace(opened.reading))
