@@ -93,10 +93,18 @@ def refuse_unknown_keys(given: Iterable[Any], known: Iterable[str], where: str) 
             raise UsageFailure(f'Unknown key "{key}" in {where}.', did_you_mean(str(key), known))
 
 
+def refuse_database_url(value: object, what: str, right_place: str) -> None:
+    """Taken for a name or a path, a URL would put its password into the names of tables and files."""
+    if isinstance(value, str) and re.match(r"postgres(ql)?(\+\w+)?://", value):
+        raise UsageFailure(f"{what} is a database URL.", f"Give it as {right_place}.")
+
+
 def convert(config: Mapping[str, Any], settings_type: type[SettingsType], where: str) -> SettingsType:
     """Check a config against its Struct. A null means the default, and text may stand for a number."""
     refuse_unknown_keys(config, settings_type.__struct_fields__, where)
     given = {key: value for key, value in config.items() if value is not None}
+    for key in given.keys() - {"postgres_url"}:
+        refuse_database_url(given[key], f'"{key}" in {where}', '"postgres_url"')
     try:
         return msgspec.convert(given, settings_type, strict=False)
     except msgspec.ValidationError as error:

@@ -1,12 +1,13 @@
 """result.json: the one record of a run. Everything that people read is drawn from it."""
 
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
 import msgspec
 from msgspec import Struct, field
 
-from validated import exact_json, wording
+from validated import exact_json, masking, wording
 from validated.errors import Failure
 
 FORMAT = 1
@@ -192,6 +193,11 @@ class RunResult(Struct, kw_only=True):
     def fail(self, failure: Failure) -> None:
         self.exit_code, self.error, self.advice = failure.exit_code, failure.problem, failure.advice or None
         self.data_state = failure.data_state or self.data_state
+
+    def masked(self) -> "RunResult":
+        """A copy with no secret in any text."""
+        plain = masking.masked_values(msgspec.to_builtins(self, builtin_types=[Decimal]))
+        return msgspec.convert(plain, RunResult, builtin_types=[Decimal])
 
     def encode(self) -> bytes:
         return msgspec.json.format(exact_json.dumps(self)) + b"\n"

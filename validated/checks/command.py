@@ -21,6 +21,7 @@ FILE_KEYS = [key for key in FileOptions.__struct_fields__ if key != "path"]
 
 def load_settings(config_path: Path | None, source: str, flags: dict[str, Any]) -> tuple[WorkspaceSettings, str]:
     """Also returns the name under which the source is opened. The config may hold file settings for it."""
+    config.refuse_database_url(source, "The source", "--postgres, and a table or a query as the source")
     given = config.read_config(config_path) if config_path else {}
     config.refuse_unknown_keys(given, [*WorkspaceSettings.__struct_fields__, *FILE_KEYS], "the config")
     of_file = {key: given.pop(key) for key in FILE_KEYS if key in given}

@@ -13,6 +13,7 @@ from validated.engines.sql import identifier
 from validated.errors import UsageFailure, did_you_mean, from_newer_release
 from validated.expectations.evaluate import Verdict
 from validated.expectations.suite import WrittenSuite
+from validated.masking import masked
 from validated.report import phrases
 from validated.result import StreamResult
 from validated.workspaces.postgres import connect_for
@@ -186,7 +187,7 @@ def _notes(entry: dict[str, Any]) -> dict[str, Any]:
 
 
 def _storable(text: str | None) -> str | None:
-    return text and text.replace("\0", "\\0").encode(errors="backslashreplace").decode()
+    return text and masked(text).replace("\0", "\\0").encode(errors="backslashreplace").decode()
 
 
 def _dumps(value: Any) -> str:

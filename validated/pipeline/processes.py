@@ -1,7 +1,6 @@
 """A step's program, with all that it starts."""
 
 import os
-import re
 import signal
 import subprocess
 import sys
@@ -13,15 +12,12 @@ from pathlib import Path
 from typing import IO
 
 from validated.errors import UsageFailure
+from validated.masking import LogMask
 
 GRACE_SECONDS = 5
 POLL_SECONDS = 0.02
 OUR_PROGRAMS = str(Path(sys.executable).parent)
 LINE_BYTES = 1 << 16
-
-_PASSWORD = re.compile(
-    rb"""(?i)(://[^\s:/@]{0,99}:)[^\s@]{1,999}(?=@)|(password["']? ?[=:] ?)(?:"[^"]*"|'[^']*'|\S+)"""
-)
 
 
 def search_path() -> str:
@@ -29,7 +25,9 @@ def search_path() -> str:
     return f"{os.environ.get('PATH', os.defpath)}{os.pathsep}{OUR_PROGRAMS}"
 
 
-def run(command: Sequence[object], log: Path, stop: threading.Event, lock: int, variables: dict[str, str]) -> int:
+def run(
+    command: Sequence[object], log: Path, mask: LogMask, stop: threading.Event, lock: int, variables: dict[str, str]
+) -> int:
     """Returns the exit code. The arguments may hold secrets, so we never repeat them."""
     try:
         process = subprocess.Popen(
@@ -43,7 +41,7 @@ def run(command: Sequence[object], log: Path, stop: threading.Event, lock: int, 
         )
     except OSError as error:
         raise UsageFailure(f"Cannot start {command[0]}: {error.strerror}.", "Check that it is installed.") from None
-    copier = threading.Thread(target=_copy_masked, args=[process.stdout, log], daemon=True)
+    copier = threading.Thread(target=_copy_masked, args=[process.stdout, log, mask], daemon=True)
     copier.start()
     while process.poll() is None:
         if stop.wait(POLL_SECONDS):
@@ -56,12 +54,12 @@ def run(command: Sequence[object], log: Path, stop: threading.Event, lock: int, 
     return process.returncode
 
 
-def _copy_masked(output: IO[bytes], log: Path) -> None:
+def _copy_masked(output: IO[bytes], log: Path, mask: LogMask) -> None:
     """Other programs print connection strings, and we keep the log."""
     with output, log.open("ab", buffering=0) as file:
         for line in iter(partial(output.readline, LINE_BYTES), b""):
             with suppress(OSError):  # a full disk must not stall the program
-                file.write(_PASSWORD.sub(rb"\1\2***", line))
+                file.write(os.fsencode(mask(os.fsdecode(line))))
 
 
 def _signal_group(group: int, number: int) -> None:

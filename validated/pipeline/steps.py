@@ -1,6 +1,7 @@
 """One attempt at a step, for each kind of step."""
 
 import json
+import os
 import shutil
 import threading
 import time
@@ -15,6 +16,7 @@ from validated.engines.engine import Engine
 from validated.errors import DataFailure, InputFailure, as_failure, failure_for
 from validated.expectations.parameters import RESULTS_VARIABLE, Parameters
 from validated.expectations.suite import Suite
+from validated.masking import LogMask
 from validated.pipeline import processes
 from validated.pipeline.definition import Step
 from validated.report import site, terminal
@@ -87,9 +89,13 @@ class Attempt:
         )
 
     def _process(self, command: Sequence[object]) -> int:
-        return processes.run(
-            command, self.log, self.stop, self.lock, {RESULTS_VARIABLE: str(self.parameters.step_results)}
-        )
+        variables = {RESULTS_VARIABLE: str(self.parameters.step_results)}
+        given = [
+            " ".join(map(str, command)),
+            self.shared.settings.postgres_url or "",
+            *map("=".join, os.environ.items()),
+        ]
+        return processes.run(command, self.log, LogMask(given), self.stop, self.lock, variables)
 
     def _in_workspace(self, work: Callable[[Checking], None]) -> None:
         settings, started = self.shared.settings, time.monotonic()
@@ -116,8 +122,9 @@ class Attempt:
             self._engine = None
             result.seconds, result.success = round(time.monotonic() - started, 3), not result.exit_code
             with suppress(OSError), self.log.open("a") as log:
-                log.writelines(f"{wording.printable(text)}\n" for text, _ in terminal.summary(result))
-                durable.replace(self.folder / "result.json", [result.encode()])
+                shown = result.masked()
+                log.writelines(f"{wording.printable(text)}\n" for text, _ in terminal.summary(shown))
+                durable.replace(self.folder / "result.json", [shown.encode()])
 
     def _begin_publishing(self) -> None:
         with self._deciding:

@@ -46,7 +46,7 @@ class Recording:
             self.result.fail(interrupts.failure() or as_failure(error, self._settings.show_values))
 
     def finish(self) -> int:
-        result = self.result
+        result = self.result = self.result.masked()
         result.seconds, result.success = round(time.monotonic() - self._started, 3), not result.exit_code
         if self._settings.notify_url and not result.success:
             from validated.report import notify
