@@ -39,7 +39,7 @@ class Expression:
     def sql(self, bind: Binder, scope: str) -> str:
         """`scope` is a relation with the columns that `bind` refers to."""
         query = f"select {self._spelled(self._bound(self._tree, bind))} from {scope}"
-        (exact,) = duckdb_syntax.parse(self._engine, self._engine.without_rounding(query, {}))
+        (exact,) = duckdb_syntax.parse(self._engine, self._engine.runnable(query, {}))
         return self._spelled(exact["select_list"][0])
 
     def wrong(self, reason: str, advice: str = "") -> UsageFailure:

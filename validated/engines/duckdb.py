@@ -93,7 +93,7 @@ class DuckDB(Engine):
     def json_array(self, texts: Sequence[str]) -> str:
         return self.text(f"to_json([{', '.join(texts)}])")
 
-    def without_rounding(self, query: str, tables: Mapping[str, str]) -> str:
+    def runnable(self, query: str, tables: Mapping[str, str]) -> str:
         return duckdb_rounding.without_rounding(self, query, tables)
 
     def integers(self, numbers: Sequence[int]) -> str:

@@ -118,12 +118,8 @@ class Engine(ABC):
         """Text that orders by code point, as in Python."""
         return self.text(expression)
 
-    def own_dialect(self, query: str) -> str:
-        """A user's query, as this engine runs it."""
-        return query
-
-    def without_rounding(self, query: str, tables: Mapping[str, str]) -> str:
-        """A user's query, so that no decimal is rounded unasked. `tables` has a query for each that it names."""
+    def runnable(self, query: str, tables: Mapping[str, str]) -> str:
+        """A user's query, as this engine must run it. `tables` has a query for each table that it names."""
         return query
 
     def identifier(self, name: str) -> str:

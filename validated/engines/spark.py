@@ -136,7 +136,7 @@ class Spark(Engine):
         frame.createTempView(name)
         return name
 
-    def own_dialect(self, query: str) -> str:
+    def runnable(self, query: str, tables: Mapping[str, str]) -> str:
         return translate(query)
 
     def identifier(self, name: str) -> str:

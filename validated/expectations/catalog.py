@@ -40,7 +40,6 @@ class Catalog:
         written = re.sub(r";(\s|--[^\n]*)*\Z", "", written).replace("{batch}", BATCH)
         named = {name: self._tables[name]() for name in self.named_in(written)}
         named |= {BATCH: batch} if batch and BATCH in written else {}
-        query = f"{self.engine.own_dialect(written)}\n"  # the line break ends a last comment
         types = [self.engine.text_type, "bigint", "date", self.engine.instant_type, "boolean"]
         untyped = {
             (name, column): ["null", *(f"cast(null as {type_})" for type_ in types if mentions(written, column))]
@@ -48,17 +47,17 @@ class Catalog:
             for column in table.untyped()
         }
 
-        def suiting(chosen: dict[tuple[str, str], str]) -> dict[str, str]:
+        def suiting(chosen: dict[tuple[str, str], str]) -> str:
             tables = {}
             for name, table in named.items():
                 instead = {column: sql for (owner, column), sql in chosen.items() if owner == name}
                 tables[name] = table.select(*(more if name == BATCH else ()), instead=instead)
+            query = self._with(tables, self.engine.runnable(f"{written}\n", tables))  # the break ends a last comment
             if chosen:
-                self.engine.describe(self._with(tables, query))
-            return tables
+                self.engine.describe(query)
+            return query
 
-        tables = first_that_suits(untyped, suiting)
-        return self._with(tables, self.engine.without_rounding(query, tables))
+        return first_that_suits(untyped, suiting)
 
     def named_in(self, written: str) -> list[str]:
         found = re.findall(r'(?i)(?:\bfrom|\bjoin|pivot\b|,)(?:\s|\(|--[^\n]*|/\*.*?\*/)*(?=(\w+|"[^"]+"))', written)
