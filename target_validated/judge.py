@@ -68,7 +68,8 @@ class Judge:
 
     def _prepare(self, stream: Stream) -> _Prepared:
         target, chosen = stream.target, stream.plan.settings
-        cleaned = clean(stream.finish(), target.stream, chosen, self.rejects, self.settings.show_values)
+        shows_inputs = self.settings.show_values and not chosen.select
+        cleaned = clean(stream.finish(), target.stream, chosen, self.rejects, shows_inputs)
         rows = cleaned.rows.without(_seqs(cleaned.faults))
         fit = self.destination.fit(target, rows)
         key = [rows.by_name[name] for name in target.key if chosen.cleans]  # any other key was checked on arrival

@@ -5,14 +5,16 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import chain, tee
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import msgspec
 
 from target_validated import messages
 from target_validated.intake import Intake
 from target_validated.journal import Journal
+from target_validated.privacy import PublicFields
 from target_validated.rejects import Rejects
+from target_validated.settings import Settings
 from validated import durable, exact_json, wording
 from validated.result import MOST_FAULT_GROUPS, Example, FaultGroup
 from validated.runs.findings import MOST_SAMPLES, cells_of
@@ -22,28 +24,41 @@ _decode_shallow = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
 class RejectedFile:
-    def __init__(self, intake: Intake, journal: Journal, run_id: str, show_values: bool) -> None:
+    """It also makes what others get to see: examples for the result, and a copy with no private field."""
+
+    def __init__(self, intake: Intake, journal: Journal, run_id: str, settings: Settings) -> None:
         self._run_id = run_id
-        self._show_values = show_values
+        self._show_values = settings.show_values
         self._intake = intake
         self._journal = journal
         self._groups: dict[str, dict[tuple[str, str, str], FaultGroup]] = defaultdict(dict)
+        self._public = {
+            name: PublicFields.of(stream, settings.undeclared_fields == "drop")
+            for name, stream in intake.streams.items()
+        }
 
-    def write(self, path: Path, rejects: Rejects) -> bool:
-        """Returns whether there was anything to write."""
-        lines = self._lines(rejects)
-        first = next(lines, None)
-        if first is not None:
-            durable.replace(path, chain([first], lines))
-            durable.sync(path.parent.parent)
+    def write(self, path: Path, public_path: Path, rejects: Rejects) -> bool:
+        """Returns whether there was anything to write. The public copy has the RECORD messages alone."""
+        with public_path.open("wb") as public_copy:
+            lines = self._lines(rejects, public_copy)
+            first = next(lines, None)
+            if first is not None:
+                durable.replace(path, chain([first], lines), durable.OWNER_ONLY)
+                durable.sync(path.parent.parent)
         return first is not None
+
+    @property
+    def is_all_public(self) -> bool:
+        return not any(self._public[stream] for stream, groups in self._groups.items() if groups)
 
     def groups(self, stream: str) -> list[FaultGroup]:
         return sorted(self._groups[stream].values(), key=lambda group: -group.count)
 
-    def _lines(self, rejects: Rejects) -> Iterator[bytes]:
+    def _lines(self, rejects: Rejects, public_copy: IO[bytes]) -> Iterator[bytes]:
         schema_written: dict[str, int] = {}
-        for seq, stream, faults, line, text in rejected_lines(rejects, self._journal):
+        records, for_seqs = tee(rejects.records())
+        texts = self._journal.read(record.seq for record in for_seqs)
+        for (seq, stream, was_staged, faults), (line, text) in zip(records, texts, strict=True):
             schemas = self._intake.schemas[stream]
             schema_seq = schemas[bisect_left(schemas, seq) - 1]
             if schema_written.get(stream) != schema_seq:
@@ -53,8 +68,12 @@ class RejectedFile:
             unsound = faults[0].rule == "json"
             fields = {"type": "RECORD", "stream": stream, "raw": _raw(text)} if unsound else _fields(text, "RECORD")
             source = _source(fields)
-            errors = [fault.as_error(f" ({source})" if source else "") for fault in faults]
-            yield exact_json.dumps(fields | {"line": line, "errors": errors}) + b"\n"
+            yield (message := _message(fields, line, faults, source))
+            if public := self._public[stream]:
+                faults = [public.fault(fault, was_staged) for fault in faults]
+                record = messages.without_flaws(public.record(messages.record_in(text)))
+                message = _message({"type": "RECORD", "stream": stream, "record": record}, line, faults, source)
+            public_copy.write(message)
             self._tally(stream, faults, line, source, text)
 
     def _with_run_id(self, schema: dict[str, Any]) -> dict[str, Any]:
@@ -78,15 +97,14 @@ class RejectedFile:
             return Example(place, {}, line, "", fault.told(show_values=False))
         stream, record = self._intake.streams[name], messages.record_in(text)
         key = ", ".join(f"{part}={wording.show(value)}" for part, value in stream.key_of(record).items())
+        record = public.record(record) if (public := self._public[name]) else record
         cells = cells_of(record, list(stream.key_sources.values()), fault.field)
         return Example(place, cells, line, wording.shorten(key, 160), fault.message)
 
 
-def rejected_lines(rejects: Rejects, journal: Journal) -> Iterator[tuple[int, str, list[Fault], int, bytes]]:
-    """Each rejected record's seq, stream, faults, line number and text."""
-    records, for_seqs = tee(rejects.records())
-    for record, found in zip(records, journal.read(seq for seq, _, _ in for_seqs), strict=True):
-        yield *record, *found
+def _message(fields: dict[str, Any], line: int, faults: list[Fault], source: str | None) -> bytes:
+    errors = [fault.as_error(f" ({source})" if source else "") for fault in faults]
+    return exact_json.dumps(fields | {"line": line, "errors": errors}) + b"\n"
 
 
 def _fields(line: bytes, type_: str) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
@@ -26,6 +27,13 @@ class _Entry(msgspec.Struct, gc=False):
     field: str
     reason: str
     value: str | None
+
+
+class Rejected(NamedTuple):
+    seq: int
+    stream: str
+    was_staged: bool  # if so, it met its schema and failed a later check
+    faults: list[Fault]
 
 
 class Rejects:
@@ -68,16 +76,17 @@ class Rejects:
             query = f"select distinct seq from {self._spooled()} where stream = {string(stream)} order by seq"
             yield from (seq for batch in self._engine.batches(query) for (seq,) in batch)
 
-    def records(self) -> Iterator[tuple[int, str, list[Fault]]]:
-        """Each rejected record once: its seq, its stream and all of its faults."""
-        sources = [self._spooled()] if self._longest else []
-        sources += [parquet(self._found)] if self._found else []
+    def records(self) -> Iterator[Rejected]:
+        """Each rejected record once, in order."""
+        sources = [f"select false, * from {self._spooled()}"] if self._longest else []
+        sources += [f"select true, * from {parquet(self._found)}"] if self._found else []
         if not sources:
             return
-        together = " union all ".join(f"from {source}" for source in sources)
-        batches = self._engine.batches(f"from ({together}) order by seq, turn")
-        for (seq, stream), rows in groupby((row for batch in batches for row in batch), itemgetter(0, 1)):
-            yield seq, stream, [Fault(*row[3:]) for row in rows]
+        batches = self._engine.batches(f"from ({' union all '.join(sources)}) order by seq, turn")
+        for (seq, stream, was_staged), rows in groupby(
+            (row for batch in batches for row in batch), itemgetter(1, 2, 0)
+        ):
+            yield Rejected(seq, stream, was_staged, [Fault(*row[4:]) for row in rows])
 
     def _spooled(self) -> str:
         self._spool.flush()

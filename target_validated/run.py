@@ -29,6 +29,8 @@ from validated.runs.findings import Findings
 from validated.runs.profile import profile
 from validated.staging.stage import Stage
 
+PUBLIC_REJECTS = "public-rejects"
+
 
 class Run:
     """It keeps `result` true at every step, so that a failure anywhere leaves counts that add up."""
@@ -57,6 +59,7 @@ class Run:
         self._rejects = stack.enter_context(closing(Rejects(self._engine)))
         self._intake = Intake(self._journal, self._open_stream, self._destination.most_columns)
         self._claimed: dict[str, str] = {}  # location to stream
+        self._are_rejects_public = False
 
     def execute(self, input_path: Path | None, tap: Sequence[str]) -> None:
         try:
@@ -143,9 +146,10 @@ class Run:
 
     def _write_rejected(self) -> None:
         path = self._folder / "rejected.singer"
-        file = RejectedFile(self._intake, self._journal, self._result.run_id, self._settings.show_values)
-        if file.write(path, self._rejects):
+        file = RejectedFile(self._intake, self._journal, self._result.run_id, self._settings)
+        if file.write(path, self._scratch / PUBLIC_REJECTS, self._rejects):
             self._result.rejected_path = str(path)
+        self._are_rejects_public = file.is_all_public
         for name, outcome in self._result.streams.items():
             outcome.faults = file.groups(name)
 
@@ -166,7 +170,7 @@ class Run:
         states = self._replay.states if self._replay else {}
         if self._settings.state_id and state is not None:
             states = {self._settings.state_id: state}
-        rejected_path = Path(self._result.rejected_path) if self._result.rejected_path else None
+        rejected_path = self._scratch / PUBLIC_REJECTS if self._result.rejected_path else None
         publication = Publication(
             self._result.run_id, tables, state, states, rejected_path, self._journal, self._rejects
         )
@@ -179,7 +183,7 @@ class Run:
             outcome.loaded, outcome.duplicates, outcome.withheld = receipt.loaded, outcome.withheld - receipt.loaded, 0
             outcome.location = receipt.location
             outcome.notes += receipt.notes
-        if rejected_path and published.stores_rejects:
+        if rejected_path and published.stores_rejects and self._are_rejects_public:
             with suppress(OSError):
                 run_folder.mark_rejects_as_stored(self._folder)
 

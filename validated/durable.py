@@ -3,20 +3,23 @@
 import io
 import os
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 
+OWNER_ONLY = 0o600  # for files that hold whole records
 
-def write(path: Path, chunks: Iterable[bytes]) -> None:
-    with path.open("wb") as file:
+
+def write(path: Path, chunks: Iterable[bytes], mode: int = 0o666) -> None:
+    with open(path, "wb", opener=partial(os.open, mode=mode)) as file:
         file.writelines(chunks)
         file.flush()
         os.fsync(file.fileno())
 
 
-def replace(path: Path, chunks: Iterable[bytes]) -> None:
+def replace(path: Path, chunks: Iterable[bytes], mode: int = 0o666) -> None:
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:
-        write(draft, chunks)
+        write(draft, chunks, mode)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

@@ -66,7 +66,7 @@ class Publication:
     tables: list[CheckedTable]
     state: bytes | None  # the tap's last
     states: dict[str, bytes]  # to store, by id
-    rejected_path: Path | None
+    rejected_path: Path | None  # the rejected RECORD messages, without private fields
     journal: Journal
     rejects: Rejects
 

@@ -72,7 +72,7 @@ class Forward:
         yield from ()
 
     def publish(self, publication: Publication, before_commit: Callable[[], None]) -> Published:
-        spoiled = {stream for _, stream, _ in publication.rejects.records()}
+        spoiled = {record.stream for record in publication.rejects.records()}
         # A whole file, not a pipe: if we die, the target must not take half a stream for all of it.
         passed, printed = self._scratch / "passed.singer", self._scratch / "printed"
         with passed.open("wb") as file:
@@ -103,7 +103,7 @@ class Forward:
         shapes: dict[str, _Cleaned | _AsSent] = {
             table.target.stream: _Cleaned(table) if table.is_cleaned else _AsSent(table) for table in publication.tables
         }
-        rejected = (seq for seq, _, _ in publication.rejects.records())
+        rejected = (record.seq for record in publication.rejects.records())
         next_rejected = next(rejected, None)
         for seq, (_, line) in enumerate(publication.journal.read(range(1, publication.journal.next_seq)), 1):
             if seq == next_rejected:

@@ -57,7 +57,8 @@ class DuckDBLake(Lake):
 
     def write_lines(self, query: str, path: str) -> None:
         Path(path).parent.mkdir(parents=True, exist_ok=True)
-        self.engine.copy(query, Path(path), f"format csv, header false, {LINES}")
+        Path(path).touch(durable.OWNER_ONLY)
+        self.engine.copy(query, Path(path), f"format csv, header false, use_tmp_file false, {LINES}")
         durable.sync(Path(path))
 
     def published(self) -> list[str]:

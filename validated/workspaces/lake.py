@@ -48,7 +48,8 @@ class Lake(Workspace):
         """With a column `verdict`: what a Python function says of each text."""
 
     @abstractmethod
-    def write_lines(self, query: str, path: str) -> None: ...
+    def write_lines(self, query: str, path: str) -> None:
+        """Write a query's one column into a file that only its owner can read."""
 
     @abstractmethod
     def published(self) -> list[str]:

@@ -92,7 +92,10 @@ class SparkLake(Lake):
 
     def write_lines(self, query: str, path: str) -> None:
         with explaining():
-            self._session.sql(query).write.text(_url(path))
+            system, folder = self._hadoop(path)
+            system.mkdirs(folder)
+            system.setPermission(folder, self._session._jvm.org.apache.hadoop.fs.permission.FsPermission("700"))
+            self._session.sql(query).write.mode("append").text(_url(path))
 
     def published(self) -> list[str]:
         with explaining(), self._shared.reading:

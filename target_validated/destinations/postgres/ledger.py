@@ -31,10 +31,9 @@ class TableEntry:
 
 
 class _Rejected(msgspec.Struct):
-    type: str
     stream: str
-    line: int = 0
-    errors: list[Any] = []
+    line: int
+    errors: list[Any]
 
 
 class Ledger:
@@ -72,12 +71,12 @@ class Ledger:
         cursor, sent = self._connection.cursor(), 0
         with path.open("rb") as lines, cursor.copy(statement) as copy:
             for line in lines:
-                if (message := decode(line)).type == "RECORD":
-                    errors = Jsonb(message.errors, msgspec.json.encode)
-                    copy.write_row(
-                        [wording.printable(message.stream), message.line, errors, line[:-1].decode(), run_id, FORMAT]
-                    )
-                    sent += 1
+                message = decode(line)
+                errors = Jsonb(message.errors, msgspec.json.encode)
+                copy.write_row(
+                    [wording.printable(message.stream), message.line, errors, line[:-1].decode(), run_id, FORMAT]
+                )
+                sent += 1
         require_taken(f"{self._schema}.{PREFIX}rejected", cursor.rowcount, sent)
 
     def _store(self, kind: str, values: dict[str, str], run_id: str) -> None:
