@@ -37,8 +37,9 @@ csv: $(READY)
 postgres: $(READY)  ## Into the database at DATABASE_URL
 	set -o pipefail; $(BIN)/tap-diaper | $(BIN)/target-validated --config configs/postgres.json
 
+customers: ENCODING := --encoding cp1252
 customers products: $(READY)  ## A messy file into a right table
-	set -o pipefail; cd examples/$@ && tap-file $@.csv | target-validated --config load.yml
+	set -o pipefail; cd examples/$@ && tap-file $(ENCODING) $@.csv | target-validated --config load.yml
 
 providers: $(READY)  ## Files, loads, dbt and a guarded publish; in DATABASE_URL, or a throwaway Postgres
 	PATH="$$PATH:$$($(BIN)/python -m devtools.peers DBT)" \

@@ -127,7 +127,8 @@ def customers(bench: Bench) -> Iterator[Comparison]:
         json.dumps({"destination": "postgres", "postgres_url": bench.postgres_url, "default_target_schema": "bench"})
     )
     job = Path(__file__).parents[1] / "examples/customers/load.yml"
-    pipe = ["bash", "-o", "pipefail", "-c", 'tap-file "$0" | target-validated -c "$1" -c "$2"', file, job, place]
+    script = 'tap-file --encoding cp1252 "$0" | target-validated -c "$1" -c "$2"'
+    pipe = ["bash", "-o", "pipefail", "-c", script, file, job, place]
 
     def run(command: Sequence[object]) -> Timing:
         timing = time_process(command, bench.output)

@@ -13,6 +13,7 @@ SUMMARY = "Read CSV, TSV and JSON Lines files and print Singer messages."
 
 @click.command(help=f"{SUMMARY}\n\nEach FILE is a stream named after it. `-` is stdin, as is no FILE and no config.")
 @taps.options
+@click.option("--encoding", help="Of files that are not UTF-8 and have no BOM, such as cp1252.")
 @click.argument("files", nargs=-1, metavar="[FILE]...")
 def main(
     config_path: Path | None,
@@ -21,6 +22,7 @@ def main(
     discover: bool,
     about: bool,
     about_format: str,
+    encoding: str | None,
     files: tuple[str, ...],
 ) -> None:
     if about:
@@ -28,8 +30,8 @@ def main(
         return
     with taps.running():
         if discover:
-            sync.discover(settings.load(config_path, files))
+            sync.discover(settings.load(config_path, files, encoding))
         else:
             state = sync.read_state(state_path)
             sync.write_state(state, syncing="files")  # before anything can fail
-            sync.sync(settings.load(config_path, files), catalog_path, state)
+            sync.sync(settings.load(config_path, files, encoding), catalog_path, state)

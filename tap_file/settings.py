@@ -19,6 +19,10 @@ class StreamSettings(FileOptions, frozen=True, kw_only=True):
     incremental: Annotated[bool, about("Skip the files that the state lists, and refuse one that has changed")] = False
 
     @property
+    def keys(self) -> list[str]:
+        return self.key_properties
+
+    @property
     def stream(self) -> str:
         first = self.paths[0]
         if not self.name and glob.has_magic(first) and not Path(first).exists():
@@ -36,7 +40,8 @@ class Settings(StreamSettings, frozen=True, kw_only=True):
     streams: Annotated[list[StreamSettings], about("One entry for each stream")] = []
 
 
-def load(path: Path | None, files: Sequence[str]) -> list[StreamSettings]:
+def load(path: Path | None, files: Sequence[str], encoding: str | None) -> list[StreamSettings]:
+    flags = {"encoding": encoding} if encoding else {}
     shared = config.read_config(path) if path else {}
     entries = _entries(shared.pop("streams", None) or [])
     config.refuse_unknown_keys(shared, Settings.__struct_fields__, "the config")
@@ -44,7 +49,7 @@ def load(path: Path | None, files: Sequence[str]) -> list[StreamSettings]:
         entries = _with_files(entries, files or _stdin(), shared)
     streams: dict[str, StreamSettings] = {}
     for number, entry in enumerate(entries or [{}], 1):
-        chosen = config.convert(shared | entry, StreamSettings, f"stream {number} of tap-file's settings")
+        chosen = config.convert(shared | entry | flags, StreamSettings, f"stream {number} of tap-file's settings")
         if streams.setdefault(chosen.stream, chosen) is not chosen:
             raise UsageFailure(
                 f'Two streams are named "{chosen.stream}".', 'Set "name", or list both files under one "path".'

@@ -5,7 +5,7 @@ import logging
 import os
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -27,10 +27,15 @@ MALFORMED = "_malformed"
 log = logging.getLogger(__name__)
 
 
+class _Bookmark(msgspec.Struct, forbid_unknown_fields=True):
+    files: dict[str, str] = {}  # each one's digest
+    columns: list[str] = []  # of those files, to match a later one's
+
+
 def read_state(path: Path | None) -> dict[str, Any]:
     state = taps.read_state(path)
     try:
-        msgspec.convert(state.get("bookmarks", {}), dict[str, dict[str, dict[str, str]]])
+        msgspec.convert(state.get("bookmarks", {}), dict[str, _Bookmark])
     except (AttributeError, ValueError):
         raise UsageFailure(
             f"{path} is not a state of tap-file.", "Give the last line that the target printed."
@@ -73,7 +78,8 @@ def _sync_stream(chosen: StreamSettings, choices: taps.Choices, state: dict[str,
         return state
     if STDIN in names:
         raise UsageFailure('"incremental" needs files, not stdin.', 'Set "path".')
-    known = bookmarks.get(chosen.stream, {}).get("files", {})
+    bookmark = msgspec.convert(bookmarks.get(chosen.stream, {}), _Bookmark)
+    known = bookmark.files
     digests = {name: _digest(name) for name in names}
     for name, digest in digests.items():
         if known.get(_identity(name), digest) != digest:
@@ -82,15 +88,22 @@ def _sync_stream(chosen: StreamSettings, choices: taps.Choices, state: dict[str,
             )
     new = [name for name in names if _identity(name) not in known]
     # Even with nothing new the stream is announced, so that the target finds the stream that it expects.
-    _send(chosen, new or names[-1:], left_out, with_records=bool(new))
+    columns = _send(chosen, new or names[-1:], left_out, bookmark.columns, with_records=bool(new))
     if changed := [name for name in new if _digest(name) != digests[name]]:
         raise InputFailure(f"{changed[0]} changed while it was read.", "Run again when it is complete.")
     files = known | {_identity(name): digests[name] for name in new}
-    return state | {"bookmarks": bookmarks | {chosen.stream: {"files": files}}}
+    return state | {"bookmarks": bookmarks | {chosen.stream: {"files": files, "columns": columns}}}
 
 
-def _send(chosen: StreamSettings, names: list[str], left_out: frozenset[str], with_records: bool = True) -> None:
-    with _reading(chosen, names) as (files, rows):
+def _send(
+    chosen: StreamSettings,
+    names: list[str],
+    left_out: frozenset[str],
+    earlier: Sequence[str] = (),
+    with_records: bool = True,
+) -> list[str]:
+    """Print the files as a stream. Returns their columns, after the `earlier` ones."""
+    with _reading(chosen, names, earlier) as (files, rows):
         files = files.without(left_out)
         schema = _schema(files, left_out)
         if rows.measure([f"count({files.cells.flaw})"])[0]:
@@ -107,13 +120,17 @@ def _send(chosen: StreamSettings, names: list[str], left_out: frozenset[str], wi
             "tags": {"endpoint": chosen.stream},
         }
         log.info("METRIC: %s", exact_json.dumps(counter).decode())
+        return list(files.cells.survey.known)
 
 
 @contextmanager
-def _reading(chosen: StreamSettings, names: list[str]) -> Iterator[tuple[TypedFiles, Rows]]:
+def _reading(
+    chosen: StreamSettings, names: list[str], earlier: Sequence[str] = ()
+) -> Iterator[tuple[TypedFiles, Rows]]:
     check = chosen.read_schema()
     with tempfile.TemporaryDirectory(prefix="tap-file-") as scratch, closing(DuckDB(Path(scratch))) as engine:
-        staged, rows = cells.stage(engine, {name: cells.read(name, chosen, Fidelity.TIDY) for name in names})
+        batches = {name: cells.read(name, chosen, Fidelity.TIDY) for name in names}
+        staged, rows = cells.stage(engine, batches, chosen, earlier)
         files = TypedFiles.of(staged, chosen, check)
         for name in chosen.key_properties if staged.ids else []:
             if name not in staged.ids:

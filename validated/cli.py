@@ -19,6 +19,7 @@ POSTGRES = click.option(
     "--postgres", "postgres_url", metavar="URL", help="The database. An empty URL uses libpq's variables."
 )
 SPARK = click.option("--spark", metavar="MASTER", help="Run on Spark.")
+ENCODING = click.option("--encoding", help="Of a file that is not UTF-8 and has no BOM, such as cp1252.")
 SCHEMA = click.option("--schema", help="The schema of the _validated_ tables.")
 PARAM = click.option("--param", "params", multiple=True, metavar="NAME=VALUE", help="A value for a suite parameter.")
 RESULT = click.option("--result", "result_path", type=FILE, help="Also write result.json here.")
@@ -37,6 +38,7 @@ def main() -> None:
 )
 @POSTGRES
 @SPARK
+@ENCODING
 @click.option("--store-results", is_flag=True, help="Keep the results and every failing row in Postgres.")
 @click.option("--plugin", "plugins", multiple=True, metavar="FILE", help="A Python file or module with rules.")
 @click.option("--config", "-c", "config_path", type=FILE, help="Other settings, as JSON or YAML.")
@@ -48,6 +50,7 @@ def check(
     suite: str,
     postgres_url: str | None,
     spark: str | None,
+    encoding: str | None,
     store_results: bool,
     plugins: tuple[str, ...],
     config_path: Path | None,
@@ -59,7 +62,7 @@ def check(
 
     recording = Recording("check", result_path)
     with recording.catching_failures():
-        flags = {"postgres_url": postgres_url, "spark": spark, "plugins": list(plugins)}
+        flags = {"postgres_url": postgres_url, "spark": spark, "plugins": list(plugins), "encoding": encoding}
         settings, name = command.load_settings(config_path, source, flags)
         command.run(recording, settings, name, suite, params, store_results)
     sys.exit(recording.finish())
@@ -134,8 +137,9 @@ def store_suite(suite: Path, postgres_url: str | None, schema: str | None) -> No
 @main.command()
 @click.argument("source", default="-")
 @click.option("--stream", help="Of Singer messages, the stream to profile. Unset: the first.")
+@ENCODING
 @click.version_option(__version__)
-def suggest(source: str, stream: str | None) -> None:
+def suggest(source: str, stream: str | None, encoding: str | None) -> None:
     """Print a starter suite for a file, or for Singer messages on stdin."""
     from validated.checks import suggest
     from validated.engines.duckdb import DuckDB
@@ -143,7 +147,7 @@ def suggest(source: str, stream: str | None) -> None:
     with _plain_failures(), tempfile.TemporaryDirectory() as scratch, closing(DuckDB(Path(scratch))) as engine:
         if source == "-" and sys.stdin.isatty():
             raise UsageFailure("There is no input.", "Name a file, or pipe a tap into this command.")
-        name, table, notes = suggest.read(engine, source, stream)
+        name, table, notes = suggest.read(engine, source, stream, encoding)
         for note in notes:
             console.say(note)
         click.echo(json.dumps(suggest.suite(name, table), indent=2))

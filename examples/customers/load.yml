@@ -1,4 +1,4 @@
-# tap-file customers.csv | target-validated --config load.yml
+# tap-file --encoding cp1252 customers.csv | target-validated --config load.yml
 # For Postgres, put `postgres_url` in place of `destination_path`.
 destination_path: lake
 streams:

@@ -12,7 +12,7 @@ ENDINGS = ["\n", "\r\n", "\r"]
 def rows_of(content, fidelity):
     found = []
     for batch in cells.read(
-        "f.csv", FileOptions(path="f.csv", delimiter=",", header_line=1), fidelity, content.encode()
+        "f.csv", FileOptions(path="f.csv", delimiter=",", header_line=1, quotechar='"'), fidelity, content.encode()
     ):
         flaws = map(batch.flaws.get, range(len(batch.lines)))
         found += [*zip(batch.lines, flaws, *batch.cells.values(), strict=True), *batch.notes]
@@ -26,6 +26,7 @@ def test_rows_read_the_same_with_and_without_quotes(monkeypatch, fidelity):
     for _ in range(300):
         width, usual_ending = random.randint(1, 3), random.choice(ENDINGS)
         bare = quoted = ",".join("abc"[:width]) + usual_ending
+        bare = quoted = bare + ",".join("x" * width) + usual_ending
         for _ in range(random.randint(1, 12)):
             row = random.choices(CELLS, k=width + random.choice([0] * 6 + [-1, 1, width + 1]))
             ending = random.choice([usual_ending] * 12 + ENDINGS)

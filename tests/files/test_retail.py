@@ -5,9 +5,13 @@ from decimal import Decimal
 
 from harness import ROOT, command, recorded, reference
 
+ENCODINGS = {"customers": "cp1252", "products": "utf-8"}
+
 
 def load(target, name, **settings):
-    tapped = command(target.folder, "tap-file", reference("data", "retail", f"{name}.csv"))
+    tapped = command(
+        target.folder, "tap-file", "--encoding", ENCODINGS[name], reference("data", "retail", f"{name}.csv")
+    )
     configs = ["-c", ROOT / "examples" / name / "load.yml", "-c", target.config(destination=target.name, **settings)]
     return recorded(target.folder, "target-validated", *configs, stdin=tapped.stdout.encode())
 

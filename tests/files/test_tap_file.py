@@ -17,7 +17,7 @@ SAVED_AS = {
     "bom and crlf": CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
     "cr": CLEAN.replace("\n", "\r").replace("b\r", "b\n").encode(),
     "utf-16": CLEAN.replace(",", "\t").replace("a\tb", "a,b").encode("utf-16"),
-    "cp1252": CLEAN.encode("cp1252"),
+    "utf-32": CLEAN.encode("utf-32"),
     "gzip": gzip.compress(CLEAN.encode()),
     "semicolons": SEMICOLONS.encode(),
     "typed": CLEAN.replace(",", ", ").replace("a, b", "a,b").encode(),
@@ -33,8 +33,7 @@ SAVED_AS = {
     .encode(),
     "words": CLEAN.replace("2031-01-13", "13 Jan 2031")
     .replace("2031-02-01", '"February 1, 2031"')
-    .replace("true", "Yes")
-    .replace("false", "no")
+    .replace("true", "TRUE")
     .encode(),
 }
 
@@ -219,7 +218,6 @@ def test_incremental(tmp_path):
         ("Sales report, January\nid,qty,unit\n1,2,kg\n2,3,kg\n", {"id": 1, "qty": 2, "unit": "kg"}),
         ("Our shops\nname,city\nA,Rome\nB,Oslo\n", {"name": "A", "city": "Rome"}),
         ("name,city\n\nA,Rome\nB,Oslo\n", {"name": "A", "city": "Rome"}),
-        ("name,city\nA,Rome,x,y,z\nB,Oslo,x,y,z\n", {"_malformed": "5 cells, not 2: A,Rome,x,y,z"}),
         ('id,kg,sizes\n1,1.250,"38,40"\n2,12.5,"42,44"\n', {"id": 1, "kg": Decimal("1.250"), "sizes": "38,40"}),
     ],
 )

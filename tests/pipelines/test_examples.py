@@ -11,11 +11,12 @@ def run_example(folder, **env):
     return recorded(folder, "validated", "run", "pipeline.yml", env=env)
 
 
-@pytest.mark.parametrize(("name", "rows"), [("customers", 4), ("products", 3)])
-def test_file_examples(tmp_path, name, rows):
+@pytest.mark.parametrize(("name", "flags", "rows"), [("customers", "--encoding cp1252", 4), ("products", "", 3)])
+def test_file_examples(tmp_path, name, flags, rows):
     example(tmp_path, name)
+    pipe = f"tap-file {flags} {name}.csv | target-validated --config load.yml"
 
-    run = command(tmp_path, "bash", "-o", "pipefail", "-c", f"tap-file {name}.csv | target-validated --config load.yml")
+    run = command(tmp_path, "bash", "-o", "pipefail", "-c", pipe)
 
     assert (run.exit_code, len(read_csv(tmp_path / "lake" / f"{name}.csv"))) == (0, rows)
 

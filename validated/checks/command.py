@@ -24,13 +24,15 @@ def load_settings(config_path: Path | None, source: str, flags: dict[str, Any]) 
     config.refuse_database_url(source, "The source", "--postgres, and a table or a query as the source")
     given = config.read_config(config_path) if config_path else {}
     config.refuse_unknown_keys(given, [*WorkspaceSettings.__struct_fields__, *FILE_KEYS], "the config")
-    of_file = {key: given.pop(key) for key in FILE_KEYS if key in given}
     given |= {key: value for key, value in flags.items() if value not in (None, [])}
+    of_file = {key: given.pop(key) for key in FILE_KEYS if key in given}
     sources = given.get("sources") or {}
     in_a_database = given.get("postgres_url") is not None and not is_file(source)
     if isinstance(sources, dict) and source not in sources and not in_a_database and not is_query(source):
         name = stem(source.rstrip("/"))
-        sources = _neighbours(source) | sources | {name: of_file | {"path": source}}
+        alike = {"encoding": of_file["encoding"]} if "encoding" in of_file else {}
+        neighbours = {other: alike | {"path": path} for other, path in _neighbours(source).items()}
+        sources = neighbours | sources | {name: of_file | {"path": source}}
         return config.convert(given | {"sources": sources}, WorkspaceSettings, "the config"), name
     return config.convert(given, WorkspaceSettings, "the config"), source
 

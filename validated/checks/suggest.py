@@ -3,10 +3,9 @@
 import math
 import re
 from collections.abc import Iterator
-from itertools import chain
 from typing import Any
 
-from validated import wording
+from validated import config, wording
 from validated.engines.duckdb import DuckDB
 from validated.engines.sql import count_where
 from validated.errors import InputFailure, did_you_mean
@@ -29,32 +28,30 @@ _MESSAGE = re.compile(
 _IDENTIFIER = re.compile(r"(?i:(^|[\W_])(id|key|uuid|guid|code|number|no|sku|zip))$|[a-z](Id|ID|Key)$")
 
 
-def read(engine: DuckDB, source: str, stream: str | None) -> tuple[str, Table, list[str]]:
+def read(engine: DuckDB, source: str, stream: str | None, encoding: str | None) -> tuple[str, Table, list[str]]:
     """The name and the rows of a file or of a tap's stream, and notes for the user."""
-    options = FileOptions(path=source)
+    options = config.convert({"path": source, "encoding": encoding}, FileOptions, "the options")
     first, *others = options.files()
-    notes: list[str] = []
-    blocks = text.blocks(first, None, notes)
-    head = next(blocks, [])
-    blocks = chain(filter(None, [head]), blocks)
     singer = SingerStream(stream)
-    if is_singer := any(map(_MESSAGE.match, head)):
-        staged, _ = cells.stage(engine, {first: singer.batches(blocks)})
-        if singer.check is None:
-            raise InputFailure(
-                f"The tap sent no SCHEMA{f' for {stream}' if stream else ''}.",
-                did_you_mean(stream or "", singer.others),
-            )
-    else:
-        batches = {first: cells.from_blocks(first, blocks, options, Fidelity.TIDY)}
-        staged, _ = cells.stage(engine, batches | {name: cells.read(name, options, Fidelity.TIDY) for name in others})
+    with text.opened(first, encoding) as file:
+        if is_singer := any(map(_MESSAGE.match, next(file.blocks(), []))):
+            batches = {first: singer.batches(file.blocks())}
+        else:
+            batches = {first: cells.batches(file, options, Fidelity.TIDY)}
+            batches |= {name: cells.read(name, options, Fidelity.TIDY) for name in others}
+        staged, _ = cells.stage(engine, batches, options)
+    if is_singer and singer.check is None:
+        raise InputFailure(
+            f"The tap sent no SCHEMA{f' for {stream}' if stream else ''}.", did_you_mean(stream or "", singer.others)
+        )
+    notes = staged.survey.notes
     files = TypedFiles.of(staged, options, singer.check)
     if is_singer:  # the target's rules do not see undeclared fields as columns
         files = files.without(frozenset(staged.ids) - files.declared)
     if singer.others and not stream:
         notes.append(f"The suite is for {singer.name}. --stream chooses among {wording.listing(singer.others)}.")
     table = files.table(f"(from {staged.relation} where {staged.flaw} is null) as good")
-    return singer.name or stem(first), table, staged.survey.notes + notes
+    return singer.name or stem(first), table, notes
 
 
 def suite(name: str, table: Table) -> dict[str, Any]:

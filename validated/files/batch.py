@@ -13,3 +13,8 @@ class Batch:
     originals: Sequence[str] | None = None  # JSON Lines: each row as it was written
     delimiter: str | None = None
     notes: list[str] = field(default_factory=list)
+    codes: list[str] = field(default_factory=list)  # the columns whose numbers are no quantities
+
+    def without_last(self) -> "Batch":
+        flaws = {place: flaw for place, flaw in self.flaws.items() if place < len(self.lines) - 1}
+        return Batch(self.lines[:-1], {name: cells[:-1] for name, cells in self.cells.items()}, flaws)

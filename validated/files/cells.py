@@ -1,61 +1,24 @@
 """Files as one relation of text cells, before any has a type."""
 
 import json
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
-from itertools import chain
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import msgspec
 
-from validated import limits
 from validated.engines.duckdb import DuckDB
 from validated.engines.engine import Engine
 from validated.errors import Failure, InputFailure
-from validated.files import json_lines, text
+from validated.files import delimited, json_lines, text
 from validated.files.batch import Batch
-from validated.files.delimited import Delimited
-from validated.files.options import Fidelity, FileOptions
+from validated.files.options import JSON_SUFFIXES, Fidelity, FileOptions, suffix
+from validated.files.survey import LINES_PER_FILE as LINES_PER_FILE
+from validated.files.survey import Survey
+from validated.files.text import Text
 from validated.kinds import Kind
 from validated.staging.rows import Rows
 from validated.staging.stage import Stage, encode_column
-
-LINES_PER_FILE = 1 << 40  # a row's `seq` holds its file's number and its line
-JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
-
-
-@dataclass
-class Survey:
-    """What is known of the files, besides their rows."""
-
-    files: list[str]
-    names: dict[str, None] = field(default_factory=dict)
-    delimiters: set[str] = field(default_factory=set)
-    is_json: bool = False
-    notes: list[str] = field(default_factory=list)
-
-    def add(self, batch: Batch) -> None:
-        self.names |= dict.fromkeys(batch.cells)
-        self.delimiters |= {batch.delimiter} if batch.delimiter else set()
-        self.is_json |= batch.originals is not None
-        self.notes += batch.notes
-        if self.is_json and self.delimiters:
-            raise InputFailure(
-                f"{self.files[0]} and the files with it are a mix of CSV and JSON Lines.", "Read them apart."
-            )
-        if len(self.names) > limits.COLUMNS:
-            raise InputFailure(f"{self.files[0]} has more than {limits.COLUMNS:,} columns.", "Nest some of the fields.")
-
-    def add_json(self, piece: dict[str, Any]) -> None:
-        """What `as_json_batches` found on another machine."""
-        if "problem" in piece:
-            raise InputFailure(piece["problem"], piece["advice"])
-        self.add(
-            Batch([], dict.fromkeys(piece["names"], ()), {}, piece["originals"], piece["delimiter"], piece["notes"])
-        )
-
-    def locate(self, seq: int) -> str:
-        return f"{self.files[seq // LINES_PER_FILE]} line {seq % LINES_PER_FILE}"
 
 
 @dataclass(frozen=True)
@@ -68,31 +31,33 @@ class Cells:
     original: str  # SQL: a JSON Lines row as it was written
 
 
-def read(name: str, options: FileOptions, fidelity: Fidelity, content: bytes | None = None) -> Iterator[Batch]:
-    notes: list[str] = []
-    yield from from_blocks(name, text.blocks(name, options.encoding, notes, content), options, fidelity)
-    yield Batch([], {}, notes=notes)
+def read(
+    name: str, options: FileOptions, fidelity: Fidelity, content: bytes | None = None, show_values: bool = True
+) -> Iterator[Batch]:
+    with text.opened(name, options.encoding, content, show_values) as file:
+        yield from batches(file, options, fidelity)
 
 
-def from_blocks(name: str, blocks: Iterator[list[str]], options: FileOptions, fidelity: Fidelity) -> Iterator[Batch]:
-    first = next(blocks, [])
-    blocks = chain(filter(None, [first]), blocks)
-    if name.lower().removesuffix(".gz").endswith(JSON_SUFFIXES) or "".join(first[:5]).lstrip().startswith('{"'):
-        yield from json_lines.batches(name, blocks, options.lowercase_columns)
-    else:
-        yield from Delimited(name, blocks, options, fidelity).batches()
+def batches(file: Text, options: FileOptions, fidelity: Fidelity) -> Iterator[Batch]:
+    """Read an open file as JSON Lines or as CSV, by its name and its first lines."""
+    start = "".join(next(file.blocks(), [])[:5])
+    if suffix(file.name) in JSON_SUFFIXES or start.lstrip().startswith('{"'):
+        return json_lines.batches(file.name, file.blocks(), options)
+    return delimited.batches(file, options, fidelity)
 
 
-def stage(engine: DuckDB, files: dict[str, Iterable[Batch]]) -> tuple[Cells, Rows]:
-    survey, staged = Survey(list(files)), Stage(engine)
+def stage(
+    engine: DuckDB, files: Mapping[str, Iterable[Batch]], options: FileOptions, earlier: Sequence[str] = ()
+) -> tuple[Cells, Rows]:
+    """Put the files' rows on disk. `earlier` are the columns of the files that earlier runs read."""
+    survey, staged = Survey(list(files), options, earlier), Stage(engine)
     for ours in ("flaw", "original"):
         staged.declare(ours, Kind.TEXT)
-    for number, batches in enumerate(files.values()):
-        for batch in batches:
-            survey.add(batch)
-            for name in batch.cells:
-                staged.declare(f"cell {name}", Kind.JSON if survey.is_json else Kind.TEXT)
-            values = {f"cell {name}": column for name, column in batch.cells.items()}
+    for number, of_file in enumerate(files.values()):
+        for batch in of_file:
+            values = {f"cell {name}": column for name, column in survey.add(number, batch).items()}
+            for name in values:
+                staged.declare(name, Kind.JSON if survey.is_json else Kind.TEXT)
             values |= {"original": batch.originals} if batch.originals else {}
             values |= {"flaw": list(map(batch.flaws.get, range(len(batch.lines))))} if batch.flaws else {}
             if batch.lines:
@@ -105,13 +70,13 @@ def stage(engine: DuckDB, files: dict[str, Iterable[Batch]]) -> tuple[Cells, Row
 
 
 def as_json_batches(
-    options: FileOptions, fidelity: Fidelity, task: tuple[int, str, bytes | None]
+    options: FileOptions, fidelity: Fidelity, show_values: bool, task: tuple[int, str, bytes | None]
 ) -> Iterator[tuple[int, str, str | None]]:
     """For Spark's executors: each batch's place, its part of the survey, and its columns."""
     number, name, content = task
     first = number * LINES_PER_FILE
     try:
-        for batch in read(name, options, fidelity, content):
+        for batch in read(name, options, fidelity, content, show_values):
             kind = Kind.TEXT if batch.originals is None else Kind.JSON
             columns = {
                 "seq": [first + line for line in batch.lines],
@@ -119,16 +84,27 @@ def as_json_batches(
                 "original": batch.originals,
                 "cells": {name: msgspec.Raw(encode_column(cells, kind)) for name, cells in batch.cells.items()},
             }
-            piece = {
-                "names": list(batch.cells),
+            outline = {
+                "cells": dict.fromkeys(batch.cells, ()),
                 "originals": batch.originals and [],
                 "delimiter": batch.delimiter,
                 "notes": batch.notes,
+                "codes": batch.codes,
             }
             yield (
                 first + (batch.lines[0] if batch.lines else LINES_PER_FILE - 1),
-                json.dumps(piece),
+                json.dumps({"number": number, "outline": outline}),
                 msgspec.json.encode(columns).decode(),
             )
     except Failure as failure:
         yield first, json.dumps({"problem": failure.problem, "advice": failure.advice}), None
+
+
+def survey_of(files: list[str], options: FileOptions, parts: Iterable[dict[str, Any]]) -> Survey:
+    """Put together what `as_json_batches` found on other machines."""
+    survey = Survey(files, options)
+    for part in parts:
+        if "problem" in part:
+            raise InputFailure(part["problem"], part["advice"])
+        survey.add(part["number"], Batch([], **part["outline"]))
+    return survey

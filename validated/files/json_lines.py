@@ -1,6 +1,7 @@
 """The rows of a JSON Lines file, each value still as its JSON text."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
 from itertools import chain, repeat
 
 import msgspec
@@ -8,12 +9,14 @@ from msgspec import Raw
 
 from validated.errors import InputFailure
 from validated.files.batch import Batch
+from validated.files.options import FileOptions
 
 _NULL = Raw(b"null")
 _decode = msgspec.json.Decoder(dict[str, Raw]).decode
 
 
-def batches(name: str, blocks: Iterable[list[str]], lowercase: bool) -> Iterator[Batch]:
+def batches(name: str, blocks: Iterable[list[str]], options: FileOptions) -> Iterator[Batch]:
+    column_name = cache(options.column_name) if options.lowercase_columns or options.rename else None
     next_line = 1
     for block in blocks:
         if next_line == 1 and ((start := block[0].strip()) == "{" or start.startswith("[")):
@@ -22,20 +25,20 @@ def batches(name: str, blocks: Iterable[list[str]], lowercase: bool) -> Iterator
         next_line += len(block)
         if numbered:
             lines, texts = zip(*numbered, strict=True)
-            yield batch(lines, texts, lowercase)
+            yield batch(lines, texts, column_name)
 
 
-def batch(lines: Sequence[int], texts: Sequence[str], lowercase: bool = False) -> Batch:
+def batch(lines: Sequence[int], texts: Sequence[str], column_name: Callable[[str], str] | None = None) -> Batch:
     objects, flaws = [], {}
     for place, text in enumerate(texts):
         try:
-            objects.append(_lowercased(_decode(text)) if lowercase else _decode(text))
+            objects.append(_renamed(_decode(text), column_name) if column_name else _decode(text))
         except (ValueError, RecursionError) as error:
             objects.append({})
             flaws[place] = f"{error if isinstance(error, _Clash) else 'not a JSON object'}: {text}"
     names = dict.fromkeys(chain.from_iterable(objects))
     cells = {name: list(map(dict.get, objects, repeat(name), repeat(_NULL))) for name in names}
-    originals = [msgspec.json.encode(fields).decode() for fields in objects] if lowercase else texts
+    originals = [msgspec.json.encode(fields).decode() for fields in objects] if column_name else texts
     return Batch(lines, dict(cells), flaws, originals)
 
 
@@ -43,8 +46,8 @@ class _Clash(ValueError):
     pass
 
 
-def _lowercased(fields: dict[str, Raw]) -> dict[str, Raw]:
-    lowered = {name.lower(): value for name, value in fields.items()}
-    if len(lowered) < len(fields):
-        raise _Clash("two names that are one in lower case")
-    return lowered
+def _renamed(fields: dict[str, Raw], column_name: Callable[[str], str]) -> dict[str, Raw]:
+    renamed = {column_name(name): value for name, value in fields.items()}
+    if len(renamed) < len(fields):
+        raise _Clash("two names for one column")
+    return renamed

@@ -32,7 +32,9 @@ class DuckDBLake(Lake):
         return options.files()
 
     def cells(self, files: list[str], options: FileOptions) -> Cells:
-        return cells.stage(self.engine, {name: cells.read(name, options, self._shared.fidelity) for name in files})[0]
+        fidelity, show_values = self._shared.fidelity, self._settings.show_values
+        batches = {name: cells.read(name, options, fidelity, show_values=show_values) for name in files}
+        return cells.stage(self.engine, batches, options)[0]
 
     def parquet(self, files: list[str]) -> str:
         listed = ", ".join(file_name(Path(name)) for name in files)

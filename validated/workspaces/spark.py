@@ -14,8 +14,8 @@ from validated.engines.engine import QueryError
 from validated.engines.spark import Spark, explaining
 from validated.errors import DestinationFailure, InputFailure
 from validated.files import cells
-from validated.files.cells import LINES_PER_FILE, Cells, Survey
-from validated.files.options import FileOptions
+from validated.files.cells import LINES_PER_FILE, Cells
+from validated.files.options import FileOptions, tables_among
 from validated.workspaces.lake import Judge, Lake
 from validated.workspaces.workspace import Shared
 
@@ -43,12 +43,15 @@ class SparkLake(Lake):
         with explaining():
             reader = self._session.read.format("binaryFile").option("recursiveFileLookup", True)
             found = [unquote(url) for url in sorted(reader.load(paths).inputFiles())]
+        if not any(re.search(r"[*?\[{]", path) for path in paths) and len(found) > len(paths):  # there is a folder
+            found = tables_among(found)
         if not found:
             raise InputFailure(f"No file matches {paths[0]}.", "Check the path.")
         return found
 
     def cells(self, files: list[str], options: FileOptions) -> Cells:
-        context, read = self._session.sparkContext, partial(cells.as_json_batches, options, self._shared.fidelity)
+        context = self._session.sparkContext
+        read = partial(cells.as_json_batches, options, self._shared.fidelity, self._settings.show_values)
         with explaining():
             if _is_url(files[0]):
                 numbers = {_url(name): number for number, name in enumerate(files)}
@@ -60,14 +63,24 @@ class SparkLake(Lake):
                 )
             frame = self._session.createDataFrame(tasks.flatMap(read), "place long, survey string, batch string")
             batches = self.engine.remember(self.engine.view(frame.repartition(2 * context.defaultParallelism)))
-        survey = Survey(files)
-        for (found,) in self.engine.rows(f"select survey from {batches} group by survey order by min(place)"):
-            survey.add_json(json.loads(found))
+        parts = self.engine.rows(f"select survey from {batches} group by survey order by min(place)")
+        survey = cells.survey_of(files, options, (json.loads(part) for (part,) in parts))
+
+        def name_in_file(column: str) -> str:
+            cases = "".join(
+                f"when {number} then {self.engine.string(name)} "
+                for number, columns in survey.columns_of.items()
+                for name in columns
+                if name != column == columns[name]
+            )
+            usual = self.engine.string(column)
+            return f"case place div {LINES_PER_FILE} {cases}else {usual} end" if cases else usual
+
         ids = {name: f"c{number}" for number, name in enumerate(survey.names)}
         arrays = {name: f"parsed.{name}" for name in ("seq", "flaw", "original")}
-        arrays |= {id_: f"try_element_at(parsed.cells, {self.engine.string(name)})" for name, id_ in ids.items()}
+        arrays |= {id_: f"try_element_at(parsed.cells, {name_in_file(name)})" for name, id_ in ids.items()}
         zipped = f"arrays_zip({', '.join(f'coalesce({array}, array())' for array in arrays.values())})"
-        parsed = f"(select from_json(batch, '{BATCH_TYPE}') as parsed from {batches})"
+        parsed = f"(select place, from_json(batch, '{BATCH_TYPE}') as parsed from {batches})"
         rows = self.engine.remember(f"(select inline({zipped}) as ({', '.join(arrays)}) from {parsed})")
         return Cells(self.engine, rows, survey, ids, "flaw", "original")
 

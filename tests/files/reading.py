@@ -1,0 +1,54 @@
+"""Reading files in this process, as tap-file does."""
+
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from harness import loads
+
+from tap_file.settings import StreamSettings
+from validated.engines.duckdb import DuckDB
+from validated.errors import InputFailure
+from validated.files import cells
+from validated.files.options import Fidelity
+from validated.files.typed import TypedFiles
+
+
+def batches(content, **settings):
+    content = content if isinstance(content, bytes) else content.encode()
+    return list(cells.read("t.csv", StreamSettings(path="t.csv", **settings), Fidelity.TIDY, content))
+
+
+def table(content, **settings):
+    """The names and the rows, as in "a|b / 1|x". A malformed row is its flaw."""
+    found = batches(content, **settings)
+    rows = [
+        batch.flaws.get(place) or "|".join(cell or "" for cell in row)
+        for batch in found
+        for place, row in enumerate(zip(*batch.cells.values(), strict=True))
+    ]
+    return " / ".join(["|".join(found[-1].cells), *rows])
+
+
+def notes(content, **settings):
+    return [note for batch in batches(content, **settings) for note in batch.notes]
+
+
+def refusal(read, *arguments, **settings):
+    with pytest.raises(InputFailure) as caught:
+        read(*arguments, **settings)
+    return str(caught.value)
+
+
+def records(*contents, **settings):
+    """The typed rows of some files, which are named 1.csv and so on."""
+    options = StreamSettings(path="t.csv", **settings)
+    files = {
+        f"{number}.csv": cells.read(f"{number}.csv", options, Fidelity.TIDY, content.encode())
+        for number, content in enumerate(contents, 1)
+    }
+    with tempfile.TemporaryDirectory() as scratch, closing(DuckDB(Path(scratch))) as engine:
+        staged, _ = cells.stage(engine, files, options)
+        typed = TypedFiles.of(staged, options, options.read_schema())
+        return [loads(text) for (text,) in engine.rows(f"select {typed.record} from {staged.relation} order by seq")]

@@ -1,0 +1,129 @@
+"""Which of a CSV file's first rows is its header. Where a person would hesitate, we ask."""
+
+from itertools import takewhile
+from statistics import median_low
+
+from validated.errors import InputFailure
+from validated.files import sample, shapes
+from validated.files.sample import Row
+from validated.files.shapes import Likeness
+
+ROWS_THAT_CONVINCE = 5  # so many numbers below a word make it a name, even in a single column
+
+
+def find(name: str, rows: list[Row]) -> int:
+    """Find the header's place among the rows. Those above it are a title."""
+    try:
+        place = _below_preamble(rows, _below_title(rows))
+    except _Doubt as doubt:
+        one, other = doubt.args
+        raise InputFailure(
+            f"The header of {name} may be on line {one.line:,} or on line {other.line:,}.",
+            'Set "header_line". If the header takes several lines, give the last, and the names in "columns". '
+            "Two tables need a file each.",
+        ) from None
+    if _is_data(rows[place:]):
+        line = rows[place].line
+        above = f"{line - 1}, the line above it," if place else "0"
+        raise InputFailure(
+            f"{name} seems to have no header: line {line:,} looks like a row of data.",
+            f'If it is data, set "header_line" to {above} and give the names in "columns". '
+            f'If it is the header, set "header_line" to {line}.',
+        )
+    return place
+
+
+def likeness(rows: list[Row]) -> Likeness:
+    """Compare the first row with those below it, apart from its own copies."""
+    top = rows[0].cells
+    return Likeness.of(top, [row.cells for row in rows if row.cells != top])
+
+
+class _Doubt(Exception):
+    """Either of two rows may be the header."""
+
+
+def _is_data(rows: list[Row]) -> bool:
+    """Whether the first row looks like those below it or, if there are none, has a number."""
+    if len(rows) > 1:
+        return likeness(rows).is_data
+    return any(shapes.is_number(cell) and not shapes.is_year(cell) for cell in rows[0].cells)
+
+
+def _below_title(rows: list[Row]) -> int:
+    """Pass over comments, sentences, and cells that stand alone in their row."""
+    table = sample.below_comments(rows)
+    widest = 1 if sample.is_one_column(rows) else max(row.span for row in table)
+    is_typed = 2 * sum(row.is_spaced for row in table[1:]) >= sum(row.span > 1 for row in table[1:]) > 0
+
+    def is_sentence(row: Row) -> bool:
+        return row.is_spaced and not is_typed
+
+    titles = list(takewhile(lambda row: (len(row.filled) == 1 and row.span < widest) or is_sentence(row), table[:-1]))
+    if not (place := len(rows) - len(table) + len(titles)):
+        return 0
+    above, first = rows[place - 1], rows[place]
+    is_names, is_data = likeness(rows[place:]).is_names, _is_data(rows[place:])
+    if is_names or above.span < first.span:
+        if titles and not is_data and _may_start_a_column(titles, first, is_names):
+            raise _Doubt(titles[0], first)
+        return place
+    # The last line of the title is as wide as the table, and no names stand out below it.
+    is_remark = above.is_comment and " " in above.cells[0].strip()
+    if is_remark and (is_sentence(above) or above.span == 1 or (first.is_set_apart and not is_data)):
+        return place
+    if is_data or not (is_remark or first.is_set_apart):
+        return place - 1
+    raise _Doubt(above, first)
+
+
+def _may_start_a_column(titles: list[Row], first: Row, is_names: bool) -> bool:
+    """Whether the title may be a header and its first rows, with fewer cells than the later ones."""
+    if any(row.is_set_apart for row in [*titles[1:], first]) or len(titles[0].cells) > 2:
+        return False
+    is_words = all(" " not in row.text.strip() for row in titles)
+    if is_words and len(titles) > 1:
+        return True
+    return not is_names and (first.is_spaced or (is_words and first.span == 2))
+
+
+def _below_preamble(rows: list[Row], start: int) -> int:
+    """Look for a later row of names. Above it may be a preamble, another table, or the first line of the header."""
+    first, usual_span = rows[start], median_low(row.span for row in rows[start:])
+    widest = first.span
+    for place, row in enumerate(rows[start + 1 :], start + 1):
+        is_next, is_wider = place == start + 1, row.span > widest and row.span >= usual_span
+        widest = max(widest, row.span)
+        is_heading = len(row.filled) < min(2, widest) and not is_next  # of a section, or a footnote
+        if not (is_next or is_wider or row.is_set_apart) or is_heading or row.filled == first.filled:
+            continue
+        below = list(takewhile(lambda row: not row.is_set_apart, rows[place + 1 :]))
+        found = likeness([row, *below])
+        if found.is_names and (is_wider or _convinces(row, found, len(below))):
+            is_too_wide = is_next and first.span > len(row.cells)  # a title with commas in it
+            if is_too_wide or (row.is_set_apart and len(row.filled) == row.span and _is_preamble(rows[start:place])):
+                return place
+            raise _Doubt(first, row)
+        may_be_names = found.is_names or (is_wider and len(row.filled) == row.span and not found.is_data)
+        if may_be_names and row.is_set_apart:
+            raise _Doubt(first, row)
+    return start
+
+
+def _convinces(row: Row, found: Likeness, rows_below: int) -> bool:
+    """Whether words above numbers are names or units, and not a stray cell of a row."""
+    has_only_those = len(found.alike) == sum(shapes.shape(cell) != shapes.BLANK for cell in row.cells) < len(row.cells)
+    return rows_below >= (2 if len(found.alike) > 1 or has_only_those else ROWS_THAT_CONVINCE)
+
+
+def _is_preamble(rows: list[Row]) -> bool:
+    """Whether the rows are labels with their values, as in "Account,123". A table's values would be of one kind."""
+    pairs = [row.filled for row in rows if len(row.filled) > 1]
+    if not pairs:
+        return " " in rows[0].filled[0]
+    if any(len(pair) > 2 or shapes.shape(pair[0]) != shapes.WORD for pair in pairs):
+        return False
+    if len(pairs) == 1 or all(label.endswith(":") for label, _ in pairs):
+        return True
+    first, *others = (shapes.shape(value) for _, value in pairs)
+    return len({*others} - {shapes.BLANK}) > 1 or first not in (shapes.WORD, *others)

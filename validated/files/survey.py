@@ -1,0 +1,72 @@
+"""What is known of a stream's files, besides their rows. Here their columns are matched."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from validated import limits, wording
+from validated.errors import InputFailure
+from validated.files.batch import Batch
+from validated.files.options import FileOptions
+from validated.schema.types import TypeReader
+
+LINES_PER_FILE = 1 << 40  # a row's `seq` holds its file's number and its line
+
+
+class Survey:
+    def __init__(self, files: list[str], options: FileOptions, earlier: Sequence[str] = ()) -> None:
+        """`earlier` are the columns of the files that earlier runs read."""
+        self.files = files
+        self.names: dict[str, None] = {}
+        self.known = dict.fromkeys(name.lower() if options.lowercase_columns else name for name in earlier)
+        self.columns_of: dict[int, dict[str, str]] = {}  # by a CSV file's number: the column for each of its names
+        self.codes: set[str] = set()
+        self.delimiters: set[str] = set()
+        self.is_json = False
+        self.notes = []
+        self._options = options
+        if others := options.passed_over():
+            self.notes.append(f"Passed over {wording.listing(others)}: not CSV, TSV or JSON Lines by name.")
+
+    def add(self, number: int, batch: Batch) -> dict[str, Sequence[Any]]:
+        """Take note of a batch of the file with that number. Returns its cells by column."""
+        cells = batch.cells
+        if batch.originals is None and cells:
+            if number not in self.columns_of:
+                self.columns_of[number] = self._match(self.files[number], cells)
+            cells = {self.columns_of[number][name]: column for name, column in cells.items()}
+            self.codes.update(self.columns_of[number][name] for name in batch.codes)
+        self.names |= dict.fromkeys(cells)
+        self.delimiters |= {batch.delimiter} if batch.delimiter else set()
+        self.is_json |= batch.originals is not None
+        self.notes += batch.notes
+        if self.is_json and self.columns_of:
+            raise InputFailure(
+                f"{self.files[number]} and the files before it are a mix of CSV and JSON Lines.", "Read them apart."
+            )
+        if len(self.names) > limits.COLUMNS:
+            raise InputFailure(f"{self.files[0]} has more than {limits.COLUMNS:,} columns.", "Nest some of the fields.")
+        return cells
+
+    def locate(self, seq: int) -> str:
+        return f"{self.files[seq // LINES_PER_FILE]} line {seq % LINES_PER_FILE}"
+
+    def _match(self, file: str, names: Collection[str]) -> dict[str, str]:
+        """Find each name among the known columns, in any letter case. Stop at what may be a renamed column."""
+        unmatched = {known.casefold(): known for known in self.known if known not in names}
+        columns = {name: name if name in self.known else unmatched.pop(name.casefold(), name) for name in names}
+        added, lacking = [column for column in columns.values() if column not in self.known], list(unmatched.values())
+        if added and lacking and not {name.casefold() for name in added + lacking} <= self._accounted_for():
+            new, old = wording.show(added[0]), wording.show(lacking[0])
+            raise InputFailure(
+                f"{file} has {wording.listing(added)} and lacks {wording.listing(lacking)}, unlike earlier files.",
+                f'If a column was renamed, set "rename": {{{new}: {old}}}. '
+                'If they are different columns, declare them all in "schema".',
+            )
+        self.known |= dict.fromkeys(added)
+        return columns
+
+    def _accounted_for(self) -> set[str]:
+        """The names that the settings mention, in folded case."""
+        check, rename = self._options.read_schema(), self._options.rename
+        declared = TypeReader(check.schema).properties(check.schema.root) if check else {}
+        return {name.casefold() for name in (*declared, *rename, *rename.values())}

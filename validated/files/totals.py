@@ -1,0 +1,46 @@
+"""The row of totals that a spreadsheet has at its end."""
+
+import re
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
+
+from validated.files import shapes
+from validated.files.batch import Batch
+
+_TOTAL = r"totals?|totaal|totale|totalt|sum|summe|summa|suma|gesamt(?:summe|ergebnis)?|razem|celkem|итого|всего"
+_LABEL = re.compile(rf"(?i)\b(?:{_TOTAL})\b")
+_FLOAT_ERROR = Decimal("1e-12")
+
+
+def says_total(row: Sequence[str]) -> bool:
+    """Whether the row starts with a label like "Total", and has a number."""
+    label = next(filter(str.strip, row), "")
+    return bool(_LABEL.search(label)) and any(shapes.is_number(cell) for cell in row)
+
+
+def adds_up(row: Sequence[str], line: int, batches: Iterable[Batch]) -> bool:
+    """Whether each number in the row is the sum of its column above that line, under either decimal mark."""
+    places = [place for place, cell in enumerate(row) if shapes.is_number(cell)]
+    sums = {(place, mark): Decimal(0) for place in places for mark in ".,"}
+    for batch in batches:
+        columns = list((batch.without_last() if line in batch.lines[-1:] else batch).cells.values())
+        for place, mark in sums:
+            sums[place, mark] += sum(
+                _number(cell, mark) for column in columns[place : place + 1] for cell in column if cell
+            )
+    return any(sums.values()) and any(
+        all(_is_rounded(sums[place, mark], _number(row[place], mark)) for place in places) for mark in ".,"
+    )
+
+
+def _is_rounded(exact: Decimal, shown: Decimal) -> bool:
+    half_a_step = Decimal("0.5").scaleb(int(shown.as_tuple().exponent))
+    return abs(exact - shown) <= max(half_a_step, abs(shown) * _FLOAT_ERROR)
+
+
+def _number(cell: str, mark: str) -> Decimal:
+    """Read a number in any spelling. As in a spreadsheet's sum, other text counts for nothing."""
+    digits = re.sub(f"[^0-9{mark}]", "", cell).replace(mark, ".")
+    if digits.count(".") > 1 or not shapes.is_number(cell) or "e" in cell.lower():
+        return Decimal(0)
+    return -Decimal(digits) if "-" in cell or "(" in cell else Decimal(digits)
