@@ -72,20 +72,22 @@ class _Inference:
         for place, column in enumerate(columns):
             column.seen = [text for row in sample if (text := row[place]) is not None and len(text) < 100]
             seen = set(column.seen)
-            offered = self._offered(column.given)
+            offered = self._offered(column)
             column.candidates = offered if column.given else [one for one in offered if all(map(one.could_be, seen))]
         self._count_misfits([(column, reading) for column in columns for reading in column.candidates[:1]])
         self._count_misfits([(column, reading) for column in columns for reading in _still_open(column)])
         in_use = (
             {one.convention for one in self._plausible(column)}
             for column in columns
-            if column.best and column.best[0].convention
+            if column.best and column.best[0].convention and not self._may_be_lists(column)
         )
         marks = {found.pop() or "" for found in (used & {".", ","} for used in in_use) if len(found) == 1}
         return [self._typed(column, self._choose(column, marks)) for column in columns]
 
-    def _offered(self, given: Kind | None) -> list[Reading]:
-        mark = self._options.decimal_mark
+    def _offered(self, column: _Column) -> list[Reading]:
+        given, mark = column.given, self._options.decimal_mark
+        if not given and column.name in self._options.keys:
+            return readings.KEYS
         numbers = [readings.PLAIN_INTEGER, *([readings.PLAIN_NUMBER] if mark != "," else [])]
         numbers += [] if given else [readings.PHONES_AND_ADDRESSES]
         bare_dots = bool(mark or given) or ";" in self._cells.survey.delimiters
@@ -95,8 +97,9 @@ class _Inference:
         dates += [
             reading for order in ([self._order] if self._order else ["DMY", "MDY"]) for reading in readings.dates(order)
         ]
-        booleans = [readings.TRUE_OR_FALSE, *([readings.ANY_BOOLEAN] if given else readings.YES_OR_NO)]
+        booleans = [readings.TRUE_OR_FALSE, *([readings.ANY_BOOLEAN] if given else [])]
         if given is None:
+            numbers = [] if column.name in self._cells.survey.codes else numbers
             return [*numbers, *booleans, *dates, readings.SHORT_YEARS]
         kinds = {Kind.INTEGER, Kind.NUMBER} if given.is_numeric else {given}
         return [reading for reading in numbers + booleans + dates if reading.kind in kinds]
@@ -113,24 +116,44 @@ class _Inference:
     def _choose(self, column: _Column, marks: set[str]) -> Reading | None:
         if not column.filled:
             return None
+        if not column.given and self._has_versions(column):
+            return None
         if not (best := column.best):
             return self._dates_with_misfits(column)
         first = best[0]
-        if first in readings.YES_OR_NO:  # NO alone is Norway
-            return first if self._measure(f"count(distinct {first.value(self._engine, column.cell)})")[0] == 2 else None
         rival = next((one for one in self._plausible(column) if _may_disagree(first, one)), None)
         if rival and (example := self._disagreement(column, first, rival)):
             if first.kind.is_dated:
                 raise self._unsettled(column, f"has dates like {example}, which may be day first or month first")
             return first if first.convention == self._decimal_mark(column, example, marks) else rival
-        # Beside decimal points, "38,40" in a comma-separated file is more likely a list.
-        is_list = first.convention == "," and "." in marks and self._cells.survey.delimiters == {","}
-        return None if is_list and not column.given else first
+        if marks == {","} or not self._may_be_lists(column):
+            return first
+        if marks:  # beside decimal points, they are lists
+            return None
+        raise InputFailure(
+            f'The column "{column.name}" of {self._source} has commas that may be decimal commas or separate a list.',
+            'Set "decimal_mark" to "," for numbers, or to "." to keep them as text.',
+        )
+
+    def _may_be_lists(self, column: _Column) -> bool:
+        """Whether only a decimal comma makes numbers of cells like "1,3", and the file gives no evidence of one."""
+        is_guess = not (column.given or self._options.decimal_mark) and "," in self._cells.survey.delimiters
+        if not is_guess or column.best[0].convention != ",":
+            return False
+        return not self._has(column, readings.SURE_DECIMAL_COMMA)
+
+    def _has_versions(self, column: _Column) -> bool:
+        """Whether a cell like 2031.1.2 stands among what might be dates."""
+        may_be_dates = any(one.kind.is_dated and one.respell and one in column.misfits for one in column.candidates)
+        return may_be_dates and self._has(column, readings.VERSION)
+
+    def _has(self, column: _Column, pattern: str) -> bool:
+        return bool(self._measure(count_where(self._engine.matches(column.cell, pattern)))[0])
 
     def _plausible(self, column: _Column) -> list[Reading]:
         """A stray cell must not decide how all the others are read, and neither must another file."""
         if len(self._cells.survey.delimiters) > 1 and column.best[0].kind.is_numeric:
-            return [reading for reading in self._offered(column.given) if reading.kind is Kind.NUMBER]
+            return [reading for reading in self._offered(column) if reading.kind is Kind.NUMBER]
         if column.given and column.given.is_numeric:
             return sorted(
                 (one for one in column.misfits if 2 * column.misfits[one] <= column.filled),
@@ -160,7 +183,7 @@ class _Inference:
             if mostly_fits and not self._measure(count_where(f"not {reading.has_shape(self._engine, column.cell)}"))[0]:
                 if self._order:
                     return reading
-                if self._measure(count_where(self._engine.matches(column.cell, "^ *[0-9]{1,2}[-/.] ?[0-9]")))[0]:
+                if self._has(column, "^ *[0-9]{1,2}[-/.] ?[0-9]"):
                     (seq,) = self._measure(f"min(case when not {reading.fits(self._engine, column.cell)} then seq end)")
                     place = self._cells.survey.locate(seq)
                     raise self._unsettled(
@@ -199,9 +222,11 @@ class _Inference:
 
     def _why_text(self, column: _Column) -> str | None:
         """One stray value, such as n/a or a total's label, keeps a column of numbers or dates as text."""
+        if column.given or column.name in self._options.keys or column.name in self._cells.survey.codes:
+            return None
         for what, pattern in readings.LOOKS.items():
             alike = sum(bool(re.search(pattern, text)) for text in column.seen)
-            if not column.given and alike and 2 * alike >= len(column.seen):
+            if alike and 2 * alike >= len(column.seen):
                 stray = f"not {self._engine.matches(column.cell, pattern)}"
                 if (seq := self._measure(f"min(case when {stray} then seq end)")[0]) is not None:
                     place = self._cells.survey.locate(seq)

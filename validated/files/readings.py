@@ -89,7 +89,6 @@ def _boolean(yes: str, no: str) -> Reading:
 
 
 TRUE_OR_FALSE = _boolean("true|wahr|vrai|verdadero|waar", "false|falsch|faux|falso|onwaar")
-YES_OR_NO = [_boolean("yes|y", "no|n"), _boolean("t", "f")]
 ANY_BOOLEAN = _boolean("true|yes|y|t|1", "false|no|n|f|0")
 
 _MONTHS = "jan(?:uary)? feb(?:ruary)? mar(?:ch)? apr(?:il)? may june? july? aug(?:ust)? sep(?:t|tember)? oct(?:ober)?"
@@ -109,6 +108,16 @@ _ORDERS = {"DMY": (3, 2, 1), "MDY": (3, 1, 2)}
 
 ISO_DATE = Reading(Kind.DATE, formats.DATE)
 ISO_DATE_TIME = Reading(Kind.DATE_TIME, rf"{formats.DATE}T{formats.CLOCK}(?:Z|[+-](?:[01][0-9]|2[0-3]):[0-5][0-9])?")
+# Each value has one spelling here, so two keys that differ in the file differ in the table.
+KEYS = [
+    Reading(Kind.INTEGER, "0|-?[1-9][0-9]*"),
+    ISO_DATE,
+    Reading(Kind.DATE_TIME, f"{formats.DATE}T(?:[01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]Z"),
+]
+# A date with dots and the year first has two digits for its month and its day.
+VERSION = r"^ *[0-9]{4}\.(?:[0-9]\.[0-9]+|[0-9]+\.[0-9]) *$"
+# No list has the items 1.099 or 05.
+SURE_DECIMAL_COMMA = "[0-9][^0-9,][0-9]{3},|,0|^ *[-(]?0?,[0-9]{2}|^ *[-(]"
 SHORT_YEARS = Reading(
     Kind.TEXT,
     "[0-9]{1,2}/[0-9]{1,2}/[0-9]{2}|[0-9]{2}[-.][0-9]{2}[-.][0-9]{2}|[0-9]{1,2}-[A-Za-z]{3}-[0-9]{2}",
