@@ -127,3 +127,39 @@ def test_state_goes_nowhere_else_when_stdout_is_closed(target, closed):
 
     assert (run.exit_code, files_with(target.folder, SECRET)) == (4, [])
     assert "the state could not be printed" in run.result["error"]
+
+
+def returning(query):
+    return {"type": "unexpected_rows_expectation", "kwargs": {"unexpected_rows_query": query}}
+
+
+def test_rules_sql_reads_no_file(csv):
+    (csv.folder / "key.csv").write_text(f"v\n{SECRET}\n")
+    rules = [
+        returning("select content from read_text('key.csv')"),
+        returning("from 'key.csv'"),
+        returning("from key.csv"),
+        returning("from (summarize 'key.csv')"),
+        returning("from query('from ''key.csv''')"),
+        returning('from (with "key.csv" as (select 1) from "key.csv"), \'key.csv\''),
+        returning("pivot 'key.csv' on v"),
+        returning("select 1) as t; select * from (from 'key.csv'"),
+        rule("rows_to_meet_condition", condition="cast((select v from read_csv('key.csv')) as integer) > 0"),
+        returning("with n as (from range(3), unnest([1]) as u) select id from {batch}, n where id < 0"),
+    ]
+
+    run = csv.run([{"id": 1}], stream={"expectations": rules})
+
+    assert [verdict["exception_info"]["raised_exception"] for verdict in run.verdicts] == [True] * 9 + [False]
+    assert files_with(csv.folder, SECRET) == [] and "may read tables only, and this has read_text" in run.stderr
+
+
+def test_rules_sql_reads_no_file_of_the_database_server(postgres):
+    rules = [
+        returning("select pg_read_file('PG_VERSION')"),
+        returning("select query_to_xml('select 1', true, true, '')"),
+    ]
+
+    run = pipeline(postgres.folder, {"look": {"check": "select 1", "suite": rules}}, **postgres.settings)
+
+    assert run.stderr.count("may read tables only") == 2

@@ -1,14 +1,15 @@
 """Running a suite on a table: for `validated check`, and for a pipeline's `check` and `sql` steps."""
 
-import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from validated import wording
+from validated.engines import references
 from validated.engines.engine import QueryError
 from validated.errors import DataFailure, UsageFailure
+from validated.expectations import entries
 from validated.expectations.catalog import Catalog
 from validated.expectations.evaluate import evaluate
 from validated.expectations.suite import Suite, WrittenSuite
@@ -43,11 +44,11 @@ class Checking:
 
     def check(self, source: str) -> None:
         with self._noting_sources(f"Cannot read {'the query' if ' ' in source else source}"):
-            self._judge(self.workspace.open(source, self._suite_text), self.workspace.catalog)
+            self._judge(self.workspace.open(source, self._other_tables), self.workspace.catalog)
 
     def build(self, name: str, query: str, before_commit: Callable[[], None]) -> None:
         self.result.data_state = f"The table {name} is unchanged."
-        with self._noting_sources("The SQL failed"), self.workspace.building(name, query, self._suite_text) as draft:
+        with self._noting_sources("The SQL failed"), self.workspace.building(name, query, self._other_tables) as draft:
             # In its own rules, the table's name means the new rows.
             stream = self._judge(draft.opened, self.workspace.catalog.including(name, draft.opened.table))
             stream.notes += draft.publish(before_commit)
@@ -76,8 +77,9 @@ class Checking:
         return stream
 
     @property
-    def _suite_text(self) -> str:
-        return json.dumps([expectation.entry["kwargs"] for expectation in self.suite.expectations], ensure_ascii=False)
+    def _other_tables(self) -> list[str]:
+        names, queries = entries.other_tables([expectation.entry for expectation in self.suite.expectations])
+        return names + [name for query in queries for name in references.of(query).names]
 
     @contextmanager
     def _noting_sources(self, what: str) -> Iterator[None]:

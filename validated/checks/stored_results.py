@@ -16,7 +16,7 @@ from validated.expectations.suite import WrittenSuite
 from validated.masking import masked
 from validated.report import phrases
 from validated.result import StreamResult
-from validated.workspaces.postgres import connect_for
+from validated.workspaces.postgres import connect_for, schema_of
 from validated.workspaces.settings import WorkspaceSettings
 
 FORMAT = 1
@@ -154,8 +154,7 @@ class StoredResults:
 def opened(settings: WorkspaceSettings, schema: str | None = None, create: bool = True) -> Iterator[StoredResults]:
     """On a connection of its own, so that a failed step's results outlive its transaction."""
     with explaining("in the _validated_ tables"), connect_for(settings) as connection:
-        ((default,),) = connection.execute("select coalesce(current_schema(), 'public')")
-        schema = settings.default_target_schema or schema or default
+        schema = settings.default_target_schema or schema or schema_of(connection, settings)
         connection.execute(f"set search_path = {identifier(schema)}")
         if not _has_tables(connection):
             if not create:

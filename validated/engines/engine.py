@@ -39,6 +39,7 @@ class Engine(ABC):
     text_type, instant_type, json_type = "text", "timestamptz", "json"
     null_type = '"NULL"'  # as `describe` names that of a bare null
     sum, mean = "sum", "avg"
+    is_server = False  # with tables and a dialect of its own
     regexes_backtrack = True  # so that one may take for ever
 
     @abstractmethod

@@ -27,6 +27,7 @@ _KINDS = {
 
 
 class Postgres(Engine):
+    is_server = True
     regexes_backtrack = False
 
     def __init__(self, connection: Connection) -> None:

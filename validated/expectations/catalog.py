@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from functools import cache
 
+from validated.engines import references
 from validated.engines.choices import first_that_suits
 from validated.engines.engine import Engine
 from validated.errors import did_you_mean
@@ -36,9 +37,12 @@ class Catalog:
         raise CannotRun(f'There is no table "{name}". {did_you_mean(name, self._tables)}'.strip())
 
     def query(self, written: str, batch: Table | None = None, *more: str) -> str:
-        """A user's query, with the tables that it names. {batch} stands for `batch`, with `more` columns."""
+        """A query, with the tables that it names. In a rule's, {batch} stands for `batch`, with `more` columns."""
         written = re.sub(r";(\s|--[^\n]*)*\Z", "", written).replace("{batch}", BATCH)
-        named = {name: self._tables[name]() for name in self.named_in(written)}
+        if batch:
+            self._refuse_files(written)
+        known = (matching(name, list(self._tables)) for name in references.of(written).names) if self._tables else ()
+        named = {name: self._tables[name]() for name in known if name}
         named |= {BATCH: batch} if batch and BATCH in written else {}
         types = [self.engine.text_type, "bigint", "date", self.engine.instant_type, "boolean"]
         untyped = {
@@ -59,9 +63,10 @@ class Catalog:
 
         return first_that_suits(untyped, suiting)
 
-    def named_in(self, written: str) -> list[str]:
-        found = re.findall(r'(?i)(?:\bfrom|\bjoin|pivot\b|,)(?:\s|\(|--[^\n]*|/\*.*?\*/)*(?=(\w+|"[^"]+"))', written)
-        return list(dict.fromkeys(filter(None, (matching(word.strip('"'), list(self._tables)) for word in found))))
+    def _refuse_files(self, query: str) -> None:
+        """Suites are passed around, and what their SQL returns is shown in the report."""
+        if way := references.way_to_a_file(query, self._tables, self.engine.is_server):
+            raise CannotRun(f"A rule's SQL may read tables only, and this has {way}. Name a file as a source.")
 
     def _with(self, tables: dict[str, str], query: str) -> str:
         definitions = ", ".join(f"{self.engine.identifier(name)} as ({rows})" for name, rows in tables.items())

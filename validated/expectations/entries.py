@@ -77,6 +77,24 @@ def in_todays_form(written: Any, where: str) -> dict[str, Any]:
     return {"type": None} | entry | {"kwargs": kwargs, "meta": meta}
 
 
+def other_tables(entries: list[dict[str, Any]]) -> tuple[list[str], list[str]]:
+    """The tables that entries name, and their queries. Any text that a plugin is given may be either."""
+    names, queries = [], []
+    for entry in entries:
+        rule = rules.RULES.get(str(entry["type"]))
+        is_plugin = not (rule and rule.function.__module__.startswith(rules.__name__))
+        for key, text in entry["kwargs"].items():
+            if not isinstance(text, str) or key in ("column", *COMMON_KWARGS):
+                continue
+            if key == "condition":
+                queries.append(f"select ({text}\n)".replace("{batch}", "(select 1)"))
+            elif key.endswith("query") or (is_plugin and " " in text):
+                queries.append(text.replace("{batch}", "(select 1)"))
+            elif key == "other_table_name" or is_plugin:
+                names.append(text)
+    return names, queries
+
+
 def _checked(rule: Rule, entry: dict[str, Any], needs_dates: bool) -> Expectation:
     given = {key: value for key, value in entry["kwargs"].items() if value is not None}
     severity = _convert("severity", str(entry.get("severity") or "critical").lower(), Severity)

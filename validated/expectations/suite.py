@@ -48,6 +48,10 @@ class WrittenSuite:
     def in_todays_form(self) -> list[dict[str, Any]]:
         return [entries.in_todays_form(entry, self._where(place)) for place, entry in enumerate(self.entries)]
 
+    def other_tables(self) -> tuple[list[str], list[str]]:
+        """The tables that its rules name, and their queries, which may name more."""
+        return entries.other_tables(self.in_todays_form())
+
     def _where(self, place: int) -> str:
         return f"rule {place + 1} of {self.source}"
 

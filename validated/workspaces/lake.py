@@ -59,7 +59,7 @@ class Lake(Workspace):
     def drafting(self, query: str, path: str) -> AbstractContextManager[tuple[str, Callable[[], None]]]:
         """Write the rows out of sight. Gives that place, and the function that moves them to the path."""
 
-    def open(self, source: str, suite_text: str) -> Opened:
+    def open(self, source: str, other_tables: list[str]) -> Opened:
         if is_query(source):
             return Opened("query", Table.of_query(self.engine, self.catalog.query(source)), " ".join(source.split()))
         if name := matching(source, list(self._options)):
@@ -72,7 +72,7 @@ class Lake(Workspace):
         return self._read(stem(source), FileOptions(path=source))
 
     @contextmanager
-    def building(self, name: str, query: str, suite_text: str) -> Iterator[Draft]:
+    def building(self, name: str, query: str, other_tables: list[str]) -> Iterator[Draft]:
         with self.drafting(self._storable(self.catalog.query(query)), self._path(name)) as (draft, publish):
 
             def publish_if_allowed(before_commit: Callable[[], None]) -> list[str]:

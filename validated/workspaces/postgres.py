@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, partial
 
+from validated.engines import references
 from validated.engines.postgres import Postgres
 from validated.engines.postgres_connection import (
     TIME_WITH_ZONE,
@@ -20,7 +21,7 @@ from validated.engines.postgres_deletes import empty
 from validated.engines.sql import identifier, string
 from validated.errors import DestinationFailure, UsageFailure, did_you_mean
 from validated.expectations.catalog import Catalog
-from validated.expectations.table import Table
+from validated.expectations.table import Table, matching
 from validated.kinds import Kind
 from validated.workspaces.duckdb import DuckDBLake
 from validated.workspaces.settings import WorkspaceSettings
@@ -44,6 +45,13 @@ def connect_for(settings: WorkspaceSettings) -> Connection:
     return connection
 
 
+def schema_of(connection: Connection, settings: WorkspaceSettings) -> str:
+    """The schema for new tables."""
+    with explaining("while the schema was looked up"):
+        ((default,),) = connection.execute("select coalesce(current_schema(), 'public')")
+    return settings.default_target_schema or str(default)
+
+
 class Database(Workspace):
     engine: Postgres
 
@@ -57,8 +65,8 @@ class Database(Workspace):
     def close(self) -> None:
         self._connection.close()
 
-    def open(self, source: str, suite_text: str) -> Opened:
-        self._bring_sources(f"{source} {suite_text}")
+    def open(self, source: str, other_tables: list[str]) -> Opened:
+        self._bring_sources(other_tables + (references.of(source).names if is_query(source) else [source]))
         self._run(f"begin isolation level repeatable read, read only; {WHILE_CHECKING}")
         if is_query(source):
             return Opened("query", self._table(self.catalog.query(source), is_plain=False), " ".join(source.split()))
@@ -68,8 +76,8 @@ class Database(Workspace):
         raise UsageFailure(f'There is no table "{source}".', did_you_mean(source, [name for _, name, _ in visible]))
 
     @contextmanager
-    def building(self, name: str, query: str, suite_text: str) -> Iterator[Draft]:
-        self._bring_sources(f"{query} {suite_text}")
+    def building(self, name: str, query: str, other_tables: list[str]) -> Iterator[Draft]:
+        self._bring_sources(other_tables + references.of(query).names)
         self._run("begin")  # closing the connection rolls it back
         schema = self._schema()
         final, draft = (f"{identifier(schema)}.{identifier(table)}" for table in (name, self._draft_name()))
@@ -128,7 +136,7 @@ class Database(Workspace):
         if wanted and not self.engine.rows(f"select from pg_namespace where nspname = {string(wanted)}"):
             with explaining(f"while the schema {wanted} was made"), connect_for(self._shared.settings) as other:
                 create_schema(other, wanted)
-        return wanted or self.engine.value("select coalesce(current_schema()::text, 'public')")
+        return schema_of(self._connection, self._shared.settings)
 
     def _draft_name(self) -> str:
         return f"_validated_draft_{self._connection.info.backend_pid}"
@@ -154,14 +162,16 @@ class Database(Workspace):
         # Each of our queries must find a view's rows in one order, so none may reshape its plan.
         return Table.of_query(self.engine, query if is_plain else f"with whole as materialized ({query}) table whole")
 
-    def _bring_sources(self, text: str) -> None:
-        """As temporary tables, before the transaction that may no longer write."""
+    def _bring_sources(self, names: list[str]) -> None:
+        """Copy the named sources into temporary tables, before the transaction that may no longer write."""
         lake = cache(partial(DuckDBLake, self._shared))
-        for name in self._shared.settings.sources:
-            if re.search(rf"(?i)(?<![\w.])(?:\\n)?{re.escape(name)}(?!\w)", text):
-                self.readings = lake().readings
-                is_quoted = re.search(rf'"{re.escape(name)}\\?"', text)  # otherwise Postgres folds the name
-                self._copy(name if is_quoted else name.lower(), lake().catalog.table(name))
+        for name in dict.fromkeys(
+            filter(None, (matching(name, list(self._shared.settings.sources)) for name in names))
+        ):
+            self.readings = lake().readings
+            self._copy(name, lake().catalog.table(name))
+            if name != name.lower():  # Postgres folds a name that has no quotes
+                self._run(f"create temporary view {identifier(name.lower())} as table pg_temp.{identifier(name)}")
 
     def _copy(self, name: str, table: Table) -> None:
         def type_of(kind: Kind, typed: str) -> str:

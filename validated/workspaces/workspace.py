@@ -67,11 +67,11 @@ class Workspace(ABC):
     readings: dict[str, StreamResult]  # of the sources that were named here
 
     @abstractmethod
-    def open(self, source: str, suite_text: str) -> Opened:
-        """A table, a file or a query. The suite may name other tables."""
+    def open(self, source: str, other_tables: list[str]) -> Opened:
+        """A table, a file or a query. `other_tables` are those that the suite names."""
 
     @abstractmethod
-    def building(self, name: str, query: str, suite_text: str) -> AbstractContextManager[Draft]:
+    def building(self, name: str, query: str, other_tables: list[str]) -> AbstractContextManager[Draft]:
         """Unless the draft is published, nothing of it remains."""
 
     @abstractmethod
