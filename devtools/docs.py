@@ -14,7 +14,8 @@ from validated.expectations.entries import known_kwargs
 from validated.expectations.rule import Rule
 from validated.expectations.rules import RULES
 from validated.files.options import FileOptions
-from validated.pipeline.definition import PipelineSettings, StepSettings
+from validated.pipeline.definition import PipelineSettings
+from validated.pipeline.step import StepSettings
 from validated.settings import RejectSettings
 
 PAGES = sorted((Path(__file__).parents[1] / "docs").glob("*.md"))

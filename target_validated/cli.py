@@ -36,6 +36,7 @@ FILE = click.Path(path_type=Path)
 @click.option("--param", "params", multiple=True, metavar="NAME=VALUE", help="A value for a suite parameter.")
 @click.option("--replay", "replay_path", type=FILE, help="Load a corrected copy of rejected.singer.")
 @click.option("--overwrite", is_flag=True, help="With --replay: also load records whose key is already stored.")
+@click.option("--default-destination", type=FILE, hidden=True)  # a pipeline's database
 @about_command.options
 @click.argument("tap", nargs=-1, metavar="[-- TAP ARGS...]")
 def main(
@@ -45,6 +46,7 @@ def main(
     params: tuple[str, ...],
     replay_path: Path | None,
     overwrite: bool,
+    default_destination: Path | None,
     about: bool,
     about_format: str,
     tap: tuple[str, ...],
@@ -62,7 +64,7 @@ def main(
     recording = Recording("load", result_path)
     with recording.catching_failures(), redirect_stdout(sys.stderr):  # a plugin's print must not pass for state
         recording.result.data_state = "Nothing was published."
-        chosen = settings.load(configs)
+        chosen = settings.load(configs, default_destination)
         folder = recording.begin(chosen)
         _refuse_conflicts(chosen, [input_path, replay_path], tap)
         _refuse_unsafe_replay(chosen, replay_path, overwrite)

@@ -97,13 +97,16 @@ class Settings(RejectSettings, frozen=True, kw_only=True):
     streams: Annotated[dict[str, StreamSettings], about("Settings for each stream, by its name or its table's")] = {}
 
 
-def load(sources: Sequence[str]) -> Settings:
-    """Later files win over earlier ones, and ENV over all."""
+def load(sources: Sequence[str], default_destination: Path | None = None) -> Settings:
+    """Later files win over earlier ones, and ENV over all. The default is a database, for a config that names none."""
     given: dict[str, Any] = {}
     for source in sorted(sources, key=lambda source: source == "ENV"):
         written = _environment() if source == "ENV" else config.read_config(Path(source))
         given = _merge(given, peer_settings.with_our_names(written))
     given = {key: value for key, value in peer_settings.translate(given).items() if value not in (None, "")}
+    elsewhere = given.keys() & {*CONNECTION_KEYS, "forward_to", "destination_path"}
+    if default_destination and not elsewhere and given.get("destination", "postgres") == "postgres":
+        given = config.read_document(default_destination, "config") | given
     if isinstance(streams := given.get("streams"), dict):
         given["streams"] = {name: _stream(name, entry) for name, entry in streams.items()}
     settings = config.convert(given, Settings, "the config")

@@ -13,9 +13,11 @@ from pathlib import Path
 from validated import durable, exact_json
 from validated.errors import DataFailure, Failure, as_failure, failure_for
 from validated.expectations.parameters import Parameters
-from validated.pipeline.definition import Pipeline, Step
+from validated.pipeline.attempt import Attempt, stopped
+from validated.pipeline.definition import Pipeline
+from validated.pipeline.order import loads
 from validated.pipeline.processes import GRACE_SECONDS
-from validated.pipeline.steps import Attempt, stopped
+from validated.pipeline.step import Step
 from validated.result import RunResult, StepResult
 from validated.workspaces.workspace import Shared
 
@@ -78,7 +80,7 @@ class Runner:
 
     def _schedule(self, chosen: set[str], show: Callable[[float], None]) -> None:
         steps, outcomes = self._pipeline.steps, self._result.steps
-        sorter = TopologicalSorter({name: step.after for name, step in steps.items()})
+        sorter = TopologicalSorter({name: step.after + step.waits_for for name, step in steps.items()})
         sorter.prepare()
         ready: list[str] = []
         running = 0
@@ -104,7 +106,7 @@ class Runner:
         blockers = [
             earlier
             for earlier, outcome in outcomes.items()
-            if outcome.status == "failed" and not outcome.optional and earlier in self._pipeline.before(name)
+            if outcome.status == "failed" and not outcome.optional and earlier in self._feeding(name)
         ]
         if name not in chosen:
             outcomes[name].status, outcomes[name].reason = "skipped", "It was not chosen."
@@ -113,6 +115,16 @@ class Runner:
             for blocker in blockers:
                 outcomes[blocker].held_up.append(name)
         return outcomes[name].status == "skipped"
+
+    def _feeding(self, name: str) -> set[str]:
+        """The steps before one, with the loads that have turned out to feed any of them."""
+        steps, outcomes, before = self._pipeline.steps, self._result.steps, self._pipeline.before(name)
+        return before | {
+            load
+            for step in map(steps.__getitem__, {name, *before})
+            for load in step.waits_for
+            if any(loads(stream, table) for stream in outcomes[load].streams for table in step.tables)
+        }
 
     def _start(self, step: Step) -> None:
         outcome = self._result.steps[step.name]

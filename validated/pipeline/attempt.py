@@ -13,15 +13,16 @@ from pathlib import Path
 from validated import durable, wording
 from validated.checks.checking import Checking
 from validated.engines.engine import Engine
-from validated.errors import DataFailure, InputFailure, as_failure, failure_for
+from validated.errors import DataFailure, Failure, InputFailure, as_failure, failure_for
 from validated.expectations.parameters import RESULTS_VARIABLE, Parameters
 from validated.expectations.suite import Suite
 from validated.masking import LogMask
 from validated.pipeline import processes
-from validated.pipeline.definition import Step
+from validated.pipeline.step import Step
 from validated.report import site, terminal
 from validated.result import RunResult
 from validated.runs.recording import new_result
+from validated.workspaces.settings import WorkspaceSettings
 from validated.workspaces.workspace import Shared, open_for
 
 
@@ -73,6 +74,10 @@ class Attempt:
         ours |= {} if self.shared.settings.show_values else {"show_values": False}
         config = self.shared.scratch / f"{self.step.name}.json"
         config.write_text(json.dumps(ours))
+        if self.shared.settings.postgres_url is not None:
+            database = self.shared.scratch / f"{self.step.name}.database.json"
+            database.write_text(json.dumps(_database(self.shared.settings)))
+            command += ["--default-destination", database]
         exit_code = self._process([*command, "--config", config, "--", *(settings.tap or [])])
         with suppress(OSError, ValueError):
             self.result = RunResult.read(path)
@@ -139,6 +144,16 @@ KINDS: dict[str, Callable[[Attempt], None]] = {
     "check": Attempt._check,
     "command": Attempt._command,
 }
+
+
+def _database(settings: WorkspaceSettings) -> dict[str, str | None]:
+    """The target's settings for the place in which the other steps look for tables."""
+    from validated.workspaces.postgres import connect_for, schema_of
+
+    schema = settings.default_target_schema
+    with suppress(Failure), connect_for(settings) as connection:  # the target says so, if it needs the database
+        schema = schema_of(connection, settings)
+    return {"postgres_url": settings.postgres_url, "default_target_schema": schema}
 
 
 def stopped() -> InputFailure:

@@ -1,0 +1,144 @@
+"""The order that steps need beyond their `after`: each runs after the steps whose tables it reads."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatch
+from graphlib import CycleError, TopologicalSorter
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from validated.engines import references
+from validated.errors import UsageFailure
+from validated.expectations.table import matching
+from validated.pipeline.step import Step
+from validated.workspaces.settings import WorkspaceSettings
+from validated.workspaces.workspace import is_file, is_query
+
+
+@dataclass
+class _Reads:
+    tables: list[str] = field(default_factory=list)  # that a step of that name would publish
+    other_tables: list[str] = field(default_factory=list)  # in a schema that may not be the pipeline's
+    files: list[str] = field(default_factory=list)  # paths, folders and globs
+
+
+def ordered(steps: dict[str, Step], settings: WorkspaceSettings) -> dict[str, Step]:
+    """The steps with all that they come after, and each below those."""
+    reads = {name: _reads(step, settings) for name, step in steps.items()}
+    built = [name for name, step in steps.items() if step.kind == "sql"]
+    graph = _Graph({name: [*step.after] for name, step in steps.items()})
+    for name in steps:
+        graph.require(name, [table for read in reads[name].tables if (table := matching(read, built))])
+    graph.refuse_cycle()
+    for name, other in product(steps, built):
+        path = f"{settings.output_path}/{other}.parquet"
+        if matching(other, reads[name].other_tables) or _overlap(reads[name].files, path):
+            graph.prefer(name, other)
+    for name, found in reads.items() if settings.postgres_url is not None else ():
+        tables = [table for table in found.tables if not matching(table, built)] + found.other_tables
+        steps = steps | {name: replace(steps[name], tables=tables)}
+    doubtful = {name: _follow_loads(steps[name], reads[name].files, steps, graph) for name in steps}
+    steps = {name: replace(step, after=[*graph.after[name]]) for name, step in steps.items()}
+    waits_for = {name: [load for load in doubtful[name] if graph.prefer(name, load)] for name in steps}
+    order = TopologicalSorter(graph.after).static_order()
+    return {name: replace(steps[name], waits_for=waits_for[name]) for name in order}
+
+
+def _follow_loads(step: Step, files: list[str], steps: dict[str, Step], graph: "_Graph") -> list[str]:
+    """Put a step after the loads that feed it. Returns the others that may, since a tap tells its streams late."""
+    possible = [
+        tap for tap in steps.values() if tap.kind == "tap" and (step.tables or _writes_among(tap.target, files))
+    ]
+    for tap in possible:
+        if any(loads(stream, table) for stream in _configured(tap) for table in step.tables):
+            graph.prefer(step.name, tap.name)
+    if not any(steps[earlier].kind in ("tap", "command") for earlier in graph.before(step.name)):
+        for tap in possible:  # nothing else can be what feeds it
+            graph.prefer(step.name, tap.name)
+    return [tap.name for tap in possible]
+
+
+def loads(stream: str, table: str) -> bool:
+    """Whether a stream goes into a table by default. Database taps name their streams SCHEMA-TABLE."""
+    return table.casefold() in (stream.casefold(), stream.casefold().rpartition("-")[2])
+
+
+@dataclass
+class _Graph:
+    after: dict[str, list[str]]
+
+    def before(self, name: str) -> set[str]:
+        found: set[str] = set()
+        waiting = [name]
+        while waiting:
+            waiting += (new := set(self.after[waiting.pop()]) - found)
+            found |= new
+        return found
+
+    def require(self, name: str, earlier: list[str]) -> None:
+        """A step that reads its own table gets the last run's."""
+        self.after[name] += [one for one in dict.fromkeys(earlier) if one != name and one not in self.after[name]]
+
+    def prefer(self, name: str, earlier: str) -> bool:
+        """Put a step after another, unless it already is or must come first. Returns whether that changed anything."""
+        is_free = earlier != name and earlier not in self.before(name) and name not in self.before(earlier)
+        self.after[name] += [earlier] if is_free else []
+        return is_free
+
+    def refuse_cycle(self) -> None:
+        try:
+            TopologicalSorter(self.after).prepare()
+        except CycleError as error:
+            raise UsageFailure(
+                f"The steps form a cycle: {' -> '.join(error.args[1])}.",
+                'A step comes after those in its "after", and those whose tables it names. Remove one of these.',
+            ) from None
+
+
+def _reads(step: Step, settings: WorkspaceSettings) -> _Reads:
+    reads, check = _Reads(), step.settings.check
+    names, queries = step.suite.other_tables() if step.suite else ([], [])
+    queries += filter(None, [step.query, check if check and is_query(check) else None])
+    names += [check] if check and not is_query(check) else []
+    tables = [(name,) if is_file(name) or name in settings.sources else tuple(name.split(".")) for name in names]
+    for found in map(references.of, queries):
+        tables += found.tables
+        reads.files += found.paths
+    for *schema, name in tables:
+        name = name.strip('"')
+        if source := not schema and matching(name, list(settings.sources)):
+            reads.files += settings.source(source).paths
+        elif is_file(name):
+            reads.files.append(name)
+        elif not schema or schema[-1] == settings.default_target_schema:
+            reads.tables.append(name)
+        else:
+            reads.other_tables.append(name)
+    return reads
+
+
+def _configured(tap: Step) -> Iterator[str]:
+    """The streams and tables that a load is known to have."""
+    yield tap.name
+    streams = tap.target.get("streams")
+    for name, entry in streams.items() if isinstance(streams, dict) else []:
+        yield str(entry.get("table") or name if isinstance(entry, dict) else name)
+
+
+def _writes_among(target: dict[str, Any], patterns: list[str]) -> bool:
+    """Whether a load's CSV files may be among those that the patterns name."""
+    folder = target.get("destination_path") or target.get("output_path")
+    if not folder and (target.keys() & {"postgres_url", "host", "forward_to"}):
+        return False
+    folder = os.path.expandvars(str(folder or "."))
+    names = (Path(pattern).name if pattern.lower().endswith(".csv") else "any.csv" for pattern in patterns)
+    return any(_overlap([pattern], f"{folder}/{name}") for pattern, name in zip(patterns, names, strict=True))
+
+
+def _overlap(patterns: list[str], file: str) -> bool:
+    """Whether one of the paths, folders or globs takes in the file, or lies inside it."""
+    path = Path(file).expanduser().resolve()
+    wanted = (Path(pattern).expanduser().resolve() for pattern in patterns)
+    return any(path.is_relative_to(one) or one.is_relative_to(path) or fnmatch(str(path), str(one)) for one in wanted)
