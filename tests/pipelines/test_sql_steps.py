@@ -112,8 +112,8 @@ def test_own_name_in_a_rule_means_the_new_rows(postgres):
     ],
 )
 def test_table_that_cannot_be_emptied_safely_is_not_replaced(postgres, obstacle):
-    postgres.load([{"id": 1}])
-    postgres.sql(obstacle)
+    build(postgres.folder, "select 1::bigint as id", **postgres.settings)
+    postgres.sql(f"alter table parts add primary key (id); {obstacle}")
 
     runs = [
         build(postgres.folder, "select 2::bigint as id", **postgres.settings),

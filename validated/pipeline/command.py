@@ -1,8 +1,10 @@
 """`validated run`."""
 
 import os
-from contextlib import ExitStack, closing
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
+from functools import partial
 from hashlib import sha256
 from pathlib import Path
 
@@ -46,7 +48,10 @@ def run(
             locks.exclusively(folder.parent / f".{result.job}.lock", f"the pipeline {path}", settings.lock_wait)
         )
         scratch = stack.enter_context(run_folder.scratch(folder)).absolute()
-        shared = stack.enter_context(closing(Shared(settings, folder.name, scratch, in_pipeline=True)))
+        was_built = partial(_was_built, folder.parent)
+        shared = stack.enter_context(
+            closing(Shared(settings, folder.name, scratch, in_pipeline=True, was_built=was_built))
+        )
         runner = Runner(pipeline, shared, replace(parameters, step_results=scratch / "observed"), folder, result, lock)
         for name, outcome in _last_successes(folder.parent, result.job, pipeline.steps.keys() - chosen).items():
             runner.observe(name, outcome)
@@ -58,8 +63,7 @@ def run(
 def _last_successes(runs_path: Path, job: str, wanted: set[str]) -> dict[str, StepResult]:
     """A step that is not rerun still lends its values to those that are."""
     found: dict[str, StepResult] = {}
-    ids = [name for name in run_folder.all_in(runs_path) if name.endswith("-pipeline")] if wanted else []
-    for _, earlier in history.read(runs_path / name for name in ids[-RUNS_RECALLED:]):
+    for earlier in _earlier_runs(runs_path) if wanted else []:
         if earlier.job == job:
             found |= {
                 name: step for name, step in earlier.steps.items() if name in wanted and step.status == "succeeded"
@@ -67,10 +71,26 @@ def _last_successes(runs_path: Path, job: str, wanted: set[str]) -> dict[str, St
     return found
 
 
+def _was_built(runs_path: Path, name: str) -> bool:
+    steps = (earlier.steps.get(name) for earlier in _earlier_runs(runs_path))
+    return any(step and (step.kind, step.status) == ("sql", "succeeded") for step in steps)
+
+
+def _earlier_runs(runs_path: Path) -> Iterator[RunResult]:
+    ids = [name for name in run_folder.all_in(runs_path) if name.endswith("-pipeline")]
+    return (earlier for _, earlier in history.read(runs_path / name for name in ids[-RUNS_RECALLED:]))
+
+
 def _store(settings: PipelineSettings, result: RunResult) -> None:
     """Checks and SQL steps have stored their rules already, while their failing rows were at hand."""
     from validated.checks import stored_results
+    from validated.engines.postgres_connection import explaining
+    from validated.workspaces.postgres import connect_for, schema_of
+    from validated.workspaces.step_tables import StepTables
 
+    # First, or the list would take this run's steps of any kind for the makers of tables.
+    with suppress(Failure), explaining("in the _validated_ tables"), connect_for(settings) as connection:
+        StepTables(connection, schema_of(connection, settings)).create()
     try:
         with stored_results.opened(settings) as stored:
             for name, step in result.steps.items():

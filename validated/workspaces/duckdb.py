@@ -13,7 +13,7 @@ from validated.engines.sql import identifier
 from validated.files import cells
 from validated.files.cells import LINES_PER_FILE, Cells
 from validated.files.options import FileOptions
-from validated.workspaces.lake import Judge, Lake
+from validated.workspaces.lake import MARK, Judge, Lake
 from validated.workspaces.workspace import Shared
 
 
@@ -67,6 +67,13 @@ class DuckDBLake(Lake):
         folder = Path(self._settings.output_path)
         return [path.name for path in folder.iterdir()] if folder.is_dir() else []
 
+    def has_mark(self, path: str) -> bool:
+        if Path(path).is_dir():
+            return Path(path, MARK).exists()
+        with suppress(QueryError):
+            return bool(self.engine.rows(f"from parquet_kv_metadata({file_name(Path(path))}) where key = '{MARK}'"))
+        return False
+
     @contextmanager
     def drafting(self, query: str, path: str) -> Iterator[tuple[str, Callable[[], None]]]:
         final = Path(path)
@@ -96,7 +103,7 @@ class DuckDBLake(Lake):
         def write(exact_type: str) -> None:
             casts = ", ".join(f"cast({name} as {exact_type}) as {name}" for name in huge)
             exact = f"select * replace ({casts}) from ({query})" if huge else query
-            self.engine.copy(exact, path, "format parquet, use_tmp_file false")
+            self.engine.copy(exact, path, f"format parquet, use_tmp_file false, kv_metadata {{{MARK}: ''}}")
 
         if huge:
             with suppress(QueryError):

@@ -20,9 +20,10 @@ from validated.files.options import FileOptions, stem
 from validated.files.typed import TypedFiles
 from validated.result import StreamResult
 from validated.workspaces import partitions, screening
-from validated.workspaces.workspace import Draft, Opened, Shared, Workspace, is_file, is_query
+from validated.workspaces.workspace import Draft, Opened, Shared, Workspace, is_file, is_query, someone_elses
 
 Judge = Callable[[list[str]], list[str | None]]
+MARK = "_validated_step"  # a key in a Parquet file's metadata, or an empty file in a folder of them
 
 
 class Lake(Workspace):
@@ -56,8 +57,12 @@ class Lake(Workspace):
         """The names of the files and folders under `output_path`."""
 
     @abstractmethod
+    def has_mark(self, path: str) -> bool:
+        """Whether a published table has the mark that `drafting` gives."""
+
+    @abstractmethod
     def drafting(self, query: str, path: str) -> AbstractContextManager[tuple[str, Callable[[], None]]]:
-        """Write the rows out of sight. Gives that place, and the function that moves them to the path."""
+        """Write the rows out of sight, with our mark. Gives that place, and a function that moves them to the path."""
 
     def open(self, source: str, other_tables: list[str]) -> Opened:
         if is_query(source):
@@ -73,6 +78,9 @@ class Lake(Workspace):
 
     @contextmanager
     def building(self, name: str, query: str, other_tables: list[str]) -> Iterator[Draft]:
+        is_taken = f"{name}.parquet" in self.published()
+        if is_taken and not self.has_mark(self._path(name)) and not self._shared.was_built(name):
+            raise someone_elses(self._path(name))
         with self.drafting(self._storable(self.catalog.query(query)), self._path(name)) as (draft, publish):
 
             def publish_if_allowed(before_commit: Callable[[], None]) -> list[str]:

@@ -12,19 +12,19 @@ from validated.engines.postgres_connection import (
     TYPES,
     Connection,
     connect,
-    create_schema,
     explaining,
     limit_lock_waits,
     require_taken,
 )
 from validated.engines.postgres_deletes import empty
 from validated.engines.sql import identifier, string
-from validated.errors import DestinationFailure, UsageFailure, did_you_mean
+from validated.errors import UsageFailure, did_you_mean
 from validated.expectations.catalog import Catalog
 from validated.expectations.table import Table, matching
 from validated.kinds import Kind
 from validated.workspaces.duckdb import DuckDBLake
 from validated.workspaces.settings import WorkspaceSettings
+from validated.workspaces.step_tables import StepTables
 from validated.workspaces.workspace import Draft, Opened, Shared, Workspace, is_query
 
 RELATIONS = """select nspname::text, relname::text, relkind in ('r', 'm')
@@ -78,27 +78,30 @@ class Database(Workspace):
     @contextmanager
     def building(self, name: str, query: str, other_tables: list[str]) -> Iterator[Draft]:
         self._bring_sources(other_tables + references.of(query).names)
+        schema = schema_of(self._connection, self._shared.settings)
+        made = StepTables(self._connection, schema)
+        with explaining(f"while {schema}.{name} was looked up"):
+            made.create()
+            made.refuse_others(name)
         self._run("begin")  # closing the connection rolls it back
-        schema = self._schema()
         final, draft = (f"{identifier(schema)}.{identifier(table)}" for table in (name, self._draft_name()))
         self.engine.execute(f"create table {draft} as {self.catalog.query(query)}")
         self._run(f"savepoint checking; set local transaction_read_only = on; {WHILE_CHECKING}")
         opened = Opened(name, self._table(f"select * from {draft}", True), f"{schema}.{name}", relation=(schema, name))
-        yield Draft(opened, partial(self._publish, draft, final, opened))
+        yield Draft(opened, partial(self._publish, draft, final, opened, made))
 
-    def _publish(self, draft: str, final: str, opened: Opened, before_commit: Callable[[], None]) -> list[str]:
+    def _publish(
+        self, draft: str, final: str, opened: Opened, made: StepTables, before_commit: Callable[[], None]
+    ) -> list[str]:
         self._run("rollback to checking")
         notes = []
         with explaining(f"while {opened.location} was published"):
-            kinds = self.engine.rows(f"select relkind::text from pg_class where oid = to_regclass({string(final)})")
-            if not kinds:
+            made.refuse_others(opened.name)  # one may have come while the step ran
+            if self.engine.value(f"select to_regclass({string(final)}) is null"):
                 self._connection.execute(f"alter table {draft} rename to {identifier(opened.name)}")
-            elif kinds[0][0] in "rp":
-                notes = self._refill(draft, final, str(opened.location))
+                made.add(opened.name)
             else:
-                raise DestinationFailure(
-                    f"{opened.location} exists, and is not a table.", "Drop it, or rename the step."
-                )
+                notes = self._refill(draft, final, str(opened.location))
             before_commit()
             self._connection.execute("commit")
         return notes
@@ -130,13 +133,6 @@ class Database(Workspace):
 
     def _types(self, table: str) -> dict[str, str]:
         return dict(self.engine.rows(COLUMNS.format(string(table))))
-
-    def _schema(self) -> str:
-        wanted = self._shared.settings.default_target_schema
-        if wanted and not self.engine.rows(f"select from pg_namespace where nspname = {string(wanted)}"):
-            with explaining(f"while the schema {wanted} was made"), connect_for(self._shared.settings) as other:
-                create_schema(other, wanted)
-        return schema_of(self._connection, self._shared.settings)
 
     def _draft_name(self) -> str:
         return f"_validated_draft_{self._connection.info.backend_pid}"

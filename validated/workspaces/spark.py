@@ -16,7 +16,8 @@ from validated.errors import DestinationFailure, InputFailure
 from validated.files import cells
 from validated.files.cells import LINES_PER_FILE, Cells
 from validated.files.options import FileOptions, tables_among
-from validated.workspaces.lake import Judge, Lake
+from validated.workspaces.duckdb import DuckDBLake
+from validated.workspaces.lake import MARK, Judge, Lake
 from validated.workspaces.workspace import Shared
 
 BATCH_TYPE = (
@@ -119,6 +120,13 @@ class SparkLake(Lake):
                 self._settle(status.getPath())
             return [status.getPath().getName() for status in system.listStatus(folder)] if system.exists(folder) else []
 
+    def has_mark(self, path: str) -> bool:
+        if Path(path).is_file():  # DuckDB published it
+            return DuckDBLake(self._shared).has_mark(path)
+        with explaining():
+            system, mark = self._hadoop(f"{path}/{MARK}")
+            return bool(system.exists(mark))
+
     @contextmanager
     def drafting(self, query: str, path: str) -> Iterator[tuple[str, Callable[[], None]]]:
         folder, _, name = path.rpartition("/")
@@ -143,6 +151,7 @@ class SparkLake(Lake):
                 for name, _ in filter(lambda column: column[1].startswith("interval"), frame.dtypes):
                     raise QueryError(f'On Spark, "{name}" is an interval. For a number of days, use date_diff')
                 frame.write.parquet(_url(place))
+                system.createNewFile(self._hadoop(f"{place}/{MARK}")[1])
             yield place, publish
         finally:
             with explaining(), self._shared.reading:

@@ -11,6 +11,7 @@ from typing import Any
 
 from validated.engines.duckdb import DuckDB
 from validated.engines.engine import Engine
+from validated.errors import UsageFailure
 from validated.expectations.catalog import Catalog
 from validated.expectations.table import Table
 from validated.files.options import Fidelity
@@ -46,6 +47,7 @@ class Shared:
     run_id: str
     scratch: Path
     in_pipeline: bool  # then the rejected rows of sources are written out
+    was_built: Callable[[str], bool] = lambda step: False  # whether an earlier run published a `sql` step's table
     sources: dict[Any, Opened] = field(default_factory=dict)  # so that each is read once
     reading: threading.Lock = field(default_factory=threading.Lock)
     engines: list[DuckDB] = field(default_factory=list)
@@ -76,6 +78,13 @@ class Workspace(ABC):
 
     @abstractmethod
     def close(self) -> None: ...
+
+
+def someone_elses(location: str) -> UsageFailure:
+    return UsageFailure(
+        f'{location} exists, and its rows are not those of a "sql" step, so the step will not replace them.',
+        "Rename the step. Or, if you no longer need that table, remove it.",
+    )
 
 
 def is_query(source: str) -> bool:
