@@ -17,6 +17,8 @@ definition = context.data_sources.add_pandas("p").add_dataframe_asset("a").add_b
 
 
 def batch_of(case):
+    if "file" in case:
+        return definition.get_batch({"dataframe": pd.read_csv(case["file"])})
     types = {name: DTYPES[rule["type"][0]] for name, rule in case["schema"]["properties"].items()}
     return definition.get_batch({"dataframe": pd.DataFrame(case["records"], columns=list(types)).astype(types)})
 

@@ -1,13 +1,15 @@
 """Our answers beside those of real Great Expectations, on seeded random tables."""
 
+import csv as csv_module
 import json
 import subprocess
+from datetime import date, timedelta
 from pathlib import Path
 from random import Random
 
 import gx_cases
 import pytest
-from harness import INTEGER, NUMBER, TEXT, command, encode, record, rule, schema
+from harness import INTEGER, NUMBER, TEXT, command, encode, record, recorded, rule, schema
 
 from devtools import peers
 
@@ -97,6 +99,59 @@ def test_same_answers_on_random_tables(csv):
         cases += [table | {"id": (number, entry), "expectation": entry} for entry in random_rules(random)]
 
     assert gx_cases.disagreements(gx_cases.through_the_target(csv, ask_gx(cases))) == []
+
+
+def random_file(random, path):
+    """Columns in the spellings that a reader of CSV is tempted to give a type."""
+
+    def day():
+        return date(2031, 1, 13) + timedelta(random.randint(0, 40))
+
+    spellings = {
+        "answer": lambda: random.choice(["Yes", "No"]),
+        "consent": lambda: random.choice("YN"),
+        "flag": lambda: random.choice("tf"),
+        "european": lambda: f"{day():%d/%m/%Y}",
+        "worded": lambda: f"{day():%d %b %Y}",
+        "moment": lambda: f"{day()} 0{random.randint(0, 9)}:30:00",
+        "iso": lambda: str(day()),
+        "grouped": lambda: f"{random.randint(500, 3000):,}.50",
+        "version": lambda: f"2031.{random.randint(1, 3)}.{random.randint(1, 12)}",
+    }
+    rows = [[spell() if random.random() < 0.9 else "" for spell in spellings.values()] for _ in range(60)]
+    with path.open("w", newline="") as file:
+        csv_module.writer(file).writerows([spellings, *rows])
+    return {name: [row[place] for row in rows if row[place]] for place, name in enumerate(spellings)}
+
+
+def rules_on_text(random, name, cells):
+    column, some = {"column": name}, random.sample(cells, 2)
+    formats = ["%d/%m/%Y", "%Y-%m-%d", "%d %b %Y", "%Y-%m-%d %H:%M:%S"]
+    condition = {"row_condition": f"{name} == '{some[0]}'", "condition_parser": "pandas"}
+    return [
+        rule("column_values_to_be_in_set", **column, value_set=some),
+        rule("column_values_to_not_be_in_set", **column, value_set=some[:1]),
+        rule("column_distinct_values_to_equal_set", **column, value_set=sorted(set(cells))),
+        rule("column_values_to_match_regex", **column, regex=random.choice([r"^\d+[/,]", r"^[A-Z]", r"\d \d", "-"])),
+        rule("column_value_lengths_to_equal", **column, value=len(some[0])),
+        *(rule("column_values_to_match_strftime_format", **column, strftime_format=one) for one in formats),
+        rule("column_values_to_be_dateutil_parseable", **column),
+        rule("column_values_to_be_json_parseable", **column),
+        rule("column_values_to_be_unique", **column),
+        rule("column_values_to_not_be_null", column="answer", **condition),
+    ]
+
+
+def test_check_gives_the_same_answers_on_csv_files(tmp_path):
+    random, cases, verdicts = Random(0), [], []
+    for number in range(3):
+        columns = random_file(random, path := tmp_path / f"t{number}.csv")
+        rules = [entry for name, cells in columns.items() for entry in rules_on_text(random, name, cells)]
+        (tmp_path / "suite.json").write_text(json.dumps({"expectations": rules}))
+        cases += [{"id": (number, entry), "file": str(path), "expectation": entry} for entry in rules]
+        verdicts += recorded(tmp_path, "validated", "check", path, "--suite", "suite.json").verdicts
+
+    assert gx_cases.disagreements(zip(ask_gx(cases), verdicts, strict=True)) == []
 
 
 def test_suggested_suite_loads_and_passes_in_gx(tmp_path):

@@ -1,13 +1,14 @@
 """A column as the rules see it. Values compare as they do in pandas."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from typing import Any
 
-from validated import exact_json
+from validated import exact_json, wording
 from validated.engines.engine import Engine
-from validated.engines.sql import all_of
+from validated.engines.sql import all_of, any_of
 from validated.expectations.table import CannotRun, Field, Table
 from validated.formats import as_instant
 from validated.kinds import Kind
@@ -21,7 +22,7 @@ class Column(Field):
 
     def __init__(self, table: Table, field: Field | str) -> None:
         field = table.field(field) if isinstance(field, str) else field
-        super().__init__(field.name, field.kind, field.text, field.value)
+        super().__init__(field.name, field.kind, field.text, field.value, written=field.written)
         self.table = table
 
     @property
@@ -96,8 +97,16 @@ class Column(Field):
         return self.engine.python_condition(self.table.relation, self.text, test)
 
     def is_in(self, values: Iterable[Any]) -> str:
-        literals = [literal for value in values for literal in self._equal_literals(value)]
-        return f"{self.identity} in ({', '.join(literals)})" if literals else "false"
+        """SQL that is true where the value is one of these. Text also matches a file's cell as it is written."""
+        literals: dict[str, list[str]] = defaultdict(list)
+        for value in values:
+            found = self._equal_literals(value)
+            literals[self.identity] += found
+            if isinstance(value, str) and self.written and self.written.could_be(value):
+                literals[self.as_written.text].append(self.engine.string(value))
+            elif isinstance(value, str) and not found and (self.kind.is_dated or self.kind is Kind.BOOLEAN):
+                raise CannotRun(f'"{self.name}" holds {self.kind} values, and {wording.show(value)} is not one.')
+        return any_of(f"{sql} in ({', '.join(listed)})" for sql, listed in literals.items() if listed)
 
     def equals(self, other: "Column") -> str:
         """Null where either is."""
@@ -165,9 +174,13 @@ class Column(Field):
                 return [engine.number(value * 1)]  # true becomes 1
             case Kind.BOOLEAN if is_number and value in (0, 1):
                 return [str(bool(value))]
+            case Kind.BOOLEAN if isinstance(value, str) and value.lower() in ("true", "false"):
+                return [value.lower()]
+            case Kind.DATE if moment := as_instant(value):
+                return [engine.string(moment.isoformat().removesuffix("T00:00:00+00:00"))]
             case Kind.DATE_TIME if moment := as_instant(value):
                 return [engine.instant(moment)]
-            case Kind.TEXT | Kind.DATE | Kind.TIME if isinstance(value, str):
+            case Kind.TEXT | Kind.TIME if isinstance(value, str):
                 return [engine.string(value)]
             case Kind.MIXED | Kind.JSON if value is not None:
                 spellings = (

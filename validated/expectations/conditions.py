@@ -122,7 +122,7 @@ def _test(node: ast.expr) -> Test:
             return lambda table: all_of(_compare(a(table), operator, b(table)) for a, operator, b in links)
         case ast.Call(ast.Attribute(ast.Attribute(subject, "str"), method), [text], keywords) if method in _SEARCHES:
             options = {str(keyword.arg): _constant(keyword.value) for keyword in keywords}
-            return _search(_column(subject), method, _constant(text), **options)
+            return _search(_text(subject), method, _constant(text), **options)
         case ast.Call(ast.Attribute(subject, method), arguments, []):
             return _method_test(subject, method.lower(), arguments)
     flag = _column(node)
@@ -186,20 +186,24 @@ def _column(node: ast.expr) -> Callable[[Table], Column]:
         case ast.UnaryOp(ast.USub(), inner):
             return _column(ast.BinOp(ast.Constant(0), ast.Sub(), inner))
         case ast.Call(ast.Name("abs"), [inner]) | ast.Call(ast.Attribute(inner, "abs"), []):
-            return _applying(inner, lambda column: column.derive(Kind.NUMBER, f"abs({column.number})"))
+            return _applying(_column(inner), lambda column: column.derive(Kind.NUMBER, f"abs({column.number})"))
         case ast.Call(ast.Attribute(ast.Attribute(inner, "str"), "len"), []):
-            return _applying(inner, lambda column: column.length)
+            return _applying(_text(inner), lambda column: column.length)
         case ast.Call(ast.Attribute(ast.Attribute(inner, "str"), "lower" | "upper" as function), []):
-            return _applying(inner, lambda column: column.derive(Kind.TEXT, f"{function}({column.string})"))
+            return _applying(_text(inner), lambda column: column.derive(Kind.TEXT, f"{function}({column.string})"))
         case ast.Call(ast.Attribute(ast.Attribute(inner, "str"), "strip"), []):
             return _applying(
-                inner, lambda column: column.derive(Kind.TEXT, f"trim(both '{whitespace}' from {column.string})")
+                _text(inner), lambda column: column.derive(Kind.TEXT, f"trim(both '{whitespace}' from {column.string})")
             )
     raise ValueError(f'"row_condition" holds {wording.show(ast.unparse(node))}, which we do not know')
 
 
-def _applying(inner: ast.expr, change: Callable[[Column], Column]) -> Callable[[Table], Column]:
-    column = _column(inner)
+def _text(node: ast.expr) -> Callable[[Table], Column]:
+    column = _column(node)
+    return lambda table: column(table.as_written())
+
+
+def _applying(column: Callable[[Table], Column], change: Callable[[Column], Column]) -> Callable[[Table], Column]:
     return lambda table: change(column(table))
 
 

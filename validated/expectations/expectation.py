@@ -50,7 +50,8 @@ class Expectation:
         return "".join(pieces) + where
 
     def chosen_rows(self, table: Table) -> Table:
-        return table.where(self.row_condition.test(table)) if self.row_condition else table
+        chosen = table.where(self.row_condition.test(table)) if self.row_condition else table
+        return chosen.as_written() if self.rule.reads_text else chosen
 
     def apply(self, table: Table, catalog: Catalog) -> Condition | Joined | Outcome:
         columns = (Column(table, name) for name in self.column_names)

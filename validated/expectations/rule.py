@@ -63,6 +63,7 @@ class Rule:
     sentence: str
     judges_nulls: bool = False
     needs_bound: bool = False
+    reads_text: bool = False  # so it sees a file's cells as they are written
     observes_values: bool = False  # what it observes may be, or give away, a record's value
 
     @property
@@ -98,6 +99,11 @@ def _decorator(scope: Scope, sentence: str, **traits: bool) -> Callable[[Functio
 def row_rule(sentence: str, **traits: bool) -> Callable[[Function], Function]:
     """Returns a Condition. Nulls, `mostly` and counting are taken care of."""
     return _decorator(Scope.ROW, sentence, **traits)
+
+
+def text_rule(sentence: str, **traits: bool) -> Callable[[Function], Function]:
+    """A row rule on how a value is spelled."""
+    return row_rule(sentence, reads_text=True, **traits)
 
 
 def column_rule(sentence: str, observes_values: bool = True) -> Callable[[Function], Function]:

@@ -20,11 +20,27 @@ class CannotRun(Exception):
 
 
 @dataclass(frozen=True)
+class Written:
+    """The cells of a file behind a column of numbers, booleans or dates."""
+
+    text: str  # SQL
+    could_be: Callable[[str], bool] = lambda text: True  # whether a text is a value, as a file may spell it
+
+
+@dataclass(frozen=True)
 class Field:
     name: str
     kind: Kind
     text: str  # SQL for the value as text
     value: str  # SQL for the value in a type that orders rightly; numbers are doubles
+    written: Written | None = field(default=None, kw_only=True)
+
+    @property
+    def as_written(self) -> "Field":
+        if not self.written:
+            return self
+        cell = f"(case when {self.text} is not null then {self.written.text} end)"
+        return Field(self.name, Kind.TEXT, cell, cell)
 
     def read(self, text: str | None) -> Any:
         """The JSON value behind a text that `self.text` gave."""
@@ -78,6 +94,10 @@ class Table:
     @property
     def names(self) -> list[str]:
         return [found.name for found in self.fields]
+
+    def as_written(self) -> "Table":
+        """For rules on text: a file's cells in place of the values that they were read as."""
+        return replace(self, fields=[found.as_written for found in self.fields])
 
     def with_blanks_untyped(self) -> "Table":
         @cache

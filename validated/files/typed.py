@@ -1,13 +1,15 @@
 """Files with their columns typed: as JSON records, as a schema, and as a table for the rules."""
 
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 from validated import formats, wording
 from validated.engines.sql import json_object
-from validated.expectations.table import Table
+from validated.expectations.table import Table, Written
+from validated.files import readings
 from validated.files.cells import Cells
+from validated.files.guess import Guess
 from validated.files.inference import TypedColumn, infer
 from validated.files.options import FileOptions
 from validated.kinds import Kind
@@ -68,15 +70,33 @@ class TypedFiles:
     def schema(self) -> dict[str, Any]:
         return {"type": "object", "properties": {column.name: schema_of(column.kind) for column in self.columns}}
 
+    def guess(self, options: FileOptions) -> Guess:
+        names = [column.name for column in self.columns if column.name not in self.declared]
+        return Guess(names, sorted(self.cells.survey.delimiters), options.date_order, options.decimal_mark)
+
     def table(self, relation: str) -> Table:
         """`relation` holds some of the cells' rows."""
         engine = self.cells.engine
-        texts = [f"{column.text} as t{number}" for number, column in enumerate(self.columns)]
-        typed = f"(select {', '.join(['seq', *texts])} from {relation}) as typed"
+        cells, columns = ["seq"], []
+        for number, column in enumerate(self.columns):
+            cells.append(f"{column.text} as t{number}")
+            written = None
+            if column.cell and not (column.kind is Kind.TEXT or column.kind.is_json):
+                cells += [f"{column.cell} as w{number}"] if column.cell != column.text else []
+                id_ = f"w{number}" if column.cell != column.text else f"t{number}"
+                written = Written(id_, partial(_could_be, column.kind, column.name in self.declared))
+            columns.append(TextColumn(column.name, column.kind, f"t{number}", written=written))
+        typed = f"(select {', '.join(cells)} from {relation}) as typed"
         if any(column.text not in self.cells.ids.values() for column in self.columns):
             typed = engine.remember(typed)
-        columns = [TextColumn(column.name, column.kind, f"t{number}") for number, column in enumerate(self.columns)]
         return text_table.build(engine, typed, columns)
+
+
+def _could_be(kind: Kind, is_declared: bool, text: str) -> bool:
+    """Whether a file may spell a value of this kind so."""
+    if kind is Kind.BOOLEAN:
+        return readings.TRUE_OR_FALSE.could_be(text) or (is_declared and readings.ANY_BOOLEAN.could_be(text))
+    return not kind.is_dated or any(reading.could_be(text) for reading in readings.dates("DMY"))
 
 
 def _json_columns(cells: Cells, given: dict[str, Kind]) -> list[TypedColumn]:

@@ -1,11 +1,11 @@
 """A relation of text columns, as a table for the rules."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 
 from validated.engines.engine import Engine
-from validated.expectations.table import Field, Table
+from validated.expectations.table import Field, Table, Written
 from validated.kinds import Kind
 from validated.staging import sql_types
 
@@ -16,6 +16,8 @@ class TextColumn:
     kind: Kind
     id: str  # its name in SQL. DuckDB ignores letter case, so users' names will not do
     bookkeeping: bool = False
+    is_guessed: bool = False  # whether it holds a CSV file's cells, in a type that was only guessed
+    written: Written | None = None
 
 
 def build(engine: Engine, relation: str, columns: list[TextColumn]) -> Table:
@@ -32,9 +34,18 @@ def build(engine: Engine, relation: str, columns: list[TextColumn]) -> Table:
     def typed() -> list[str]:
         return list(map(partial(sql_types.cast, engine), fields, sql_types.choose(engine, relation, fields)))
 
-    fields = [_field(engine, column.name, column.kind, column.id) for column in columns if not column.bookkeeping]
+    fields = [
+        replace(_field(engine, column.name, column.kind, column.id), written=_written(column))
+        for column in columns
+        if not column.bookkeeping
+    ]
     ours = [_field(engine, column.name, column.kind, column.id) for column in columns if column.bookkeeping]
     return Table(engine, relation, fields, typed, ours, narrow).with_blanks_untyped()
+
+
+def _written(column: TextColumn) -> Written | None:
+    """A guessed number may have been meant as text, such as a zip code."""
+    return Written(column.id) if column.is_guessed and column.kind.is_numeric else column.written
 
 
 def _field(engine: Engine, name: str, kind: Kind, text: str) -> Field:

@@ -12,7 +12,7 @@ from validated.engines.sql import all_of, any_of
 from validated.expectations.arguments import Bounds, JsonSchema, TimeFormat
 from validated.expectations.column import Column
 from validated.expectations.patterns import Regex
-from validated.expectations.rule import Condition, row_rule
+from validated.expectations.rule import Condition, text_rule
 
 MatchOn = Literal["any", "all"]
 Regexes = Annotated[list[Regex], Meta(min_length=1)]
@@ -20,51 +20,51 @@ Patterns = Annotated[list[str], Meta(min_length=1)]
 Escape = Annotated[str, Meta(min_length=1, max_length=1)] | None
 
 
-@row_rule("the length of {column} is {bounds}", needs_bound=True)
+@text_rule("the length of {column} is {bounds}", needs_bound=True)
 def expect_column_value_lengths_to_be_between(column: Column, bounds: Bounds) -> Condition:
     return bounds.around(column.length)
 
 
-@row_rule("the length of {column} is {value}")
+@text_rule("the length of {column} is {value}")
 def expect_column_value_lengths_to_equal(column: Column, value: float) -> Condition:
     return column.length.compare("=", value)
 
 
-@row_rule("{column} matches {regex}")
+@text_rule("{column} matches {regex}")
 def expect_column_values_to_match_regex(column: Column, regex: Regex = Regex("(?s).*")) -> Condition:
     return regex.found_in(column)
 
 
-@row_rule("{column} does not match {regex}")
+@text_rule("{column} does not match {regex}")
 def expect_column_values_to_not_match_regex(column: Column, regex: Regex) -> Condition:
     return f"not {regex.found_in(column)}"
 
 
-@row_rule("{column} matches {match_on} of {regex_list}")
+@text_rule("{column} matches {match_on} of {regex_list}")
 def expect_column_values_to_match_regex_list(
     column: Column, regex_list: Regexes, match_on: MatchOn = "any"
 ) -> Condition:
     return (any_of if match_on == "any" else all_of)(regex.found_in(column) for regex in regex_list)
 
 
-@row_rule("{column} matches none of {regex_list}")
+@text_rule("{column} matches none of {regex_list}")
 def expect_column_values_to_not_match_regex_list(column: Column, regex_list: Regexes) -> Condition:
     return f"not {expect_column_values_to_match_regex_list(column, regex_list)}"
 
 
-@row_rule("{column} is like {like_pattern}")
+@text_rule("{column} is like {like_pattern}")
 def expect_column_values_to_match_like_pattern(column: Column, like_pattern: str, escape: Escape = None) -> Condition:
     return Regex.like(like_pattern, escape).found_in(column)
 
 
-@row_rule("{column} is not like {like_pattern}")
+@text_rule("{column} is not like {like_pattern}")
 def expect_column_values_to_not_match_like_pattern(
     column: Column, like_pattern: str, escape: Escape = None
 ) -> Condition:
     return f"not {Regex.like(like_pattern, escape).found_in(column)}"
 
 
-@row_rule("{column} is like {match_on} of {like_pattern_list}")
+@text_rule("{column} is like {match_on} of {like_pattern_list}")
 def expect_column_values_to_match_like_pattern_list(
     column: Column, like_pattern_list: Patterns, match_on: MatchOn = "any", escape: Escape = None
 ) -> Condition:
@@ -72,19 +72,19 @@ def expect_column_values_to_match_like_pattern_list(
     return expect_column_values_to_match_regex_list(column, regexes, match_on)
 
 
-@row_rule("{column} is like none of {like_pattern_list}")
+@text_rule("{column} is like none of {like_pattern_list}")
 def expect_column_values_to_not_match_like_pattern_list(
     column: Column, like_pattern_list: Patterns, escape: Escape = None
 ) -> Condition:
     return f"not {expect_column_values_to_match_like_pattern_list(column, like_pattern_list, 'any', escape)}"
 
 
-@row_rule("{column} is a time in the format {strftime_format}")
+@text_rule("{column} is a time in the format {strftime_format}")
 def expect_column_values_to_match_strftime_format(column: Column, strftime_format: TimeFormat) -> Condition:
     return _parses(column, lambda text: datetime.strptime(text, strftime_format.text))  # noqa: DTZ007
 
 
-@row_rule("{column} can be read as a date")
+@text_rule("{column} can be read as a date")
 def expect_column_values_to_be_dateutil_parseable(column: Column) -> Condition:
     from dateutil import parser
 
@@ -95,12 +95,12 @@ def expect_column_values_to_be_dateutil_parseable(column: Column) -> Condition:
     return _parses(column, parse)
 
 
-@row_rule("{column} is JSON")
+@text_rule("{column} is JSON")
 def expect_column_values_to_be_json_parseable(column: Column) -> Condition:
     return _parses(column, json.loads) if column.kind.is_string else str(column.kind.is_json)
 
 
-@row_rule("{column} is JSON that meets {json_schema}")
+@text_rule("{column} is JSON that meets {json_schema}")
 def expect_column_values_to_match_json_schema(column: Column, json_schema: JsonSchema) -> Condition:
     return column.passes(json_schema.accepts)
 

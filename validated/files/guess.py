@@ -1,0 +1,40 @@
+"""What tap-file's SCHEMA says of the types that it guessed, and reading such cells again as another type."""
+
+from contextlib import suppress
+from typing import Any, Literal
+
+import msgspec
+
+from validated.engines.engine import Engine
+from validated.files.cells import Cells
+from validated.files.inference import infer
+from validated.files.options import FileOptions
+from validated.files.survey import Survey
+from validated.kinds import Kind
+
+KEYWORD = "x-guessed"
+_CODE = "^ *[-+]?(0[0-9]|[0-9]+[eE][0-9])"  # as a number, 0101 or 1E5 would be another value
+
+
+class Guess(msgspec.Struct, frozen=True, omit_defaults=True):
+    columns: list[str] = []
+    delimiters: list[str] = []  # none for JSON Lines
+    date_order: str | None = None
+    decimal_mark: Literal[".", ","] | None = None
+
+    @classmethod
+    def in_schema(cls, schema: Any) -> "Guess":
+        with suppress(TypeError, KeyError, ValueError):
+            return msgspec.convert(schema[KEYWORD], cls)
+        return cls()
+
+    def read_as(self, kind: Kind, engine: Engine, relation: str, stream: str, name: str, cell: str) -> str:
+        """SQL for a cell as a value of a kind, or null where it is none."""
+        mark = self.decimal_mark or ("." if "," in self.delimiters else None)  # there "1,3" may be a list
+        options = FileOptions(path=stream, date_order=self.date_order, decimal_mark=mark)
+        survey = Survey([stream], options)
+        survey.delimiters = set(self.delimiters or ",")
+        (column,) = infer(Cells(engine, relation, survey, {name: cell}, "null", "null"), options, {name: kind})
+        return (
+            f"(case when not {engine.matches(cell, _CODE)} then {column.text} end)" if kind.is_numeric else column.text
+        )
