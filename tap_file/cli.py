@@ -7,11 +7,14 @@ import click
 from tap_file import settings, sync
 from validated import taps
 from validated.about import describe
+from validated.commands import Command
 
 SUMMARY = "Read CSV, TSV and JSON Lines files and print Singer messages."
 
 
-@click.command(help=f"{SUMMARY}\n\nEach FILE is a stream named after it. `-` is stdin, as is no FILE and no config.")
+@click.command(
+    cls=Command, help=f"{SUMMARY}\n\nEach FILE is a stream named after it. `-` is stdin, as is no FILE and no config."
+)
 @taps.options
 @click.option("--encoding", help="Of files that are not UTF-8 and have no BOM, such as cp1252.")
 @click.argument("files", nargs=-1, metavar="[FILE]...")

@@ -17,12 +17,10 @@ from validated import exact_json, taps, wording
 from validated.engines.duckdb import LINES, DuckDB
 from validated.engines.sql import json_object, string
 from validated.errors import InputFailure, UsageFailure, did_you_mean
-from validated.files import cells
+from validated.files import cells, guess
 from validated.files.options import STDIN, Fidelity
-from validated.files.typed import TypedFiles
+from validated.files.typed import MALFORMED, TypedFiles
 from validated.staging.rows import Rows
-
-MALFORMED = "_malformed"
 
 log = logging.getLogger(__name__)
 
@@ -106,6 +104,7 @@ def _send(
     with _reading(chosen, names, earlier) as (files, rows):
         files = files.without(left_out)
         schema = _schema(files, left_out)
+        schema[guess.KEYWORD] = files.guess(chosen)
         if rows.measure([f"count({files.cells.flaw})"])[0]:
             schema["patternProperties"] = schema.get("patternProperties", {}) | {f"^{MALFORMED}$": {"not": {}}}
         _write({"type": "SCHEMA", "stream": chosen.stream, "schema": schema, "key_properties": chosen.key_properties})

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from target_validated import freshness
+from target_validated import freshness, guesses
 from target_validated.bookkeeping import EXTRA, VERSION
 from target_validated.cleaning.apply import clean
 from target_validated.destinations.protocol import Destination, Misfit, Target
@@ -20,13 +20,14 @@ from validated.expectations.catalog import Catalog
 from validated.expectations.evaluate import Verdict, evaluate, split_by_scope
 from validated.expectations.rule import Scope
 from validated.expectations.table import Table
+from validated.kinds import Kind
 from validated.schema.fault import Fault
 from validated.staging.rows import Rows
 
 
 @dataclass(frozen=True)
 class Judgement:
-    cleaned: Rows  # all that were staged, but for the filtered ones
+    cleaned: Rows  # those that came through `select` and `where`
     seen: Rows  # those that the rules saw
     rows: Rows  # those that passed
     key: list[str]  # SQL that is equal where the destination takes keys to be
@@ -67,15 +68,22 @@ class Judge:
         }
 
     def _prepare(self, stream: Stream) -> _Prepared:
-        target, chosen = stream.target, stream.plan.settings
-        shows_inputs = self.settings.show_values and not chosen.select
-        cleaned = clean(stream.finish(), target.stream, chosen, self.rejects, shows_inputs)
+        target, chosen, guess = stream.target, stream.plan.settings, stream.guess
+        inputs = list((rows := stream.finish()).by_name)
+        stored = self.destination.stored_kinds(target, list(chosen.outputs or inputs)) if guess.columns else {}
+        rows = self._in_stored_types(stream, rows, guesses.of_inputs(stored, chosen.outputs, guess))
+        cleaned = clean(rows, target.stream, chosen, self.rejects, self.settings.show_values and not chosen.select)
         rows = cleaned.rows.without(_seqs(cleaned.faults))
+        rows = self._in_stored_types(stream, rows, guesses.of_calculated(stored, chosen.outputs, inputs))
+        rows, misfits = guesses.with_keys_apart(rows, target, stored, self.destination)
         fit = self.destination.fit(target, rows)
         key = [rows.by_name[name] for name in target.key if chosen.cleans]  # any other key was checked on arrival
-        misfits = [Misfit(column, f"{column.id} is null", NULL_KEY, "key") for column in key] + fit.misfits
-        rows = rows.without(_seqs(self._reject_misfits(target, rows, misfits)))
-        return _Prepared(cleaned.rows, rows, fit.key, cleaned.filtered)
+        misfits += [Misfit(column, f"{column.id} is null", NULL_KEY, "key") for column in key] + fit.misfits
+        return _Prepared(cleaned.rows, self._without_misfits(target, rows, misfits), fit.key, cleaned.filtered)
+
+    def _in_stored_types(self, stream: Stream, rows: Rows, stored: dict[str, Kind]) -> Rows:
+        retyped = guesses.in_stored_types(rows, stored, stream.guess, stream.target.stream)
+        return self._without_misfits(stream.target, retyped.rows, retyped.misfits).rewriting(retyped.rewrites)
 
     def _judge(self, stream: Stream, prepared: _Prepared, catalog: Catalog) -> Judgement:
         rows, expectations = prepared.rows, stream.plan.suite.expectations
@@ -101,9 +109,9 @@ class Judge:
             prepared.cleaned, rows, good, prepared.key, prepared.filtered, in_order, problems, would_publish
         )
 
-    def _reject_misfits(self, target: Target, rows: Rows, misfits: list[Misfit]) -> list[Path]:
+    def _without_misfits(self, target: Target, rows: Rows, misfits: list[Misfit]) -> Rows:
         counts = rows.measure([count_where(misfit.condition) for misfit in misfits])
-        return [
+        faults = [
             self.rejects.add_rows(
                 target.stream,
                 f"(select * from {rows.relation} where {misfit.condition})",
@@ -113,6 +121,7 @@ class Judge:
             for misfit, count in zip(misfits, counts, strict=True)
             if count
         ]
+        return rows.without(_seqs(faults))
 
     def _reject(self, stream: Stream, verdict: Verdict) -> Path:
         assert verdict.culprits

@@ -70,27 +70,29 @@ class Rejects:
         self._found.append(path)
         return path
 
-    def seqs_on_arrival(self, stream: str) -> Iterator[int]:
-        """The stream's records that were never staged, in order."""
-        if self.on_arrival[stream]:
-            query = f"select distinct seq from {self._spooled()} where stream = {string(stream)} order by seq"
+    def seqs(self, stream: str, not_among: str) -> Iterator[int]:
+        """The stream's rejected records that a relation lacks, in order."""
+        if faults := self._faults():
+            rejected = f"select distinct seq from {faults} where stream = {string(stream)}"
+            query = f"select seq from ({rejected}) anti join {not_among} using (seq) order by seq"
             yield from (seq for batch in self._engine.batches(query) for (seq,) in batch)
 
     def records(self) -> Iterator[Rejected]:
         """Each rejected record once, in order."""
-        sources = [f"select false, * from {self._spooled()}"] if self._longest else []
-        sources += [f"select true, * from {parquet(self._found)}"] if self._found else []
-        if not sources:
-            return
-        batches = self._engine.batches(f"from ({' union all '.join(sources)}) order by seq, turn")
+        batches = self._engine.batches(f"from {faults} order by seq, turn") if (faults := self._faults()) else ()
         for (seq, stream, was_staged), rows in groupby(
             (row for batch in batches for row in batch), itemgetter(1, 2, 0)
         ):
             yield Rejected(seq, stream, was_staged, [Fault(*row[4:]) for row in rows])
 
-    def _spooled(self) -> str:
+    def _faults(self) -> str | None:
+        """A relation with every fault so far, if there is one."""
         self._spool.flush()
-        return json_lines(self._spool_path, _TYPES, self._longest)
+        sources = (
+            [f"select false, * from {json_lines(self._spool_path, _TYPES, self._longest)}"] if self._longest else []
+        )
+        sources += [f"select true, * from {parquet(self._found)}"] if self._found else []
+        return f"({' union all '.join(sources)})" if sources else None
 
 
 def shown(text: str, column: Field | TextColumn) -> str:

@@ -65,11 +65,11 @@ def spared_keys(
 def _rejected_keys(stream: Stream, judgement: Judgement, rejects: Rejects, journal: Journal) -> Iterator[Key]:
     names = stream.target.key
     calculated = [name for name in names if name not in stream.key_sources]
-    for _, line in journal.read(rejects.seqs_on_arrival(stream.target.stream)):
+    rows = judgement.cleaned
+    for _, line in journal.read(rejects.seqs(stream.target.stream, not_among=rows.relation)):
         if calculated or MALFORMED in (record := messages.record_in(line)):
             raise UnknownKey
         yield stream.key_of(record)
-    rows = judgement.cleaned
     texts = ", ".join(as_text.convert(rows.by_name[name].id, rows.by_name[name].kind, Kind.JSON) for name in names)
     passed = f"(select seq from {judgement.rows.relation})"
     for batch in rows.engine.batches(f"select {texts} from {rows.relation} anti join {passed} using (seq)"):

@@ -19,6 +19,7 @@ from target_validated.settings import Settings
 from target_validated.stream_plans import StreamPlan
 from validated import exact_json
 from validated.errors import InputFailure, UsageFailure, did_you_mean
+from validated.files.guess import Guess
 from validated.kinds import Kind
 from validated.schema.check import SchemaCheck
 from validated.staging.rows import Rows
@@ -34,6 +35,7 @@ class Stream:
         self.plan = plan
         self.stage = stage
         self.schema: Any = None  # as the tap last sent it
+        self.guess = Guess()
         self.received = 0
         self.with_undeclared = 0
         self.retiring_version: int | None = None  # set once the input has ended
@@ -46,7 +48,7 @@ class Stream:
 
     def set_schema(self, schema: Any, check: SchemaCheck, most_columns: int) -> None:
         self.flush()
-        self.schema = schema
+        self.schema, self.guess = schema, Guess.in_schema(schema)
         chosen = self.plan.settings
         key = [] if chosen.select else self.target.key  # `select` makes its own
         layout = Layout.of(check.schema, self._settings.flatten_depth, key)
@@ -121,10 +123,14 @@ class Stream:
         if not self.stage.columns:  # a table needs a column
             self._declare(EXTRA)
         rows = self.stage.finish()
+        if self.guess.delimiters:
+            guessed = set(self.guess.columns)
+            rows = replace(rows, columns=[replace(one, is_guessed=one.name in guessed) for one in rows.columns])
         if self.retiring_version is None:
             return rows
         # A record with no version has just come from the source, so it is not an old one.
-        return replace(rows, defaults={rows.by_name[VERSION].id: str(self.retiring_version)})
+        version = rows.by_name[VERSION].id
+        return rows.rewriting({version: f"coalesce({version}, '{self.retiring_version}')"})
 
     def _metadata(self, messages: list[Record]) -> dict[str, Sequence[Any]]:
         return bookkeeping.metadata(messages) if self._settings.add_record_metadata else {}

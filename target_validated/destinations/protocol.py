@@ -9,6 +9,7 @@ from target_validated.journal import Journal
 from target_validated.rejects import Rejects
 from target_validated.settings import Mode
 from validated.expectations.table import Table
+from validated.kinds import Kind
 from validated.staging.rows import Rows
 from validated.staging.text_table import TextColumn
 
@@ -101,10 +102,13 @@ class Destination(Protocol):
     def unchanged(self, places: list[str]) -> str:
         """The sentence that tells a user that a failed run left these places alone."""
 
+    def stored_kinds(self, target: Target, fields: list[str]) -> dict[str, Kind]:
+        """The kinds of the columns that the table has for these fields."""
+
     def fit(self, target: Target, rows: Rows) -> Fit: ...
 
-    def already_stored(self, target: Target, rows: Rows) -> list[int]:
-        """The seq of each row whose key is there."""
+    def already_stored(self, target: Target, rows: Rows, as_spelled: bool = False) -> list[int]:
+        """The seq of each row whose key is there. With `as_spelled`, 1.5 is not 1.50."""
 
     def stored_tables(self, target: Target, rows: Rows) -> Generator[Table]:
         """What earlier runs published of a stream, for rules to read. If it is in several pieces, the latest first."""

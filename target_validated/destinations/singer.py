@@ -62,10 +62,13 @@ class Forward:
     def unchanged(self, places: list[str]) -> str:
         return f"Nothing was sent to {self._name}."
 
+    def stored_kinds(self, target: Target, fields: list[str]) -> dict[str, Kind]:
+        return {}
+
     def fit(self, target: Target, rows: Rows) -> Fit:
         return Fit([], rows.key(target.key))
 
-    def already_stored(self, target: Target, rows: Rows) -> list[int]:
+    def already_stored(self, target: Target, rows: Rows, as_spelled: bool = False) -> list[int]:
         return []
 
     def stored_tables(self, target: Target, rows: Rows) -> Generator[Table]:

@@ -28,7 +28,7 @@ def load(target, rows, **stream):
 @pytest.mark.parametrize("blank", ["", "2,,\n"])
 @pytest.mark.parametrize("blank_day", [0, 1])
 def test_blank_day_changes_no_type_and_breaks_no_rule(target, blank, blank_day):
-    days = ["1.50,7.5,2031-01-01 10:00:00\n", "1.5,8.5,2031-01-02 10:00:00\n"]
+    days = ["1.5,7.5,2031-01-01 10:00:00\n", "1.5,8.5,2031-01-02 10:00:00\n"]
     days.insert(blank_day, blank)
 
     for rows in days:

@@ -15,7 +15,7 @@ SESSION = """
     set max_parallel_workers_per_gather = 0; set synchronize_seqscans = off; set enable_indexonlyscan = off;
     set cursor_tuple_fraction = 1
 """
-_KINDS = {
+KINDS = {
     **dict.fromkeys(["int2", "int4", "int8"], Kind.INTEGER),
     **dict.fromkeys(["float4", "float8", "numeric"], Kind.NUMBER),
     **dict.fromkeys(["timestamp", "timestamptz"], Kind.DATE_TIME),
@@ -64,7 +64,7 @@ class Postgres(Engine):
 
     def reader(self, column: str, type_: str) -> Reader:
         json = f"{column}::text" if type_ == "json" else f"to_jsonb({column})::text"  # jsonb cannot hold all json
-        return self.plain_reader(column, _KINDS.get(type_, Kind.TEXT), type_ == "float4", json)
+        return self.plain_reader(column, KINDS.get(type_, Kind.TEXT), type_ == "float4", json)
 
     def comparable_text(self, expression: str) -> str:
         return f'({self.text(expression)} collate "C")'

@@ -9,7 +9,6 @@ from itertools import groupby
 from pathlib import Path
 
 from validated.engines.duckdb import DuckDB, parquet
-from validated.engines.sql import string
 from validated.expectations.table import Table
 from validated.kinds import Kind
 from validated.staging import as_text, text_table
@@ -33,7 +32,7 @@ class Rows:
     parts: list[Part]
     count: int
     left_out: tuple[str, ...] = ()  # relations whose `seq` values are not among these rows
-    defaults: dict[str, str] = field(default_factory=dict)  # by column id: the text that stands in for null
+    rewrites: dict[str, str] = field(default_factory=dict)  # by column id: SQL for what stands in for its text
 
     @cached_property
     def by_name(self) -> dict[str, TextColumn]:
@@ -61,6 +60,12 @@ class Rows:
             return self
         fewer = replace(self, left_out=(*self.left_out, seqs))
         return replace(fewer, count=fewer.measure(["count(*)"])[0])
+
+    def with_kind(self, name: str, kind: Kind) -> "Rows":
+        return replace(self, columns=[replace(one, kind=kind) if one.name == name else one for one in self.columns])
+
+    def rewriting(self, rewrites: dict[str, str]) -> "Rows":
+        return replace(self, rewrites=self.rewrites | rewrites) if rewrites else self
 
     def key(self, names: Sequence[str]) -> list[str]:
         return [as_text.key(self.by_name[name].id, self.by_name[name].kind) for name in names]
@@ -99,11 +104,12 @@ class Rows:
             f" anti join (select seq from {seqs} where {span}) as out{number} using (seq)"
             for number, seqs in enumerate(self.left_out)
         )
-        return f"(select * from ({' union all '.join(selects)}) as parts{joins}) as staged"
+        rewritten = ", ".join(f"{sql} as {id_}" for id_, sql in self.rewrites.items())
+        every = f"* replace ({rewritten})" if rewritten else "*"
+        return f"(select {every} from ({' union all '.join(selects)}) as parts{joins}) as staged"
 
     def _projection(self, kinds: dict[str, Kind]) -> str:
         def cell(column: TextColumn) -> str:
-            text = as_text.convert(column.id, kinds[column.id], column.kind) if column.id in kinds else "null::varchar"
-            return f"coalesce({text}, {string(self.defaults[column.id])})" if column.id in self.defaults else text
+            return as_text.convert(column.id, kinds[column.id], column.kind) if column.id in kinds else "null::varchar"
 
         return ", ".join(f"{cell(column)} as {column.id}" for column in self.columns)

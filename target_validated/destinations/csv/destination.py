@@ -53,6 +53,10 @@ class CsvFiles:
         where = "the working directory" if self._folder.path == Path() else self._folder.path
         return f"No CSV file in {where} was written or changed."
 
+    def stored_kinds(self, target: Target, fields: list[str]) -> dict[str, Kind]:
+        entry = None if target.mode == "append" else self._our_entry(target, self._folder.ledger())
+        return {name: entry.columns[name] for name in fields if name in entry.columns} if entry else {}
+
     def fit(self, target: Target, rows: Rows) -> Fit:
         reason = 'could not be told from an escaped formula in the key; see "escape_formulas"'
         misfits = [
@@ -62,13 +66,13 @@ class CsvFiles:
         ]
         return Fit(misfits, rows.key(target.key))
 
-    def already_stored(self, target: Target, rows: Rows) -> list[int]:
+    def already_stored(self, target: Target, rows: Rows, as_spelled: bool = False) -> list[int]:
         self._lock(self.place(target), Path(self.place(target)).name)
         seqs: set[int] = set()
         for path, entry in self._files_of(target, rows):
             stored = merge.read_stored(rows.engine, path, entry)
             if set(target.key) <= stored.by_name.keys():
-                found = _has_key_in(rows, stored, target.key)
+                found = _has_key_in(rows, stored, target.key, as_spelled)
                 seqs.update(seq for (seq,) in rows.engine.rows(f"select seq from {rows.relation} where {found}"))
         return list(seqs)
 
@@ -220,9 +224,10 @@ def _only_spared(stored: Rows, spared: Rows, table: CheckedTable) -> Rows | None
     return kept if kept.count else None
 
 
-def _has_key_in(rows: Rows, others: Rows, key: list[str]) -> str:
+def _has_key_in(rows: Rows, others: Rows, key: list[str], as_spelled: bool = False) -> str:
     """SQL that is true for the rows whose key one of the others has."""
     kinds = {name: _common_kind(others, rows, name) for name in key}
+    kinds |= {name: Kind.TEXT for name, kind in kinds.items() if as_spelled and kind.is_numeric}
     return f"{_key_as(rows, kinds)} in (select {_key_as(others, kinds)} from {others.relation})"
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from target_validated.destinations.postgres import names
 from target_validated.destinations.postgres.stored import StoredColumn, StoredTable
 from validated import formats
+from validated.engines import postgres
 from validated.engines.postgres_connection import TIME_WITH_ZONE, TYPES
 from validated.engines.sql import count_where
 from validated.kinds import Kind
@@ -87,8 +88,7 @@ class Placement:
 
 
 def place(rows: Rows, stored: StoredTable) -> list[Placement]:
-    ours = {name for name, column in stored.columns.items() if column.ours}
-    chosen = names.columns_for(list(rows.by_name), stored.columns.keys() - ours, ours)
+    chosen = _column_names(list(rows.by_name), stored)
     binding = {column: _binding(column, chosen[column.name], stored) for column in rows.columns}
     questions = {column: question for column, old in binding.items() if (question := _widening_question(column, old))}
     answers = dict(zip(questions, rows.measure(list(map(count_where, questions.values()))), strict=True))
@@ -97,6 +97,16 @@ def place(rows: Rows, stored: StoredTable) -> list[Placement]:
         Placement(column, chosen[column.name], type_, stored.columns.get(chosen[column.name]))
         for column, type_ in types.items()
     ]
+
+
+def stored_kinds(fields: list[str], stored: StoredTable) -> dict[str, Kind]:
+    found = {field: stored.columns.get(name) for field, name in _column_names(fields, stored).items()}
+    return {field: postgres.KINDS.get(column.base_type, Kind.TEXT) for field, column in found.items() if column}
+
+
+def _column_names(fields: list[str], stored: StoredTable) -> dict[str, str]:
+    ours = {name for name, column in stored.columns.items() if column.ours}
+    return names.columns_for(fields, stored.columns.keys() - ours, ours)
 
 
 def _binding(column: TextColumn, name: str, stored: StoredTable) -> StoredColumn | None:

@@ -35,6 +35,7 @@ from validated.engines.postgres_connection import (
 )
 from validated.errors import DestinationFailure, UsageFailure
 from validated.expectations.table import Table
+from validated.kinds import Kind
 from validated.staging.rows import Rows
 
 MELTANO_SCHEMA = "melty"
@@ -83,6 +84,10 @@ class Postgres:
     def unchanged(self, places: list[str]) -> str:
         return f"The table {places[0]} is unchanged." if len(places) == 1 else "No table was changed."
 
+    def stored_kinds(self, target: Target, fields: list[str]) -> dict[str, Kind]:
+        with explaining(f"while {(name := self._name(target))} was looked up"):
+            return columns.stored_kinds(fields, inspect(self._connection, name))
+
     def fit(self, target: Target, rows: Rows) -> Fit:
         name = self._name(target)
         with explaining(f"while values were tried against {name}"):
@@ -93,12 +98,14 @@ class Postgres:
         key = [placement for placement in placements if placement.source.name in target.key and target.mode != "append"]
         return Fit(misfits + keys.would_merge(rows, key), list(map(keys.as_key, key)))
 
-    def already_stored(self, target: Target, rows: Rows) -> list[int]:
+    def already_stored(self, target: Target, rows: Rows, as_spelled: bool = False) -> list[int]:
         name = self._name(target)
         with explaining(f"while the keys of {name} were read"):
             stored = inspect(self._connection, name)
             key = [placement for placement in columns.place(rows, stored) if placement.source.name in target.key]
-            return keys.already_stored(self._connection, name, rows, key) if all(part.stored for part in key) else []
+            if not all(part.stored for part in key):
+                return []
+            return keys.already_stored(self._connection, name, rows, key, as_spelled)
 
     def stored_tables(self, target: Target, rows: Rows) -> Generator[Table]:
         name = self._name(target)

@@ -38,12 +38,17 @@ def would_merge(rows: Rows, key: list[Placement]) -> list[Misfit]:
     return []
 
 
-def already_stored(connection: Connection, table: TableName, rows: Rows, key: list[Placement]) -> list[int]:
+def already_stored(
+    connection: Connection, table: TableName, rows: Rows, key: list[Placement], as_spelled: bool
+) -> list[int]:
     ids = ", ".join(part.source.id for part in key)
     # A column that is about to be widened is compared as it will be.
-    same = " and ".join(
-        f"old.{identifier(part.name)}::{part.type} = {part.cast(f'new.{part.source.id}::{part.carrier}')}"
+    sides = [
+        (f"old.{identifier(part.name)}::{part.type}", part.cast(f"new.{part.source.id}::{part.carrier}"))
         for part in key
+    ]
+    same = " and ".join(
+        f"{old} = {new}" + (f" and {old}::text = {new}::text" if as_spelled else "") for old, new in sides
     )
     seqs = []
     for batch in rows.engine.batches(f"select seq::text, {', '.join(part.text for part in key)} from {rows.relation}"):
