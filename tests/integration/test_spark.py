@@ -57,6 +57,18 @@ def test_what_the_target_wrote_reads_back_exactly(csv, on_spark):
     assert read_back.through_a_pipeline(csv, **on_spark) == read_back.EXPECTED
 
 
+def test_columns_of_several_files_are_matched(tmp_path, on_spark):
+    (tmp_path / "w1.csv").write_text('id,zip,cost\n1,"2200",10\nTotal,,10\n')
+    (tmp_path / "w2.csv").write_bytes("Coût,ID\n20,2\n".encode("cp1252"))
+    (tmp_path / "t.sql").write_text("select * from weeks")
+    sources = {"weeks": {"path": "w*.csv", "encoding": "cp1252", "rename": {"Coût": "cost"}}}
+
+    run = pipeline(tmp_path, {"t": {"sql": "t.sql"}}, sources=sources, **on_spark)
+
+    assert run.exit_code == 0, run.stderr
+    assert read_parquet(tmp_path / "tables/t.parquet") == [(1, "2200", 10), (2, None, 20)]
+
+
 def test_example_gives_equal_output_on_a_cluster_of_two(tmp_path):
     outputs = []
     with mock_api("--items", 3000, "--dirty", 0.02) as url:

@@ -143,8 +143,10 @@ class _Reader:
         whole = [line for line in others if len(line) == width]
         if width == 1 or len(first) != width or 2 * len(whole) <= len(others):
             return False
-        # Text of several lines often has commas, but seldom tabs.
-        return delimiter == "\t" or len(row) != width or Likeness.of(first, whole).is_data
+        # Text of several lines may have commas too, but with a space after them.
+        is_prose = any(cell[:1] == " " for line in whole for cell in line[1:]) and not self._dialect.is_spaced
+        is_chance = delimiter != "\t" and (is_prose or len(whole) * (width - 1) < 2)
+        return not is_chance or Likeness.of(first, whole).is_data
 
     def _is_all_data(self, first_column: Sequence[str]) -> bool:
         """Whether none of the rows can be empty or a second header."""

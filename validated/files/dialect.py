@@ -15,12 +15,16 @@ class Dialect:
     delimiter: str
     quotechar: str = '"'  # empty: quotes are text
     escapechar: str = ""
-    is_spaced: bool = False  # whether spaces after a delimiter are only layout, as people type it
+    is_spaced: bool = False  # whether spaces after a delimiter or a quoted cell are only layout, as people type it
 
     def reader(self, lines: Iterable[str], strict: bool = True) -> Any:
         """A `csv.reader` of the lines."""
+        if self.escapechar:
+            lines = map(self._keep_lone_escapes, lines)
+        elif self.is_spaced and self.quotechar:
+            lines = map(self._drop_spaces_after_quotes, lines)
         return csv.reader(
-            map(self._keep_lone_escapes, lines) if self.escapechar else lines,
+            lines,
             delimiter=self.delimiter,
             quotechar=self.quotechar or None,
             quoting=csv.QUOTE_MINIMAL if self.quotechar else csv.QUOTE_NONE,
@@ -39,6 +43,13 @@ class Dialect:
         """Leave only the opening quote of each quoted part."""
         quote = re.escape(self.quotechar)
         return re.sub(f"({quote})[^{quote}]*{quote}", r"\1", text) if quote else text
+
+    def _drop_spaces_after_quotes(self, line: str) -> str:
+        """Let a closing quote touch its delimiter, as the csv module demands."""
+        if f"{self.quotechar} " not in line:
+            return line
+        quote, end = re.escape(self.quotechar), rf"[{re.escape(self.delimiter)}\r\n]|$"
+        return re.sub(f"((?:{quote}[^{quote}]*{quote})+)(?: +(?={end}))?", r"\1", line)
 
     def _keep_lone_escapes(self, line: str) -> str:
         r"""Double an escape that escapes nothing. The csv module would read C:\temp as C:temp."""

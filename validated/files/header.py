@@ -23,11 +23,10 @@ def find(name: str, rows: list[Row]) -> int:
             "Two tables need a file each.",
         ) from None
     if _is_data(rows[place:]):
-        line = rows[place].line
-        above = f"{line - 1}, the line above it," if place else "0"
+        line, above = rows[place].line, rows[place - 1].line if place else 0
         raise InputFailure(
             f"{name} seems to have no header: line {line:,} looks like a row of data.",
-            f'If it is data, set "header_line" to {above} and give the names in "columns". '
+            f'If it is data, set "header_line" to {above}, and give the names in "columns". '
             f'If it is the header, set "header_line" to {line}.',
         )
     return place
@@ -44,47 +43,58 @@ class _Doubt(Exception):
 
 
 def _is_data(rows: list[Row]) -> bool:
-    """Whether the first row looks like those below it or, if there are none, has a number."""
+    """Whether the first row looks like those below it or, if there are none, has a number or a date."""
     if len(rows) > 1:
         return likeness(rows).is_data
-    return any(shapes.is_number(cell) and not shapes.is_year(cell) for cell in rows[0].cells)
+    return any(
+        shapes.shape(cell) in (shapes.NUMBER, shapes.DATE) and not shapes.is_year(cell) for cell in rows[0].cells
+    )
 
 
 def _below_title(rows: list[Row]) -> int:
     """Pass over comments, sentences, and cells that stand alone in their row."""
     table = sample.below_comments(rows)
     widest = 1 if sample.is_one_column(rows) else max(row.span for row in table)
-    is_typed = 2 * sum(row.is_spaced for row in table[1:]) >= sum(row.span > 1 for row in table[1:]) > 0
+    spaced = [row for row in table if row.is_spaced and row.span == table[-1].span]
 
     def is_sentence(row: Row) -> bool:
-        return row.is_spaced and not is_typed
+        """Whether it has spaces after its delimiters, and no other row of the table has."""
+        return row.is_spaced and (row.span != table[-1].span or spaced in ([], [row]))
 
     titles = list(takewhile(lambda row: (len(row.filled) == 1 and row.span < widest) or is_sentence(row), table[:-1]))
     if not (place := len(rows) - len(table) + len(titles)):
         return 0
     above, first = rows[place - 1], rows[place]
     is_names, is_data = likeness(rows[place:]).is_names, _is_data(rows[place:])
-    if is_names or above.span < first.span:
-        if titles and not is_data and _may_start_a_column(titles, first, is_names):
+    if (is_names and (above.is_comment or first.is_set_apart or not _is_words(above))) or above.span < first.span:
+        if titles and not is_data and _may_start_a_column(titles, rows[place:], is_names):
             raise _Doubt(titles[0], first)
         return place
     # The last line of the title is as wide as the table, and no names stand out below it.
-    is_remark = above.is_comment and " " in above.cells[0].strip()
+    is_remark = above.is_comment and " " in above.text.strip()
     if is_remark and (is_sentence(above) or above.span == 1 or (first.is_set_apart and not is_data)):
         return place
-    if is_data or not (is_remark or first.is_set_apart):
+    if is_data or not (is_names or is_remark or first.is_set_apart):
         return place - 1
     raise _Doubt(above, first)
 
 
-def _may_start_a_column(titles: list[Row], first: Row, is_names: bool) -> bool:
+def _may_start_a_column(titles: list[Row], table: list[Row], is_names: bool) -> bool:
     """Whether the title may be a header and its first rows, with fewer cells than the later ones."""
-    if any(row.is_set_apart for row in [*titles[1:], first]) or len(titles[0].cells) > 2:
+    first, is_words = table[0], all(map(_is_words, titles))
+    if len(titles[0].cells) > 2:  # a spreadsheet padded it
         return False
-    is_words = all(" " not in row.text.strip() for row in titles)
-    if is_words and len(titles) > 1:
-        return True
-    return not is_names and (first.is_spaced or (is_words and first.span == 2))
+    if any(row.is_set_apart for row in [*titles[1:], first]):
+        return not is_names and len(titles) > len(table)
+    if is_names:
+        return is_words and len(titles) > 1
+    may_be_lists = first.dialect.delimiter != "," and len(titles[0].cells) == 1
+    return first.is_spaced or (is_words and len(titles) > 1) or (first.span == 2 and (is_words or may_be_lists))
+
+
+def _is_words(row: Row) -> bool:
+    """Whether each cell is one word, as names tend to be and titles do not."""
+    return all(" " not in cell and shapes.shape(cell) not in (shapes.NUMBER, shapes.DATE) for cell in row.filled)
 
 
 def _below_preamble(rows: list[Row], start: int) -> int:
@@ -92,15 +102,16 @@ def _below_preamble(rows: list[Row], start: int) -> int:
     first, usual_span = rows[start], median_low(row.span for row in rows[start:])
     widest = first.span
     for place, row in enumerate(rows[start + 1 :], start + 1):
-        is_next, is_wider = place == start + 1, row.span > widest and row.span >= usual_span
+        is_next = place == start + 1 or (not row.is_spaced and all(above.is_spaced for above in rows[start:place]))
+        is_wider = row.span > widest and row.span >= usual_span
         widest = max(widest, row.span)
         is_heading = len(row.filled) < min(2, widest) and not is_next  # of a section, or a footnote
         if not (is_next or is_wider or row.is_set_apart) or is_heading or row.filled == first.filled:
             continue
         below = list(takewhile(lambda row: not row.is_set_apart, rows[place + 1 :]))
         found = likeness([row, *below])
-        if found.is_names and (is_wider or _convinces(row, found, len(below))):
-            is_too_wide = is_next and first.span > len(row.cells)  # a title with commas in it
+        if found.is_names and (is_wider or _is_data([first]) or _convinces(row, found, len(below))):
+            is_too_wide = place == start + 1 and first.span > len(row.cells)  # a title with commas in it
             if is_too_wide or (row.is_set_apart and len(row.filled) == row.span and _is_preamble(rows[start:place])):
                 return place
             raise _Doubt(first, row)
@@ -119,8 +130,8 @@ def _convinces(row: Row, found: Likeness, rows_below: int) -> bool:
 def _is_preamble(rows: list[Row]) -> bool:
     """Whether the rows are labels with their values, as in "Account,123". A table's values would be of one kind."""
     pairs = [row.filled for row in rows if len(row.filled) > 1]
-    if not pairs:
-        return " " in rows[0].filled[0]
+    if len(rows) == 1 or not pairs:
+        return len(rows[0].filled) <= 2 and (not _is_words(rows[0]) or rows[0].filled[0].endswith(":"))
     if any(len(pair) > 2 or shapes.shape(pair[0]) != shapes.WORD for pair in pairs):
         return False
     if len(pairs) == 1 or all(label.endswith(":") for label, _ in pairs):

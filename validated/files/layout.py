@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
+from statistics import median_low
 
 from validated import limits, wording
 from validated.errors import InputFailure
@@ -62,9 +63,9 @@ def find(name: str, head: list[str], options: FileOptions) -> Layout:
 
 
 def _names(top: Row, body: list[Row]) -> list[str]:
-    """The header's cells. An empty one at its end is a column only if half of the rows fill it."""
-    spans = sorted(row.span for row in body if len(row.cells) == len(top.cells))
-    return top.cells[: max(top.span, spans[len(spans) // 2] if spans else 0)]
+    """The header's cells. An empty one at its end is a column only if most of the rows fill it."""
+    spans = [row.span for row in body if len(row.cells) == len(top.cells)]
+    return top.cells[: max(top.span, median_low(spans or [0]))]
 
 
 def _check_width(name: str, names: list[str], rows: list[Row], body: list[Row], options: FileOptions) -> None:

@@ -97,8 +97,14 @@ def usual(widths: Iterable[int]) -> int:
 def is_one_column(rows: list[Row]) -> bool:
     """Whether rows of several cells are strays, and not a table below a title."""
     rows = below_comments(rows)
-    rest = list(dropwhile(lambda row: row.span == 1, rows))
-    if len(rest) == len(rows) or (rest and rest[0].is_set_apart):
+    rows = rows[1:] if rows[0].is_spaced and rows[1:] else rows  # a title may have a comma
+    is_padded = len(rows[0].cells) > 1
+
+    def is_narrow(row: Row) -> bool:
+        return (row.span if is_padded else len(row.cells)) == 1
+
+    rest = list(dropwhile(is_narrow, rows))
+    if len(rest) == len(rows):
         return False
-    wide = sum(row.span > 1 for row in rest)
-    return wide < 2 or 2 * wide <= len(rest)
+    wide = sum(not is_narrow(row) for row in rest)
+    return 2 * wide <= len(rest) or (wide == 1 and not rest[0].is_set_apart)

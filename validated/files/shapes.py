@@ -16,6 +16,7 @@ _SHAPES = {
     DATE: rf"(?:\d+[-/.]\d+[-/.]\d+|\d+[- ]{_MONTH}[- ,]+\d+|{_MONTH} \d+,? \d+|\d+:\d\d)(?:[ T:].*)?",
     NUMBER: r"[-+(]?[$£€¥]? ?-?[.,]?[0-9][0-9.,'\s]*(?:e[-+]?[0-9]+)?[-%$£€)]?",
     "boolean": "true|false",
+    "answer": "yes|no|y|n",
     "address": r"[^@\s]+@[^@\s]+\.\w+|https?://\S+",
     "uuid": r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}",
 }
@@ -40,16 +41,19 @@ class Likeness:
     """For each column that says anything: whether a row's cell is like the cells below it."""
 
     alike: list[bool]
+    starts_with_name: bool  # in the first such column, as in the header id,38,40
 
     @classmethod
     def of(cls, row: Sequence[str], below: Sequence[Sequence[str]]) -> "Likeness":
         columns = zip_longest(*below[:ROWS_COMPARED], fillvalue="")
-        return cls([alike for alike in map(_is_alike, row, columns) if alike is not None])
+        found = [
+            (top, alike) for top, alike in zip(row, map(_is_alike, row, columns), strict=False) if alike is not None
+        ]
+        return cls([alike for _, alike in found], any(not (alike or re.search(r"\d", top)) for top, alike in found[:1]))
 
     @property
     def is_data(self) -> bool:
-        """The first such column counts most, for a header like id,10,20,30."""
-        return bool(self.alike) and self.alike[0] and 2 * sum(self.alike) >= len(self.alike)
+        return not self.starts_with_name and 2 * sum(self.alike) >= len(self.alike) > 0
 
     @property
     def is_names(self) -> bool:

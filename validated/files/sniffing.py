@@ -29,7 +29,7 @@ def first_rows(name: str, lines: list[str], first_line: int, options: FileOption
         rows = parsed(delimiter)
     else:
         tries = [parsed(one) for one in DELIMITERS if one == "," or any(one in line for line in lines)]
-        if options.header_line:
+        if options.header_line and not options.columns:
             tries = [rows for rows in tries if rows and len(rows[0].cells) > 1]
         tables = [rows for rows in tries if _is_table(rows)]
         rows = max(tables, key=_fit, default=[]) or parsed(",")
@@ -41,15 +41,14 @@ def first_rows(name: str, lines: list[str], first_line: int, options: FileOption
 
 
 def with_spacing(table: list[Row]) -> Dialect:
-    """Spaces after delimiters are layout if the first row has some, or if they stand before a quote."""
+    """Spaces are layout if they follow a delimiter of the first row, or stand beside a quoted cell."""
     dialect = table[0].dialect
-    spaces = f"{re.escape(dialect.delimiter)} +"
-    before_quote = dialect.quotechar and any(
-        re.search(spaces + re.escape(dialect.quotechar), row.bare) for row in table
+    delimiter, quote = re.escape(dialect.delimiter), re.escape(dialect.quotechar)
+    beside = re.compile(rf"{delimiter} +{quote}|(?:^|{delimiter}){quote}+ +(?:{delimiter}|\r?$)")
+    is_spaced = f"{dialect.delimiter} " in table[0].bare or (
+        bool(quote) and any(beside.search(dialect.without_quoted(row.text)) for row in table)
     )
-    return replace(
-        dialect, is_spaced=dialect.delimiter != " " and bool(before_quote or re.search(spaces, table[0].bare))
-    )
+    return replace(dialect, is_spaced=is_spaced and dialect.delimiter != " ")
 
 
 def _is_table(rows: list[Row]) -> bool:

@@ -9,6 +9,7 @@ from validated.files.batch import Batch
 
 _TOTAL = r"totals?|totaal|totale|totalt|sum|summe|summa|suma|gesamt(?:summe|ergebnis)?|razem|celkem|итого|всего"
 _LABEL = re.compile(rf"(?i)\b(?:{_TOTAL})\b")
+_BARE_LABEL = re.compile(rf"(?i)\W*(?:grand )?(?:{_TOTAL})\W*")
 _FLOAT_ERROR = Decimal("1e-12")
 
 
@@ -22,13 +23,17 @@ def adds_up(row: Sequence[str], line: int, batches: Iterable[Batch]) -> bool:
     """Whether each number in the row is the sum of its column above that line, under either decimal mark."""
     places = [place for place, cell in enumerate(row) if shapes.is_number(cell)]
     sums = {(place, mark): Decimal(0) for place in places for mark in ".,"}
+    rows_above = -1
     for batch in batches:
+        rows_above += len(batch.lines)
         columns = list((batch.without_last() if line in batch.lines[-1:] else batch).cells.values())
         for place, mark in sums:
             sums[place, mark] += sum(
                 _number(cell, mark) for column in columns[place : place + 1] for cell in column if cell
             )
-    return any(sums.values()) and any(
+    # One row above "Total Oil" may have the same numbers by chance.
+    is_no_chance = any(sums.values()) and (rows_above > 1 or any(map(_BARE_LABEL.fullmatch, row)))
+    return is_no_chance and any(
         all(_is_rounded(sums[place, mark], _number(row[place], mark)) for place in places) for mark in ".,"
     )
 
