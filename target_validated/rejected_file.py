@@ -67,6 +67,7 @@ class RejectedFile:
                 yield exact_json.dumps(self._with_run_id(_fields(schema_line, "SCHEMA"))) + b"\n"
             unsound = faults[0].rule == "json"
             fields = {"type": "RECORD", "stream": stream, "raw": _raw(text)} if unsound else _fields(text, "RECORD")
+            fields |= {"seq": seq} if seq != line else {}  # the records of a BATCH share a line
             source = _source(fields)
             yield (message := _message(fields, line, faults, source))
             if public := self._public[stream]:

@@ -1,7 +1,7 @@
 """--replay: a corrected rejected.singer. It adds what is missing, and touches nothing else unless told to."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from hashlib import sha256
@@ -18,6 +18,7 @@ from validated.result import RunResult
 from validated.staging.rows import Rows
 
 KEYS_NAMED = 5
+UNKNOWN_ORIGIN = "a file"
 
 
 class _Line(msgspec.Struct):
@@ -25,6 +26,7 @@ class _Line(msgspec.Struct):
     record: Raw = msgspec.field(default_factory=Raw)
     raw: str | None = None
     line: int | None = None
+    seq: int | None = None  # where the records of a BATCH share their line
     first_line: int | None = None  # in the run that first rejected it
     run_id: str | None = None
 
@@ -37,7 +39,8 @@ class Replay:
     overwrite: bool
     show_values: bool
     states: dict[str, bytes] = field(default_factory=dict)  # to store with the rows
-    _origin: str = "a file"
+    _origin: str = UNKNOWN_ORIGIN
+    _copies_of_line: Counter[int | None] = field(default_factory=Counter)
 
     def target(self, usual: Target) -> Target:
         """With no key to match, a merge adds to the table or the file."""
@@ -85,7 +88,10 @@ class Replay:
                 return b"\n"
             if message.raw is not None and not len(message.record):
                 line = " ".join(message.raw.split("\n")).encode() + b"\n"
-            if first_line := message.first_line or message.line:  # it goes along, should the record be rejected again
+            if (
+                first_line := message.first_line or message.seq or message.line
+            ):  # it goes along, should the record be rejected again
+                self._copies_of_line[first_line] += 1
                 return line.rstrip().removesuffix(b"}") + b',"first_line":%d}\n' % first_line
         return line
 
@@ -94,17 +100,24 @@ class Replay:
         state_id = f"replay of {self._origin} into {place}"
         earlier = msgspec.json.decode(destination.stored_state(state_id) or b"[]", type=set[str])
         seqs = [seq for (seq,) in rows.engine.rows(f"select seq from {rows.relation} order by seq")]
+        prints = list(self._fingerprints(text for _, text in journal.read(seqs)))
+        self.states[state_id] = msgspec.json.encode(sorted(earlier.union(*prints)))
+        return [seq for seq, own in zip(seqs, prints, strict=True) if not earlier.isdisjoint(own)]
+
+    def _fingerprints(self, lines: Iterable[bytes]) -> Iterator[list[str]]:
+        """For each record, that of its content. If it is the only one from its line, also that of the line."""
         copies: Counter[bytes] = Counter()
-        prints = []
-        for _, text in journal.read(seqs):
+        for text in lines:
+            first_line = None
             with suppress(ValueError):
                 message = _decode(text)
-                text = b"%a %b" % (message.first_line, msgspec.json.format(bytes(message.record), indent=-1))
+                first_line = message.first_line
+                text = b"%a %b" % (first_line, msgspec.json.format(bytes(message.record), indent=-1))
             digest = sha256(text).digest()
             copies[digest] += 1
-            prints.append(f"{digest.hex()[:20]}-{copies[digest]}")
-        self.states[state_id] = msgspec.json.encode(sorted(earlier.union(prints)))
-        return [seq for seq, fingerprint in zip(seqs, prints, strict=True) if fingerprint in earlier]
+            is_alone = self._origin != UNKNOWN_ORIGIN and self._copies_of_line[first_line] == 1
+            of_line = [f"line {first_line}"] if is_alone else []
+            yield [f"{digest.hex()[:20]}-{copies[digest]}", *of_line]
 
     def _some_keys(self, target: Target, rows: Rows, stored: list[int]) -> str:
         if not self.show_values:

@@ -88,6 +88,16 @@ def test_overwrite_does_not_append_what_an_earlier_replay_loaded(target):
     assert target.ids() == [1, 2, 3]
 
 
+def test_record_that_is_changed_after_its_replay_is_not_loaded_twice(target):
+    first = target.load(RECORDS, key=[], **LENIENT)
+
+    for quantity in (": ", ": 1"):
+        corrected(target, first, (": -", quantity))
+        run = replay(target)
+
+    assert target.ids() == [1, 2, 3] and "Skipped 2 records that an earlier replay loaded" in run.stderr
+
+
 def test_insert_ignore_keeps_the_first_correction_of_a_key(target):
     stream = {"mode": "insert_ignore"}
     corrected(target, target.load([RECORDS[1], RECORDS[2] | {"id": 2}], stream=stream, **LENIENT), (": -", ": "))
