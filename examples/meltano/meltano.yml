@@ -1,4 +1,5 @@
 # With singer-validated on PATH and `mock-api` running: meltano run tap-diaper target-validated
+# For "replace" with a tap on Meltano's SDK: target-validated --config FILE -- meltano invoke TAP
 version: 1
 default_environment: dev
 send_anonymous_usage_stats: false
