@@ -64,6 +64,7 @@ READ = {
     "title above a blank column": ("Our parts\nid,note\n1,\n2,\n", "id|note / 1| / 2|"),
     "label with a date": ("Exported,2031-01-05\n\nid,part\n1,bolt\n2,nut\n", PARTS),
     "firm named Total": ("firm,n\nAcme,5\nTotal Oil,5\n", "firm|n / Acme|5 / Total Oil|5"),
+    "spaces and a blank last cell": ("id, part\n1, bolt\n2, \n", "id|part / 1|bolt / 2|"),
     "space that is text": ("id,part\n1, bolt\n", "id|part / 1| bolt"),
     "commas in names and numbers": ("kg, net;m, long\n1,5;2,5\n", "kg, net|m, long / 1,5|2,5"),
     "lists in cells": ("a,b\n1;2;3,4;5;6\n", "a|b / 1;2;3|4;5;6"),

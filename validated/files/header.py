@@ -55,11 +55,12 @@ def _below_title(rows: list[Row]) -> int:
     """Pass over comments, sentences, and cells that stand alone in their row."""
     table = sample.below_comments(rows)
     widest = 1 if sample.is_one_column(rows) else max(row.span for row in table)
-    spaced = [row for row in table if row.is_spaced and row.span == table[-1].span]
+    width = sample.usual(len(row.cells) for row in table)
+    is_typed = sum(row.is_spaced for row in table if len(row.cells) == width) > 1
 
     def is_sentence(row: Row) -> bool:
-        """Whether it has spaces after its delimiters, and no other row of the table has."""
-        return row.is_spaced and (row.span != table[-1].span or spaced in ([], [row]))
+        """Whether it has spaces after its delimiters, and the table's rows do not."""
+        return row.is_spaced and not (is_typed and (row.is_comment or len(row.cells) == width))
 
     titles = list(takewhile(lambda row: (len(row.filled) == 1 and row.span < widest) or is_sentence(row), table[:-1]))
     if not (place := len(rows) - len(table) + len(titles)):
