@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from decimal import Decimal
 
 from validated.files import shapes
@@ -10,6 +11,7 @@ from validated.files.batch import Batch
 _TOTAL = r"totals?|totaal|totale|totalt|sum|summe|summa|suma|gesamt(?:summe|ergebnis)?|razem|celkem|итого|всего"
 _LABEL = re.compile(rf"(?i)\b(?:{_TOTAL})\b")
 _BARE_LABEL = re.compile(rf"(?i)\W*(?:grand )?(?:{_TOTAL})\W*")
+_BEYOND_PLAIN = re.compile(r"[^-0-9.\n]")
 _FLOAT_ERROR = Decimal("1e-12")
 
 
@@ -28,9 +30,7 @@ def adds_up(row: Sequence[str], line: int, batches: Iterable[Batch]) -> bool:
         rows_above += len(batch.lines)
         columns = list((batch.without_last() if line in batch.lines[-1:] else batch).cells.values())
         for place, mark in sums:
-            sums[place, mark] += sum(
-                _number(cell, mark) for column in columns[place : place + 1] for cell in column if cell
-            )
+            sums[place, mark] += _sum(list(filter(None, columns[place])), mark) if place < len(columns) else 0
     # One row above "Total Oil" may have the same numbers by chance.
     is_no_chance = any(sums.values()) and (rows_above > 1 or any(map(_BARE_LABEL.fullmatch, row)))
     return is_no_chance and any(
@@ -41,6 +41,15 @@ def adds_up(row: Sequence[str], line: int, batches: Iterable[Batch]) -> bool:
 def _is_rounded(exact: Decimal, shown: Decimal) -> bool:
     half_a_step = Decimal("0.5").scaleb(int(shown.as_tuple().exponent))
     return abs(exact - shown) <= max(half_a_step, abs(shown) * _FLOAT_ERROR)
+
+
+def _sum(cells: list[str], mark: str) -> Decimal:
+    """Add up cells. Those of nothing but digits and one of the marks need no closer look."""
+    text = "\n".join(cells).replace("," if mark == "." else ".", "").replace(mark, ".")
+    if not _BEYOND_PLAIN.search(text):
+        with suppress(ArithmeticError):
+            return sum(map(Decimal, text.split()), Decimal(0))
+    return sum((_number(cell, mark) for cell in cells), Decimal(0))
 
 
 def _number(cell: str, mark: str) -> Decimal:
