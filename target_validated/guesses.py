@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from target_validated.cleaning.names import renamed_from
 from target_validated.destinations.protocol import Destination, Misfit, Target
 from validated.engines.sql import count_where
+from validated.errors import InputFailure
 from validated.files.guess import Guess
 from validated.kinds import Kind
 from validated.staging.rows import Rows
@@ -57,6 +58,16 @@ def of_inputs(stored: Mapping[str, Kind], outputs: Mapping[str, str], guess: Gue
 def of_calculated(stored: Mapping[str, Kind], outputs: Mapping[str, str], inputs: list[str]) -> dict[str, Kind]:
     """The stored kinds of the outputs that `select` calculates. Their types follow from the guessed ones."""
     return {name: stored[name] for name, sql in outputs.items() if name in stored and not renamed_from(sql, inputs)}
+
+
+def refuse_merged_keys(rows: Rows, target: Target, key_sources: Mapping[str, str], guess: Guess) -> None:
+    """Stop at a repeated key that may have been two in the file, such as 1000 and "1,000"."""
+    merging = [source for source in key_sources.values() if source in guess.merging]
+    if merging and target.mode != "append" and rows.engine.may_repeat(rows.relation, ", ".join(rows.key(target.key))):
+        raise InputFailure(
+            f'The key of "{target.stream}" repeats, and its column "{merging[0]}" spells one value in several ways.',
+            'If those are different keys, set "key_properties" for tap-file too. If not, declare its type in "schema".',
+        )
 
 
 def with_keys_apart(

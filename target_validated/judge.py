@@ -75,6 +75,7 @@ class Judge:
         cleaned = clean(rows, target.stream, chosen, self.rejects, self.settings.show_values and not chosen.select)
         rows = cleaned.rows.without(_seqs(cleaned.faults))
         rows = self._in_stored_types(stream, rows, guesses.of_calculated(stored, chosen.outputs, inputs))
+        guesses.refuse_merged_keys(rows, target, stream.key_sources, guess)
         rows, misfits = guesses.with_keys_apart(rows, target, stored, self.destination)
         fit = self.destination.fit(target, rows)
         key = [rows.by_name[name] for name in target.key if chosen.cleans]  # any other key was checked on arrival

@@ -87,6 +87,13 @@ def test_key_that_is_the_number_of_a_stored_one_is_rejected(target):
     assert run.counts == {"loaded": 1, "rejected": 4} and "spelled differently" in run.stderr
 
 
+@pytest.mark.parametrize(("other", "exit_code"), [('"1,000"', 3), ('"2,000"', 0), ("1000", 0)])
+def test_keys_that_the_tap_made_one_stop_the_run(csv, other, exit_code):
+    sent = command(csv.folder, "tap-file", stdin=f'id,title\n1000,a\n{other},b\n"3,000",c\n'.encode())
+
+    assert csv.feed(sent.stdout.encode(), streams={"stdin": UPSERT}).exit_code == exit_code
+
+
 def test_banned_code_is_found_in_a_column_that_looks_like_numbers(csv):
     load(
         csv,

@@ -21,6 +21,7 @@ class Guess(msgspec.Struct, frozen=True, omit_defaults=True):
     delimiters: list[str] = []  # none for JSON Lines
     date_order: str | None = None
     decimal_mark: Literal[".", ","] | None = None
+    merging: list[str] = []  # the columns in which cells that are spelled differently became one value
 
     @classmethod
     def in_schema(cls, schema: Any) -> "Guess":

@@ -71,8 +71,10 @@ class TypedFiles:
         return {"type": "object", "properties": {column.name: schema_of(column.kind) for column in self.columns}}
 
     def guess(self, options: FileOptions) -> Guess:
-        names = [column.name for column in self.columns if column.name not in self.declared]
-        return Guess(names, sorted(self.cells.survey.delimiters), options.date_order, options.decimal_mark)
+        guessed = [column for column in self.columns if column.name not in self.declared]
+        names, delimiters = [column.name for column in guessed], sorted(self.cells.survey.delimiters)
+        merging = [column.name for column in guessed if self._merges_spellings(column)]
+        return Guess(names, delimiters, options.date_order, options.decimal_mark, merging)
 
     def table(self, relation: str) -> Table:
         """`relation` holds some of the cells' rows."""
@@ -90,6 +92,15 @@ class TypedFiles:
         if any(column.text not in self.cells.ids.values() for column in self.columns):
             typed = engine.remember(typed)
         return text_table.build(engine, typed, columns)
+
+    def _merges_spellings(self, column: TypedColumn) -> bool:
+        if column.cell in (None, column.text):
+            return False
+        id_ = self.cells.ids[column.name]
+        spellings = f"(select distinct trim({id_}) as {id_} from {self.cells.relation})"
+        return self.cells.engine.may_repeat(
+            f"(from (select {column.text} as v from {spellings}) where v is not null)", "v"
+        )
 
 
 def _could_be(kind: Kind, is_declared: bool, text: str) -> bool:
