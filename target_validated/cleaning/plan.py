@@ -110,11 +110,19 @@ class Plan:
         return column.kind is Kind.TEXT and not self.rows.measure([f"count({column.id})"])[0]
 
     def _source(self, expression: Expression, name: str) -> TextColumn | Step:
-        """A name is an input column's before it is an output's."""
+        """The input column or the earlier output that a name stands for."""
         known: list[Mapping[str, TextColumn | Step]] = [self.rows.by_name, self._kept, self._named]
         for sources in known:
-            if found := matching(name, list(sources)):
-                return sources[found]
+            if not (found := matching(name, list(sources))):
+                continue
+            rivals = [output for output in self._named if output.casefold() == name.casefold()]
+            if rivals and sources is self.rows.by_name:
+                raise expression.wrong(
+                    f'"{name}" is ambiguous: it may be the input column "{found}" or the output "{rivals[0]}"',
+                    f'Write the expression for "{rivals[0]}" in place of the name, or give that output another name.'
+                    f" For the input, select it under another name and use that.",
+                )
+            return sources[found]
         raise expression.wrong(f'there is no column "{name}"', did_you_mean(name, [*self.rows.by_name, *self._named]))
 
     def _operand(self, expression: Expression, source: TextColumn | Step) -> Operand:
