@@ -24,7 +24,6 @@ SPELLINGS = {
     Kind.DATE_TIME: formats.DATE_TIME,
     Kind.TIME: formats.TIME,
 }
-_QUOTED_FRACTION = re.compile(r"' *[-+]?[0-9]*\.([0-9]+) *'")  # SQL rounds it to the scale of what it meets
 _FINER_THAN_A_DOUBLE = re.compile(r"BIGINT|HUGEINT|DECIMAL\((1[6-9]|[23][0-9]),")
 
 
@@ -45,8 +44,7 @@ class Calculation:
         self.expression, self.id = expression, id_
         self._engine, self._operands, self._scope = engine, operands, scope
         computed = dict.fromkeys(operands[name] for name, as_text in expression.uses() if not as_text)
-        least_scale = max(map(len, _QUOTED_FRACTION.findall(expression.written)), default=0)
-        self.numbers = Numbers(engine, [one for one in computed if one.is_loose_number], id_, least_scale)
+        self.numbers = Numbers(engine, [one for one in computed if one.is_loose_number], id_)
         try:
             usual = first_that_suits({one: one.spellings for one in operands.values()}, self._checked)
         except QueryError as error:

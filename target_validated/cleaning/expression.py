@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any
 
 from validated import wording
-from validated.engines import duckdb_syntax
+from validated.engines import duckdb_exact, duckdb_syntax
 from validated.engines.duckdb import DuckDB
 from validated.engines.duckdb_syntax import Node
 from validated.engines.engine import QueryError
@@ -26,25 +26,29 @@ class Expression:
         self.written = written
         self._engine = engine
         self._stream = stream
+        self._operands: dict[tuple[str, bool], str] = {}  # our own name for each use of a column
         (self._select,) = self._statements("null")
         self._parse = cache(self._parsed)
-        self._tree = self._parse(written)
+        tree = self._over_operands(self._parse(written))
+        self._query = f"select {self._spelled(tree)} as value from operands"
 
     def uses(self) -> list[tuple[str, bool]]:
         """Each column that it names, and whether as text."""
-        found: dict[tuple[str, bool], str] = {}
-        self._bound(self._tree, lambda name, as_text: found.setdefault((name, as_text), "null"))
-        return list(found)
+        return list(self._operands)
 
     def sql(self, bind: Binder, scope: str) -> str:
-        """`scope` is a relation with the columns that `bind` refers to."""
-        query = f"select {self._spelled(self._bound(self._tree, bind))} from {scope}"
-        (exact,) = duckdb_syntax.parse(self._engine, self._engine.runnable(query, {}))
-        return self._spelled(exact["select_list"][0])
+        """SQL that works it out exactly. `scope` is a relation with the columns that `bind` refers to."""
+        operands = {name: bind(*use) for use, name in self._operands.items()}
+        listed = ", ".join(f"{sql} as {name}" for name, sql in operands.items()) or "null"
+        tables = {"operands": self._engine.describe(f"select {listed} from {scope}")}
+        (value,) = duckdb_exact.exact(self._engine, self._query, tables, self._engine.rows).tree["select_list"]
+        return self._spelled(duckdb_syntax.filled(value, {name: self._parse(sql) for name, sql in operands.items()}))
 
     def wrong(self, reason: str, advice: str = "") -> UsageFailure:
         label = '"where"' if self.output is None else f'the expression for "{self.output}"'
         reason = reason.removeprefix("Binder Error: ").replace("WHERE clause", "it").rstrip(".")
+        for (column, _), operand in self._operands.items():
+            reason = re.sub(rf"\b{operand}\b", column.replace("\\", r"\\"), reason)
         if "volatile" in reason:
             reason = "it must give the same answer on every run, which functions like uuid() and error() do not"
         return UsageFailure(
@@ -54,22 +58,24 @@ class Expression:
     def __str__(self) -> str:
         return wording.shorten(" ".join(self.written.split()))
 
-    def _bound(self, node: Any, bind: Binder, as_text: bool = False, lambdas: tuple[str, ...] = ()) -> Any:
-        """A copy of the tree, with our SQL for each name."""
+    def _over_operands(self, node: Any, as_text: bool = False, lambdas: tuple[str, ...] = ()) -> Any:
+        """A copy of the tree, with our own name for each column."""
         if isinstance(node, list):
-            return [self._bound(child, bind, as_text, lambdas) for child in node]
+            return [self._over_operands(child, as_text, lambdas) for child in node]
         if not isinstance(node, dict):
             return node
         if node.get("class") == "COLUMN_REF":
             name, *fields = node["column_names"]
             if name.lower() in _NILADIC:
                 return node
-            # The space keeps a lambda's argument apart from our own columns.
-            sql = identifier(f"{name} ") if name.lower() in lambdas else f"({bind(name, as_text)})"
+            if name.lower() in lambdas:  # the space keeps a lambda's argument apart from our own columns
+                sql = identifier(f"{name} ")
+            else:
+                sql = f"({self._operands.setdefault((name, as_text), f'operand{len(self._operands)}')})"
             return self._parse(".".join([sql, *map(identifier, fields)])) | {"alias": node["alias"]}
         if "class" in node:
             as_text, lambdas = _takes_text(node), lambdas + _arguments(node)
-        return {key: self._bound(child, bind, as_text, lambdas) for key, child in node.items()}
+        return {key: self._over_operands(child, as_text, lambdas) for key, child in node.items()}
 
     def _parsed(self, sql: str) -> Node:
         select, *more = self._statements(sql)
@@ -85,8 +91,7 @@ class Expression:
             raise self.wrong(str(error), 'Write SQL, with double quotes around names like "Unit Cost".') from None
 
     def _spelled(self, node: Node) -> str:
-        query = duckdb_syntax.spell(self._engine, self._select | {"select_list": [node | {"alias": ""}]})
-        return f"({query.removeprefix('SELECT ')})"
+        return f"({duckdb_syntax.spell_expression(self._engine, node)})"
 
 
 def _takes_text(node: Node) -> bool:
@@ -96,6 +101,7 @@ def _takes_text(node: Node) -> bool:
 
 
 def _arguments(node: Node) -> tuple[str, ...]:
+    """The names of a lambda's arguments."""
     if node.get("syntax_type") != "LAMBDA_KEYWORD":
         return ()
     named = [one["expression"] for one in node["lhs"].get("arguments", [])] or [node["lhs"]]

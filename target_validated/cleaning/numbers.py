@@ -27,10 +27,9 @@ class Typing:
 
 
 class Numbers:
-    def __init__(self, engine: DuckDB, fields: list[Field], prefix: str, least_scale: int) -> None:
+    def __init__(self, engine: DuckDB, fields: list[Field], prefix: str) -> None:
         self._engine = engine
         self._fields = fields
-        self._least_scale = least_scale
         self._scales = [f"{prefix}_scale{place}" for place in range(len(fields))]
         self._is_huge = f"{prefix}_is_huge"
 
@@ -40,7 +39,7 @@ class Numbers:
         scales, huge = [], []
         for field, name in zip(self._fields, self._scales, strict=True):
             whole, places = sql_types.digits(self._engine, field.text)
-            scale = f"greatest({places}, {self._least_scale})"
+            scale = f"greatest({places}, 0)"
             scales.append(f"if(greatest({whole}, 0) + {scale} > {MOST_DIGITS}, {DOUBLE}, {scale}) as {name}")
             huge.append(f"{whole} > {USUAL_DIGITS}")
         return scales and [*scales, f"coalesce({any_of(huge)}, false) as {self._is_huge}"]

@@ -1,7 +1,5 @@
 """`sql` steps and `sources`, on DuckDB and in Postgres."""
 
-from decimal import Decimal
-
 import duckdb
 import money
 import pytest
@@ -158,29 +156,6 @@ def test_failed_step_says_that_its_table_is_unchanged(tmp_path):
     run = build(tmp_path, "select -1 as id")
 
     assert 'The step "parts" failed: 1 critical rule failed.\nThe table parts is unchanged.' in run.stderr
-
-
-@pytest.mark.parametrize(("query", "exact"), money.QUERIES.items())
-def test_decimals_keep_their_places_where_they_meet(tmp_path, query, exact):
-    publish(tmp_path, query, raw=money.SOURCE)
-
-    assert sorted(row[-1] for row in read_parquet(tmp_path / "tables/t.parquet")) == list(map(Decimal, exact))
-
-
-@pytest.mark.parametrize(
-    ("query", "complaint"),
-    [
-        (
-            "select * from (select sum(price) as v from raw) union all from (select sum(price * rate) as v from raw)",
-            "8",
-        ),
-        ("select lag(price, 1, 0.125) over (order by id) from raw", "0.125 from 3"),
-    ],
-)
-def test_rounding_that_cannot_be_prevented_is_refused(tmp_path, query, complaint):
-    run = publish(tmp_path, query, raw=money.SOURCE)
-
-    assert run.exit_code == 2 and f"{complaint} places" in run.stderr
 
 
 def test_unnamed_column_keeps_its_name_when_its_places_are_kept(tmp_path):

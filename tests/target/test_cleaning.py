@@ -128,6 +128,43 @@ def test_wrong_expression_is_refused(csv, stream, complaint):
     assert (run.exit_code, csv.tables()) == (2, set()) and complaint in run.stderr
 
 
+@pytest.mark.parametrize(
+    "stream",
+    [
+        {"select": {"id": "Id", "price": "Price * 0.01", "total": "price * Qty"}},
+        {"select": {"id": "Id", "price": "Price * 0.01", "total": "Price * Qty"}},
+        {"select": {"id": "Id", "Price": "Price * 0.01"}, "where": "PRICE > 100"},
+    ],
+)
+def test_name_means_two_columns(csv, stream):
+    run = csv.run(
+        [{"Id": 1, "Price": 1999, "Qty": 2}], dict.fromkeys(["Id", "Price", "Qty"], INTEGER), [], stream=stream
+    )
+
+    assert (run.exit_code, csv.tables()) == (2, set())
+    assert 'is ambiguous: it may be the input column "Price" or the output' in run.stderr
+
+
+def test_name_that_means_one_column(csv):
+    select = {
+        "id": "Id",
+        "qty": "Qty",
+        "first": "price + qty",
+        "price": "price * 2",
+        "cents": "Price",
+        "n": "cents + id",
+    }
+
+    csv.load(
+        [{"Id": 1, "Price": 10, "Qty": 2}],
+        dict.fromkeys(["Id", "Price", "Qty"], INTEGER),
+        [],
+        stream={"select": select},
+    )
+
+    assert list(csv.rows()[0].values()) == ["1", "2", "12", "20", "10", "11"]
+
+
 @pytest.mark.parametrize(("key", "ids"), [("id", [1, 2]), ("id + 0", [1, 2, 3])])
 def test_closing_version_spares_rejected_records(target, key, ids):
     activate = {"type": "ACTIVATE_VERSION", "stream": "parts"}
@@ -219,6 +256,9 @@ ODD_NUMBERS = ["5.551115123125783e-17", "0.30000000000000004", "1.23456789012345
         ("n * 4000000000000000000", "12000000000000000000"),
         ("date '2031-01-01' + n", "2031-01-04"),
         ("a > '12000.46'", "true"),
+        ("round(b, n - 1)", "1.100"),
+        ("floor(n * 4000000000000000001)", "12000000000000000003"),
+        ("struct_pack(a).a + n.abs()", "12003.5"),
         ("make_date(2031, n, 1)", "2031-03-01"),
         ("list_sum(list_transform([n], lambda a: a * 2))", "6"),
     ],

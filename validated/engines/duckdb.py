@@ -12,7 +12,7 @@ from pathlib import Path
 import duckdb
 import msgspec
 
-from validated.engines import duckdb_rounding, sql
+from validated.engines import duckdb_exact, sql
 from validated.engines.engine import BATCH_ROWS, Engine, QueryError, Reader, Row, refused_by
 from validated.errors import DestinationFailure
 from validated.kinds import Kind
@@ -52,6 +52,7 @@ class DuckDB(Engine):
                 "temp_directory": str(folder / "spill"),
                 "autoinstall_known_extensions": False,
                 "autoload_known_extensions": False,
+                "ieee_floating_point_ops": False,  # dividing by zero fails, as on the other engines
             }
         )
         # The host's zone and locale would otherwise choose both.
@@ -94,7 +95,7 @@ class DuckDB(Engine):
         return self.text(f"to_json([{', '.join(texts)}])")
 
     def runnable(self, query: str, tables: Mapping[str, str]) -> str:
-        return duckdb_rounding.without_rounding(self, query, tables)
+        return duckdb_exact.rewritten(self, query, tables)
 
     def integers(self, numbers: Sequence[int]) -> str:
         return f"from {self.load(({'item': number} for number in numbers), {'item': 'bigint'})}"

@@ -1,168 +1,125 @@
-"""Keeps DuckDB from rounding decimals unasked.
+"""Makes `round`, `floor`, `ceil`, `trunc` and casts give the answers of exact arithmetic.
 
-Where two must share a type, as in a CASE or a UNION, DuckDB may drop the places of one.
-Its plan shows where. Adding a zero with those places to each operand gives all the same scale.
+In DuckDB a quotient or an average is a double, and 19.99 / 2 is a hair under 9.995. Where the rounded expression shows
+the exact numbers that it is made from, we divide them as decimals. Any other double is rounded as if it had no error.
 """
 
-import json
-import re
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
-from copy import deepcopy
+from decimal import Decimal
 from typing import NamedTuple
 
-from validated import wording
-from validated.engines.duckdb_syntax import Node, parse, plan, spell, walk
-from validated.engines.engine import MOST_DIGITS, Engine, QueryError
-from validated.engines.sql import identifier
+from validated.engines import duckdb_syntax as syntax
+from validated.engines.duckdb_fractions import Arithmetic
+from validated.engines.duckdb_syntax import Node, function_name, literal, operands, walk
+from validated.engines.duckdb_types import TypedQuery, type_of, widest_decimal
 
-Place = tuple[int, int]  # of an expression in the SQL
-MOST_ROUNDS = 20  # mending one expression may show the need in the next
-_PLAIN_DECIMAL = {"18", "3"}  # the sizes of a decimal that names none
-_REMAINDERS = ("%", "mod")
-_ONE_TYPE = ("greatest", "least", "list_value", "ifnull", *_REMAINDERS)
-
-
-class Need(NamedTuple):
-    scale: int
-    name: str
+DOUBLE_DIGITS = 15
+ERROR = "8.9e-16"  # of a double after a few operations, as a share of its size
+DIFFERENCE_ERROR = "1e-9"  # that a subtraction may leave in a small result, as a share of the last place kept
+FEWEST_PLACES = -18
+_FUNCTIONS = {"round": "round", "floor": "floor", "ceil": "ceil", "ceiling": "ceil", "trunc": "trunc"}
 
 
-def without_rounding(engine: Engine, query: str, tables: Mapping[str, str]) -> str:
-    try:
-        # DuckDB cannot show a plan that reads files, so one row of nulls stands in for each table.
-        stand_ins = [f"{identifier(name)} as ({_stand_in(engine, rows)})" for name, rows in tables.items()]
-        whole = f"{'with ' if tables else ''}{', '.join(stand_ins)} select 1 from ({query})"
-        needs = _needs(engine, whole)
-    except QueryError:  # it will fail when it runs, or it reads a file itself
-        return query
-    if not needs:
-        return query
-    with suppress(QueryError):
-        for _ in range(MOST_ROUNDS):
-            whole = _mended(engine, whole, needs)
-            if not (needs := _needs(engine, whole)):
-                return spell(engine, parse(engine, whole)[0]["from_table"]["subquery"]["node"])
-    scale, name = max(needs.values())
-    raise QueryError(
-        f"DuckDB would round {name or 'a number'} from {scale} places, to give it one type with another."
-        " Cast both to the same decimal type"
-    )
+class Rounding(NamedTuple):
+    function: str
+    operand: Node
+    places: Node
+
+    @property
+    def constant_places(self) -> int | None:
+        return int(literal(self.places) or 0) if literal(self.places) and type_of(self.places).is_integer else None
 
 
-def _stand_in(engine: Engine, query: str) -> str:
-    return f"select {', '.join(f'null::{type_} as {identifier(name)}' for name, type_ in engine.describe(query))}"
+def round_exact_numbers(query: TypedQuery, node: Node) -> Node | None:
+    """A rounding of a decimal, an integer or a quotient of them, as a decimal."""
+    if not (rounding := _rounding(query, node)):
+        return None
+    type_, places = type_of(rounding.operand), rounding.constant_places
+    if type_.is_integer and rounding.function in ("floor", "ceil"):  # DuckDB would go through a double
+        return query.expression(f"cast(x as {widest_decimal(0)})", x=rounding.operand)
+    if type_.is_decimal and literal(rounding.places) is None:  # DuckDB takes only a constant
+        cases = (
+            f"when n = {one} then {rounding.function}(x, {one})" for one in range(type_.scale - 1, FEWEST_PLACES, -1)
+        )
+        sql = f"case when n >= {type_.scale} then x {' '.join(cases)} when n is not null then x * 0 end"
+        return query.expression(sql, x=rounding.operand, n=rounding.places)
+    arithmetic = Arithmetic(query)
+    if not type_.is_double or places is None or not (fraction := arithmetic.fraction(rounding.operand)):
+        return None
+    kept, (numerator, denominator) = max(places, 0), fraction
+    # The division rounds to the nearest. A hair, finer than any of its digits, settles which way a tie goes.
+    scale = max(numerator.scale, denominator.scale + kept + 1) + 1
+    top, bottom, hair = numerator.sql, denominator.sql, _power_of_ten(-scale)
+    if places < 0:
+        bottom = f"({bottom} * {_power_of_ten(-places)})"
+    half = f"(abs({bottom}) * {_power_of_ten(-kept)} * 0.5 - {hair})"
+    shifted = {
+        "round": f"{top} + sign({top}) * {hair}",
+        "trunc": f"{top} - sign({top}) * {half}",
+        "floor": f"{top} - sign({bottom}) * {half}",
+        "ceil": f"{top} + sign({bottom}) * {half}",
+    }[rounding.function]
+    exact = f"decimal_division(cast({shifted} as {widest_decimal(scale)}), {bottom}, {kept})"
+    if places < 0:
+        exact = f"{exact} * {_power_of_ten(-places)}"
+    # Where 38 digits do not do, a double does, for a result that is short enough.
+    sql = "cast(x as double)"
+    if rounding.function != "round" or places < 0:
+        sql = f"{rounding.function}({sql}{f', {places}' * bool(places)})"
+    sql = f"cast({sql} as decimal({max(DOUBLE_DIGITS, kept)}, {kept}))"
+    if fits := fraction.fits(scale + kept - places):
+        sql = f"case when {fits} then {exact} else {sql} end"
+    result = query.expression(f"cast({sql} as {widest_decimal(kept)})", x=rounding.operand, **arithmetic.parts)
+    return node | {"child": result} if node["class"] == "CAST" else result
 
 
-def _needs(engine: Engine, query: str) -> dict[Place, Need]:
-    """The expressions that would be rounded."""
-    bound = list(walk(plan(engine, query)))
-    casts: list[tuple[Node, int]] = []
-    for node in filter(_is_remainder_of_doubles, bound):
-        operands = [child for child in node["children"] if child["type"] == "OPERATOR_CAST"]
-        scales = [scale for operand in operands for _, scale in _sizes(operand["children"][0])]
-        if len(operands) == len(node["children"]) and scales and not any(map(_is_float, operands)):
-            casts += [(operand, max(scales)) for operand in operands]
-    narrowing = [
-        (cast, had)
-        for cast in bound
-        if cast.get("type") == "OPERATOR_CAST"
-        for (_, had), (_, kept) in zip(_sizes(cast["children"][0]), _sizes(cast), strict=False)
-        if kept < had
-    ]
-    if narrowing:
-        users_casts = [node for node in walk(parse(engine, query)[0]["from_table"]) if node.get("class") == "CAST"]
-        casts += [(cast, had) for cast, had in narrowing if not _is_asked_for(query, cast, users_casts)]
-    return {_place(cast): Need(scale, _name(query, cast)) for cast, scale in casts}
+def divide_last(query: TypedQuery) -> None:
+    """Add and subtract quotients as fractions. In doubles, `new / old - 1` would keep few right digits."""
+    settled: set[int] = set()
+    for node in walk(query.tree, lambda node: id(node) not in settled):
+        name = function_name(node)
+        if name not in ("+", "-", "sum", "avg", "mean") or not any(type_of(one).is_double for one in operands(node)):
+            continue
+        arithmetic = Arithmetic(query)
+        fraction = arithmetic.fraction(node | {"is_group_key": False})
+        if fraction and (fits := fraction.fits(max(term.scale for term in fraction))):
+            quotient = " / ".join(f"cast({term.sql} as double)" for term in fraction)
+            result = query.expression(f"case when {fits} then {quotient} else x end", x=node, **arithmetic.parts)
+            syntax.replace(node, result | {"value_type": type_of(node)})
+            settled.add(id(node))
+        elif name in ("sum", "avg", "mean"):  # these two do not let the errors of many terms pile up
+            careful = "fsum" if name == "sum" else "favg"
+            node.update(function_name=careful, qualified_name={"path": [careful]})
 
 
-def _is_asked_for(query: str, cast: Node, users_casts: list[Node]) -> bool:
-    """Whether the user wrote a cast to its type. The widest, which DuckDB also picks, must be that very cast."""
-    sizes = {str(number) for size in _sizes(cast) for number in size}
-    for node in users_casts:
-        written = {one["literal"]["text"] for one in walk(node["type_expr"]) if "literal" in one} or _PLAIN_DECIMAL
-        is_same = _place(node) == _place(cast) or node["alias"] == _name(query, cast) != ""
-        if sizes - {"0"} == written - {"0"} and (is_same or str(MOST_DIGITS) not in sizes):
-            return True
-    return False
+def round_doubles(query: TypedQuery) -> None:
+    """Before a double is rounded, move it past the boundary that only its error may keep it from."""
+    for node in query.expressions():
+        rounding = _rounding(query, node)
+        if not (rounding and type_of(rounding.operand).is_double):
+            continue
+        unit = "pow(10, -n)" if rounding.constant_places is None else f"1e{-rounding.constant_places}"
+        error = f"least(abs(x) * {ERROR}, 0.01 * {unit})"
+        sql = {
+            "round": f"x + sign(x) * ({error} + {DIFFERENCE_ERROR} * {unit})",
+            "trunc": f"x + sign(x) * {error}",
+            "floor": f"x + {error}",
+            "ceil": f"x - {error}",
+        }[rounding.function]
+        if node["class"] == "CAST":
+            sql = f"round({sql}, n)"
+            if type_of(node).width > DOUBLE_DIGITS:  # or the cast would fill the further digits with noise
+                sql = f"cast({sql} as varchar)"
+        syntax.replace(rounding.operand, query.expression(sql, x=rounding.operand, n=rounding.places))
 
 
-def _mended(engine: Engine, query: str, needs: dict[Place, Need]) -> str:
-    (statement,) = parse(engine, query)
-    (bare,) = parse(engine, "select null")
-    groups = [(_shape(group), group) for group in _of_one_type(statement)]
-    # The plan holds an expression once where the query repeats it, as in a GROUP BY.
-    found = sorted(
-        (needs[_place(one)].scale, shape) for shape, group in groups for one in group if _place(one) in needs
-    )
-    if not (scales := {shape: scale for scale, shape in found}):
-        raise QueryError("No operand can be mended")
-    unnamed = [
-        (one, deepcopy(one)) for node in walk(statement) for one in node.get("select_list", []) if not one["alias"]
-    ]
-    for shape, group in reversed(groups):  # the innermost first
-        for operand in group if shape in scales else []:
-            (padded,) = parse(engine, f"select null + 0::decimal({MOST_DIGITS}, {scales[shape]})")[0]["select_list"]
-            padded["arguments"][0]["expression"], padded["alias"] = operand | {"alias": ""}, operand["alias"]
-            operand.clear()
-            operand.update(padded)
-    for column, was in (pair for pair in unnamed if pair[0] != pair[1]):
-        spelled = spell(engine, bare | {"select_list": [was]}).removeprefix("SELECT ")
-        column["alias"] = was.get("column_names", [spelled])[-1]
-    return spell(engine, statement)
+def _rounding(query: TypedQuery, node: Node) -> Rounding | None:
+    if node["class"] == "CAST" and type_of(node).is_exact:
+        return Rounding("round", node["child"], query.expression(str(type_of(node).scale)))
+    if node["class"] == "FUNCTION" and function_name(node) in _FUNCTIONS:
+        operand, *places = operands(node)
+        return Rounding(_FUNCTIONS[function_name(node)], operand, places[0] if places else query.expression("0"))
+    return None
 
 
-def _of_one_type(statement: Node) -> Iterator[list[Node]]:
-    for node in walk(statement):
-        arguments = [one["expression"] for one in node["arguments"]] if node.get("class") == "FUNCTION" else []
-        if node.get("class") == "CASE":
-            yield [*(check["then_expr"] for check in node["case_checks"]), node["else_expr"]]
-        elif node.get("type") in ("OPERATOR_COALESCE", "ARRAY_CONSTRUCTOR", "COMPARE_IN", "COMPARE_NOT_IN"):
-            yield from filter(None, [node["children"]])
-        elif arguments and node["function_name"] in (*_ONE_TYPE, "if"):
-            yield arguments[1:] if node["function_name"] == "if" else arguments
-        elif node.get("type") == "SET_OPERATION_NODE":
-            sides = list(_select_lists(node))
-            if not any(one["class"] == "STAR" for side in sides for one in side):
-                yield from map(list, zip(*sides, strict=False))
-
-
-def _select_lists(node: Node) -> Iterator[list[Node]]:
-    """One that cannot be matched by position is empty."""
-    if node["type"] == "SET_OPERATION_NODE" and node["setop_type"] != "UNION_BY_NAME":
-        for side in node["children"]:
-            yield from _select_lists(side)
-    else:
-        yield node.get("select_list", [])
-
-
-def _is_remainder_of_doubles(node: Node) -> bool:
-    return node.get("qname", {}).get("path", [""])[-1] in _REMAINDERS and node["return_type"]["id"] == "DOUBLE"
-
-
-def _is_float(cast: Node) -> bool:
-    return _type(cast["children"][0])["id"] in ("FLOAT", "DOUBLE")
-
-
-def _sizes(expression: Node) -> list[tuple[int, int]]:
-    """The width and scale of each decimal in its type."""
-    return [(node["width"], node["scale"]) for node in walk(_type(expression)) if "scale" in node]
-
-
-def _type(expression: Node) -> Node:
-    type_: Node = expression.get("return_type") or expression["value"]["type"]  # a constant has the latter
-    return type_
-
-
-def _place(node: Node) -> Place:
-    return node["query_location"], node["query_location_length"]
-
-
-def _name(query: str, expression: Node) -> str:
-    start, length = _place(expression)
-    return wording.shorten(expression["alias"] or query.encode()[start : start + length].decode(errors="replace"))
-
-
-def _shape(nodes: list[Node]) -> str:
-    """Equal for the same expressions, wherever they stand."""
-    return re.sub(r'"query_location\w*": \d+', "", json.dumps(nodes))
+def _power_of_ten(exponent: int) -> str:
+    return f"{Decimal(1).scaleb(exponent):f}"

@@ -9,7 +9,7 @@ from validated.kinds import Kind
 
 
 def choose(engine: Engine, relation: str, fields: Sequence[Field]) -> list[str]:
-    """A number column that no decimal type holds becomes a double."""
+    """The type of each field. A number column that no decimal type holds becomes a double."""
     numeric = [field for field in fields if field.kind.is_numeric]
     sizes = iter(engine.measure(relation, [f"max({size})" for field in numeric for size in digits(engine, field.text)]))
     types = []
@@ -33,6 +33,8 @@ def cast(engine: Engine, field: Field, type_: str) -> str:
     if (sized := re.fullmatch(r"decimal\((\d+), (\d+)\)", type_)) and int(sized[2]) <= 18 < int(sized[1]):
         short = f"try_cast({field.text} as decimal(18, {sized[2]}))"
         return f"coalesce(cast({short} as {type_}), cast({field.text} as {type_}))"
+    if type_ == "double":
+        return _exact_double(engine, field.text)
     if type_ == "hugeint":
         return f"coalesce(try_cast({field.text} as bigint), cast({field.text} as hugeint))"
     return f"cast({field.text} as {type_})"
@@ -51,6 +53,19 @@ def digits(engine: Engine, text: str) -> list[str]:
         f"(case when {is_plain} then {plain} when not {is_plain} then {other} {sign} {exponent} end)"
         for plain, other, sign in zip(sides(text), sides(f"split_part(lower({text}), 'e', 1)"), "+-", strict=True)
     ]
+
+
+def _exact_double(engine: Engine, text: str) -> str:
+    """SQL for a number as a double. It fails where that would be another number, with a message that says so."""
+
+    def significant(number: str) -> str:
+        return f"trim(both '0' from translate(split_part(lower({number}), 'e', 1), '-+.', ''))"
+
+    double = engine.double(text)
+    is_short = f"length({significant(text)}) <= 15 and abs({double}) between 1e-300 and 1e300"
+    is_held = f"{is_short} or {significant(text)} = {significant(engine.text(double))}"
+    complaint = engine.string(f" has more digits than a double, and its column needs more than {MOST_DIGITS}")
+    return engine.double(f"case when {is_held} then {text} else {text} || {complaint} end")
 
 
 def _decimal(width: int, scale: int) -> str:

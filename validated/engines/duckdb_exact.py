@@ -1,0 +1,102 @@
+"""Rewrites a user's query so that its arithmetic is exact, or refuses it. docs/numbers.md has the rules."""
+
+from collections.abc import Callable, Mapping
+
+from validated.engines import duckdb_json, duckdb_pivots, duckdb_places, duckdb_rounding
+from validated.engines import duckdb_syntax as syntax
+from validated.engines.duckdb_syntax import Node
+from validated.engines.duckdb_types import Columns, TypedQuery
+from validated.engines.engine import Engine, QueryError, Row
+from validated.engines.sql import identifier
+
+MOST_ROUNDS = 30  # a change gives an expression another type, which may call for a change in the next
+_NAMED = ("COLUMN_REF", "POSITIONAL_REFERENCE")
+
+
+def rewritten(engine: Engine, sql: str, tables: Mapping[str, str]) -> str:
+    """`engine` is a DuckDB. `tables` has a query for each table that the SQL names."""
+
+    def over_tables(query: str) -> str:
+        definitions = ", ".join(f"{identifier(name)} as ({rows})" for name, rows in tables.items())
+        return f"with {definitions} select * from ({query})" if tables else query
+
+    columns = {name: engine.describe(rows) for name, rows in tables.items()}
+    try:
+        return syntax.spell(engine, exact(engine, sql, columns, lambda query: engine.rows(over_tables(query))).tree)
+    except QueryError:
+        engine.describe(over_tables(sql))  # if the query is wrong as written, this says why in its own words
+        raise
+
+
+def exact(engine: Engine, sql: str, tables: Mapping[str, Columns], rows: Callable[[str], list[Row]]) -> TypedQuery:
+    """`engine` is a DuckDB, and reads none of the tables. `rows` runs a query on them."""
+    trees = syntax.parse(engine, sql)
+    if len(trees) != 1:
+        raise QueryError("It is not one query")
+    duckdb_pivots.expand(engine, trees[0], rows)
+    _name_columns(engine, trees[0])
+    query = TypedQuery(engine, trees[0], tables)
+    query.bind()
+    _settle_types(query)
+    duckdb_json.keep_digits(query)
+    duckdb_rounding.divide_last(query)
+    duckdb_rounding.round_doubles(query)
+    _filter_before_dividing(query)
+    return query
+
+
+def _settle_types(query: TypedQuery) -> None:
+    """Make the changes that alter types, until none is left to make."""
+    losses = duckdb_places.losses(query)
+    try:
+        for _ in range(MOST_ROUNDS):
+            if not (
+                _rewrite(query, duckdb_places.outgrown_cast)
+                or _rewrite(query, duckdb_places.unsized_cast)
+                or _rewrite(query, duckdb_places.text_beside_number)
+                or _rewrite(query, duckdb_places.lossy_operands)
+                or duckdb_places.widen_recursion(query)
+                or duckdb_places.make_room(query)
+                or _rewrite(query, duckdb_rounding.round_exact_numbers)
+            ):
+                return
+            query.bind()
+    except QueryError:
+        if not losses:
+            raise
+    for loss in losses or duckdb_places.losses(query):
+        raise duckdb_places.refusal(query, loss)
+    raise QueryError("It rounds too many times in a row. Split it into steps")
+
+
+def _rewrite(query: TypedQuery, rule: Callable[[TypedQuery, Node], Node | None]) -> bool:
+    """Apply a rule to each expression, except those around one that it changed, whose types are now stale."""
+    stale: set[int] = set()
+    for node in query.expressions():
+        if any(id(operand) in stale for operand in syntax.operands(node)):
+            stale.add(id(node))
+        elif better := rule(query, node):
+            syntax.replace(node, better)
+            stale.add(id(node))
+    return bool(stale)
+
+
+def _filter_before_dividing(query: TypedQuery) -> None:
+    """DuckDB works out an aggregate's operand on every row, also where its FILTER is there to keep a zero out."""
+    for node in query.expressions():
+        condition = node.get("filter") or node.get("filter_expr") or {}
+        for operand in syntax.operands(node) if condition else []:
+            if any(syntax.function_name(one) in ("/", "//", "%") for one in syntax.walk(operand)):
+                syntax.replace(operand, query.expression("case when y then x end", x=operand, y=condition))
+
+
+def _name_columns(engine: Engine, tree: Node) -> None:
+    """A column with no alias is named after its expression, and must keep that name when the expression changes."""
+    for node in syntax.walk(tree):
+        for column in node.get("select_list", []):
+            if not (column["alias"] or column["class"] in _NAMED or syntax.has_star(column)):
+                column["alias"] = syntax.spell_expression(engine, column)
+        for modifier in node["modifiers"] if node.get("type") == "SET_OPERATION_NODE" else []:
+            for key in (order["expression"] for order in modifier.get("orders", [])):  # each repeats such a column
+                if key["class"] not in (*_NAMED, "CONSTANT", "STAR", "COLLATE"):
+                    syntax.replace(key, syntax.expression(engine, identifier(syntax.spell_expression(engine, key))))
