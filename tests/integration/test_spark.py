@@ -1,6 +1,5 @@
 import json
 import shlex
-from decimal import Decimal
 from pathlib import Path
 
 import duckdb
@@ -155,32 +154,27 @@ def test_without_java_the_error_says_what_to_install(tmp_path, on_spark):
     assert run.exit_code == 2 and "Install Java 17" in run.stderr
 
 
-def test_sql_means_the_same_or_is_refused(tmp_path, on_spark):
-    rows = "from (select timestamp '2023-12-31 23:00:00' as a, timestamp '2024-01-01 10:00:00' as b, 1.10 as x) as t"
+def test_step_that_spark_cannot_answer_publishes_nothing(tmp_path, on_spark):
     queries = {
-        "same": "date_diff('month', a, b) as months, date_diff('day', a, b) as days, log(100) as l, x / 4 as part",
-        "interval": "cast(b as date) - cast(a as date) as days",
-        "first": "regexp_replace('Ann', 'n', '_') as s",
+        "interval": "select timestamp '2024-01-02' - timestamp '2024-01-01' as span",
+        "unknown": "select hash('Ann') as code",
+        "zero": "select 1 / 0 as ratio",
+        "long": "select * from digits",
     }
-    for name, columns in queries.items():
-        (tmp_path / f"{name}.sql").write_text(f"select {columns} {rows}")
+    (tmp_path / "digits.jsonl").write_text('{"v": 1e30}\n{"v": 12345678901234567.123456789}\n')
 
-    run = pipeline(tmp_path, {name: {"sql": f"{name}.sql"} for name in queries}, **on_spark)
+    run = pipeline(tmp_path, money.write_steps(tmp_path, queries), sources={"digits": "digits.jsonl"}, **on_spark)
 
-    assert run.statuses == {"same": "succeeded", "interval": "failed", "first": "failed"}
-    assert read_parquet(tmp_path / "tables/same.parquet") == duckdb.sql((tmp_path / "same.sql").read_text()).fetchall()
+    assert (set(run.statuses.values()), list(tmp_path.glob("tables/*.parquet"))) == ({"failed"}, [])
+    assert "DuckDB's answer for hash(VARCHAR)" in run.stderr and "more digits than a double" in run.stderr
 
 
-def test_decimals_keep_their_places_where_they_meet(tmp_path, on_spark):
-    (tmp_path / "raw.csv").write_text(money.SOURCE)
-    steps = {f"t{place}": query for place, query in enumerate(money.QUERIES)}
-    for name, query in steps.items():
-        (tmp_path / f"{name}.sql").write_text(query)
+def test_no_decimal_loses_places(tmp_path, on_spark):
+    assert money.queries_that_are_not_exact(tmp_path, money.QUERIES, **on_spark) == {}
 
-    pipeline(tmp_path, {name: {"sql": f"{name}.sql"} for name in steps}, sources={"raw": "raw.csv"}, **on_spark)
 
-    found = [sorted(row[-1] for row in read_parquet(tmp_path / f"tables/{name}.parquet")) for name in steps]
-    assert found == [list(map(Decimal, exact)) for exact in money.QUERIES.values()]
+def test_steps_round_as_postgres_does(postgres, on_spark):
+    assert money.steps_that_differ_from_postgres(postgres, **on_spark) == {}
 
 
 def test_blank_column_takes_the_type_that_the_query_needs(tmp_path, on_spark):

@@ -15,6 +15,8 @@ from pathlib import Path
 from typing import Any
 
 from validated import wording
+from validated.engines import spark_dialect, spark_sql, sql
+from validated.engines.duckdb import DuckDB
 from validated.engines.engine import Engine, QueryError, Reader, Row
 from validated.errors import DestinationFailure, UsageFailure
 from validated.kinds import Kind
@@ -26,8 +28,7 @@ try:
     from pyspark.errors import PySparkException, PythonException
     from pyspark.sql import DataFrame, SparkSession
     from pyspark.sql.functions import udf
-
-    from validated.engines.spark_dialect import translate
+    from pyspark.sql.types import ArrayType, DataType, MapType, StructType
 except ImportError:
     raise UsageFailure(
         "Spark is not installed.",
@@ -43,6 +44,7 @@ REQUIRED = {
     "spark.sql.decimalOperations.allowPrecisionLoss": "false",
     "spark.sql.legacy.decimal.retainFractionDigitsOnTruncate": "true",
     "spark.sql.jsonGenerator.ignoreNullFields": "false",
+    "spark.sql.legacy.timeParserPolicy": "CORRECTED",
     "spark.sql.variable.substitute": "false",
     "spark.sql.parser.escapedStringLiterals": "false",
     "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
@@ -72,6 +74,7 @@ class Spark(Engine):
         with _starting:
             _session[:] = _session or [_start(master, config, plugins, scratch)]
         self.session = _session[0]
+        self._binder = DuckDB(scratch, threads=1)  # it reads no data: it says what a user's query means
         self._jobs = uuid.uuid4().hex
         self.session.sparkContext.setJobGroup(self._jobs, "singer-validated", interruptOnCancel=True)
 
@@ -137,13 +140,21 @@ class Spark(Engine):
         return name
 
     def runnable(self, query: str, tables: Mapping[str, str]) -> str:
-        return translate(query)
+        with explaining():
+            schemas = {name: self.session.sql(rows).schema for name, rows in tables.items()}
+        columns = {name: [(one.name, _in_duckdb(one.dataType)) for one in fields] for name, fields in schemas.items()}
+        definitions = ", ".join(f"{self.identifier(name)} as ({rows})" for name, rows in tables.items())
+
+        def run(translated: str) -> list[Row]:
+            return self.rows(f"with {definitions} select * from ({translated})" if tables else translated)
+
+        return spark_dialect.translate(self._binder, query, columns, run)
 
     def identifier(self, name: str) -> str:
-        return f"`{name.replace('`', '``')}`"
+        return spark_sql.identifier(name)
 
     def string(self, text: str) -> str:
-        return "'" + text.replace("\\", "\\\\").replace("'", "\\'") + "'"
+        return spark_sql.string(text)
 
     def double(self, expression: str) -> str:
         return f"cast({expression} as double)"
@@ -174,7 +185,7 @@ def require_java() -> None:
 
 def _start(master: str, config: Mapping[str, Any], plugins: Sequence[str], scratch: Path) -> SparkSession:
     require_java()
-    for noisy in ("SQLQueryContextLogger", "DataFrameQueryContextLogger", "py4j", "sqlglot"):
+    for noisy in ("SQLQueryContextLogger", "DataFrameQueryContextLogger", "py4j"):
         logging.getLogger(noisy).disabled = True
     os.environ.setdefault("SPARK_SCALA_VERSION", "2.13")  # PyPI's pyspark starts no executor process without it
     if master.startswith("local"):
@@ -196,6 +207,17 @@ def _start(master: str, config: Mapping[str, Any], plugins: Sequence[str], scrat
     for module in filter(sys.modules.__contains__, plugins):  # a plugin that is a file travels by value already
         cloudpickle.register_pickle_by_value(sys.modules[module])
     return session
+
+
+def _in_duckdb(type_: DataType) -> str:
+    if isinstance(type_, ArrayType):
+        return f"{_in_duckdb(type_.elementType)}[]"
+    if isinstance(type_, MapType):
+        return f"MAP({_in_duckdb(type_.keyType)}, {_in_duckdb(type_.valueType)})"
+    if isinstance(type_, StructType):
+        return f"STRUCT({', '.join(f'{sql.identifier(one.name)} {_in_duckdb(one.dataType)}' for one in type_)})"
+    name: str = type_.simpleString()
+    return {"timestamp": "TIMESTAMPTZ", "timestamp_ntz": "TIMESTAMP", "void": '"NULL"'}.get(name, name.upper())
 
 
 def _our_package(scratch: Path) -> Path:
