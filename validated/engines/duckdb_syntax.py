@@ -1,11 +1,9 @@
 """SQL as trees, by DuckDB's own parser."""
 
 import json
+import re
 from collections.abc import Callable, Iterator, Mapping
-from itertools import pairwise
 from typing import Any
-
-import duckdb
 
 from validated.engines.engine import Engine, QueryError
 from validated.engines.sql import string
@@ -17,6 +15,7 @@ _SCHEMAS = ("", "main", "pg_catalog")
 _OPERAND_KEYS = ("child", "children", "left", "right", "input", "lower", "upper")
 _BEFORE_QUERY = {"", "(", ")", "union", "all", "name", "except", "intersect"}
 _AFTER_PIVOT_COLUMN = {",", ")", ";", "", "using", "group", "order", "limit", "union", "except", "intersect"}
+_TOKEN = re.compile(r"""(?s)(?:'[^']*'|"[^"]*"|--[^\n]*|/\*.*?\*/|\w+|.)\s*""")
 _parsed: dict[str, Node] = {}
 
 
@@ -150,14 +149,12 @@ def _with_pivots_listed(sql: str) -> str:
     """DuckDB gives no tree for a PIVOT that leaves its values to the data, so put a placeholder for them."""
     if "pivot" not in sql.lower():
         return sql
-    text, previous = sql.encode(), ""
+    previous = ""
     pieces: list[str] = []
-    starts = [start for start, _ in duckdb.tokenize(sql)]
     # Within each open bracket, the part of a PIVOT that we are in, and the piece that comes before that part.
     levels = [("", 0)]
-    for start, end in pairwise([*starts, len(text), len(text)]):
-        piece = text[start:end].decode()
-        word = next(iter(piece.lower().split()), "")
+    for piece in [*_TOKEN.findall(sql.strip()), ""]:
+        word = piece.strip().lower()
         part, before = levels[-1]
         if part in ("column", "values") and word in _AFTER_PIVOT_COLUMN:
             if part == "column":

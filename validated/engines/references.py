@@ -38,7 +38,7 @@ class References:
 
 
 def of(query: str) -> References:
-    """The parser refuses a few things of Postgres, and a PIVOT that lists no values."""
+    """The parser refuses a few things of Postgres."""
     try:
         statements = duckdb_syntax.parse(_parser(), query)
     except QueryError as error:
@@ -59,8 +59,7 @@ def way_to_a_file(query: str, tables: Collection[str], is_on_server: bool) -> st
     if not is_on_server:
         found = of(query)
         if found.error:
-            is_pivot = re.search(r"(?i)pivot", query) and "serialized" in str(found.error)
-            raise QueryError("In a rule, PIVOT must list its values, with IN (...)") if is_pivot else found.error
+            raise found.error
         ways += [name for name in found.functions if name not in _MAKE_ROWS]
         names = (".".join(parts) for parts in found.tables if len(parts) > 1 or parts[0] not in tables)
         ways += [name for name in names if re.search("[./:]", name)]
