@@ -69,7 +69,7 @@ def test_suites_and_plugin_run(tmp_path, checkout):
     run = pipeline(tmp_path, {"load": {"tap": ["tap-diaper"], "target": target}}, env=checkout, parameters={"cap": 50})
 
     verdicts = run.result["steps"]["load"]["streams"]["products"]["validation"]["results"]
-    assert [verdict["exception_info"]["exception_message"] for verdict in verdicts] == [None] * 7
+    assert [verdict["exception_info"]["exception_message"] for verdict in verdicts] == [None] * 8
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
