@@ -1,0 +1,1 @@
+destination_path: lake

@@ -1,0 +1,1 @@
+postgres_url: ${DATABASE_URL}

@@ -1,0 +1,1 @@
+{path: parts*.csv, name: parts, key_properties: [id], incremental: true}
