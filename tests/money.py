@@ -43,6 +43,9 @@ QUERIES = {
     "select floor(9007199254740993 + id - 3) from raw where id = 3": ["9007199254740993"],
     "select round(rate, id::integer) from raw": ["1.083", "1.0835"],
     "select round(12345678901234567.89 / 2, 2)": ["6172839450617283.95"],
+    "select round(case when id = 3 then 12345678901234567.89 / 2 else 0 end, 2) from raw": ["0", "6172839450617283.95"],
+    "select count(*) from raw where 0.3 / 0.1 = 3 and 0.9 / 9 >= 0.1 and price / 0.01 in (1999)": ["1"],
+    "select sum(price / (id - 4)) filter (where id <> 4)::decimal(4, 2) from raw": ["-19.99"],
     "select round(1250 / 1, -2) + floor(-1 / 3) + ceil(1 / 100000000000000000) + trunc(-1.999 / 1, 2)": ["1298.01"],
 }
 # These need what only DuckDB has, or take long on Spark.
@@ -59,6 +62,9 @@ DUCKDB_QUERIES = {
     'select j.a.b::decimal(19, 2) from (select \'{"a": {"b": 12345678901234567.89}}\'::json as j)': [
         "12345678901234567.89"
     ],
+    "select printf('%d%.2f', 1, 19.99 / 2)::decimal(5, 2) + format('{:.2f}', 1.005)::decimal(5, 2)": ["111.01"],
+    "select round_even(19.99 / 2, 2) + round_even(2.01 / 2, 2)": ["11.00"],
+    "select list_median([1.01, 1.02])::decimal(4, 3)": ["1.015"],
     "select count(*) from (select '{\"a\": 1.25}'::json as j) where j.a > 1": ["1"],
 }
 

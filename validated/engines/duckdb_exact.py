@@ -57,6 +57,8 @@ def _settle_types(query: TypedQuery) -> None:
                 or _rewrite(query, duckdb_places.lossy_operands)
                 or duckdb_places.widen_recursion(query)
                 or duckdb_places.make_room(query)
+                or _rewrite(query, duckdb_rounding.implied_rounding)
+                or _rewrite(query, duckdb_rounding.round_each_choice)
                 or _rewrite(query, duckdb_rounding.round_exact_numbers)
             ):
                 return

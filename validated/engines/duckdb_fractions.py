@@ -36,6 +36,10 @@ class Fraction(NamedTuple):
     numerator: Term
     denominator: Term
 
+    @property
+    def scale(self) -> int:
+        return max(self.numerator.scale, self.denominator.scale)
+
     def fits(self, scale: int) -> str | None:
         """SQL that is true where both terms have room for so many places. None if they never do."""
         room = MOST_DIGITS - 2 - scale

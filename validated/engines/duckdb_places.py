@@ -62,6 +62,8 @@ def lossy_operands(query: TypedQuery, node: Node) -> Node | None:
     elif name in ("quantile_cont", "mad") and "DECIMAL" in (type_of(node).name, type_of(node).item):
         is_ordered = name == "quantile_cont" and len(found) == 1  # as in percentile_cont(0.5) within group (...)
         query.cast(node["order_bys"]["orders"][0]["expression"] if is_ordered else found[0], "double")
+    elif name == "list_median" and types[0].item == "DECIMAL":
+        query.cast(found[0], "double[]")
     else:
         return None
     return dict(node)
