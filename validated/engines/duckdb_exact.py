@@ -33,15 +33,18 @@ def exact(engine: Engine, sql: str, tables: Mapping[str, Columns], rows: Callabl
     trees = syntax.parse(engine, sql)
     if len(trees) != 1:
         raise QueryError("It is not one query")
-    duckdb_pivots.expand(engine, trees[0], rows)
-    _name_columns(engine, trees[0])
     query = TypedQuery(engine, trees[0], tables)
-    query.bind()
-    _settle_types(query)
-    duckdb_json.keep_digits(query)
-    duckdb_rounding.divide_last(query)
-    duckdb_rounding.round_doubles(query)
-    _filter_before_dividing(query)
+    try:
+        duckdb_pivots.expand(engine, query.tree, rows)
+        _name_columns(engine, query.tree)
+        query.bind()
+        _settle_types(query)
+        duckdb_json.keep_digits(query)
+        duckdb_rounding.divide_last(query)
+        duckdb_rounding.round_doubles(query)
+        _filter_before_dividing(query)
+    except RecursionError:
+        raise QueryError(syntax.TOO_DEEP) from None
     return query
 
 

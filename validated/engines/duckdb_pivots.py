@@ -20,6 +20,8 @@ class _Value(NamedTuple):
 
 def expand(engine: Engine, tree: Node, rows: Callable[[str], list[Row]]) -> None:
     """`rows` runs a query on the tree's tables, to find the values that a PIVOT leaves to the data."""
+    if not any("pivots" in node for node in walk(tree)):
+        return
     for pivot, scopes in _pivots(tree, []):
         values = []
         for column in pivot["pivots"]:

@@ -10,7 +10,10 @@ from validated.engines.sql import string
 
 Node = dict[str, Any]
 UNLISTED = "_validated_unlisted"  # stands in a tree for the values of a PIVOT that lists none
+TOO_DEEP = "It is nested too deeply. Split its longest expression"
 
+_MOST_DEPTH = 200
+_DEEP = "_validated_deep_"
 _SCHEMAS = ("", "main", "pg_catalog")
 _OPERAND_KEYS = ("child", "children", "left", "right", "input", "lower", "upper")
 _BEFORE_QUERY = {"", "(", ")", "union", "all", "name", "except", "intersect"}
@@ -40,9 +43,22 @@ def plan(engine: Engine, sql: str) -> Node:
 
 
 def spell(engine: Engine, statement: Node) -> str:
-    tree = {"error": False, "statements": [{"node": statement}]}
-    sql: str = engine.value(f"select json_deserialize_sql({string(json.dumps(tree))})")
-    return sql
+    deep: list[Node] = []
+
+    def shallow(tree: Any, depth: int) -> Any:
+        """DuckDB reads no tree past a certain depth, so what lies deeper is spelled apart."""
+        if isinstance(tree, list):
+            return [shallow(item, depth + 1) for item in tree]
+        if not isinstance(tree, dict):
+            return tree
+        if depth > _MOST_DEPTH and tree.get("class") in ("FUNCTION", "CASE"):
+            deep.append(tree)
+            return expression(engine, "x") | {"alias": tree["alias"], "column_names": [f"{_DEEP}{len(deep) - 1}"]}
+        return {key: shallow(value, depth + 1) for key, value in tree.items()}
+
+    tree = {"error": False, "statements": [{"node": shallow(statement, 0)}]}
+    sql = engine.value(f"select json_deserialize_sql({string(json.dumps(tree))})")
+    return re.sub(rf"{_DEEP}(\d+)", lambda found: spell_expression(engine, deep[int(found[1])]), sql)
 
 
 def spell_expression(engine: Engine, node: Node) -> str:
@@ -139,7 +155,10 @@ def has_star(node: Node) -> bool:
 
 def _serialized(engine: Engine, form: str, sql: str) -> Node:
     text = engine.value(f"select json_serialize_{form}({string(sql)})")
-    tree: Node = json.loads(text.replace('"value":NAN', '"value":NaN'))
+    try:
+        tree: Node = json.loads(text.replace('"value":NAN', '"value":NaN'))
+    except RecursionError:
+        raise QueryError(TOO_DEEP) from None
     if tree["error"]:
         raise QueryError(tree["error_message"].partition("\n")[0].rstrip(".!"))
     return tree

@@ -1,5 +1,6 @@
 """A user's query as a tree in which each operand knows its type, as DuckDB's binder sees it."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cache
@@ -12,6 +13,7 @@ from validated.engines.engine import MOST_DIGITS, Engine, QueryError
 from validated.engines.sql import identifier
 
 Columns = list[tuple[str, str]]  # each with its name and its type
+LONGEST_COPY = 30  # nodes
 _HIDDEN_COLUMNS = {"filename": "varchar", "file_row_number": "bigint", "file_index": "ubigint"}
 
 
@@ -76,7 +78,15 @@ class TypedQuery:
         self._describe = cache(engine.describe)
 
     def expression(self, template: str, **parts: Node) -> Node:
-        return syntax.expression(self.engine, template, **parts)
+        """A template filled with parts. Nested ones would grow manifold, so a lambda names a part that is long."""
+        uses = {name: len(re.findall(rf"\b{name}\b", template)) for name in parts}
+        sizes = {name: sum("class" in node for node in walk(part)) for name, part in parts.items()}
+        if all(uses[name] < 2 or sizes[name] <= LONGEST_COPY for name in parts):
+            return syntax.expression(self.engine, template, **parts)
+        fields = {name: f"{name}_{sizes[name]}" for name, part in parts.items() if uses[name] and literal(part) is None}
+        body = re.sub(rf"\b({'|'.join(fields)})\b", lambda found: f"_parts.{fields[found[0]]}", template)
+        named = ", ".join(f"{field} := {name}" for name, field in fields.items())
+        return syntax.expression(self.engine, f"list_apply([struct_pack({named})], lambda _parts: {body})[1]", **parts)
 
     def cast(self, node: Node, type_: str) -> None:
         syntax.replace(node, self.expression(f"cast(x as {type_})", x=node))
