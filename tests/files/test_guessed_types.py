@@ -104,6 +104,15 @@ def test_banned_code_is_found_in_a_column_that_looks_like_numbers(csv):
     assert csv.ids() == [2]
 
 
+def test_stray_cell_lets_no_banned_value_through(csv):
+    banned = {"code": 999, "ok": False}
+    rules = [rule("column_values_to_not_be_in_set", column=name, value_set=[value]) for name, value in banned.items()]
+
+    load(csv, "id,code,ok\n1,n/a,unknown\n2,999.0,true\n3,100,False\n4,100,true\n", expectations=rules)
+
+    assert csv.ids() == [1, 4]
+
+
 def outcomes(verdicts):
     return [verdict["result"].get("unexpected_count", "cannot run") for verdict in verdicts]
 
@@ -129,6 +138,23 @@ def test_check_sees_each_cell_as_it_is_written(tmp_path):
 
     assert outcomes(run.verdicts) == [count for _, count in unexpected]
     assert run.verdicts[1]["result"]["partial_unexpected_list"] == ["14/01/2031", "23/02/2031"]
+
+
+def test_rule_that_a_column_of_text_would_mislead_cannot_run(tmp_path):
+    (tmp_path / "t.csv").write_text("price,cost,consent,fee\nn/a,n/a,Y,1\n9,100,N, \n100,20,Y,3\n")
+    unexpected = [
+        (rule("column_pair_values_a_to_be_greater_than_b", column_A="price", column_B="cost"), "cannot run"),
+        (rule("column_values_to_be_increasing", column="price"), "cannot run"),
+        (rule("column_values_to_not_be_in_set", column="consent", value_set=[False]), "cannot run"),
+        (rule("column_values_to_be_in_set", column="consent", value_set=["Y", True]), 1),
+        (rule("column_values_to_be_null", column="cost", row_condition="price == 9"), 1),
+        (rule("column_values_to_match_regex", column="fee", regex="^[0-9]+$"), 1),
+    ]
+    (tmp_path / "suite.json").write_text(json.dumps({"expectations": [entry for entry, _ in unexpected]}))
+
+    run = recorded(tmp_path, "validated", "check", "t.csv", "--suite", "suite.json")
+
+    assert outcomes(run.verdicts) == [count for _, count in unexpected]
 
 
 @pytest.mark.parametrize(

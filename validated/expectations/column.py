@@ -8,7 +8,7 @@ from typing import Any
 
 from validated import exact_json, wording
 from validated.engines.engine import Engine
-from validated.engines.sql import all_of, any_of
+from validated.engines.sql import all_of, any_of, count_where
 from validated.expectations.table import CannotRun, Field, Table
 from validated.formats import as_instant
 from validated.kinds import Kind
@@ -74,6 +74,7 @@ class Column(Field):
     @property
     def ordered(self) -> str:
         """As `value`, but long integers such as generated ids keep their order."""
+        self._refuse_order_as_text()
         is_long = self.kind is Kind.INTEGER and self.measure(f"max(length({self.text}))") in range(16, 39)
         return f"cast({self.text} as decimal(38, 0))" if is_long else self.value
 
@@ -97,13 +98,20 @@ class Column(Field):
         return self.engine.python_condition(self.table.relation, self.text, test)
 
     def is_in(self, values: Iterable[Any]) -> str:
-        """SQL that is true where the value is one of these. Text also matches a file's cell as it is written."""
+        """SQL that is true where the value is one of these. A file's cell also matches by how it is written."""
         literals: dict[str, list[str]] = defaultdict(list)
+        values = list(values)
         for value in values:
             found = self._equal_literals(value)
             literals[self.identity] += found
-            if isinstance(value, str) and self.written and self.written.could_be(value):
-                literals[self.as_written.text].append(self.engine.string(value))
+            if self._is_guessed_text and isinstance(value, bool):
+                literals[self._as_boolean(values)].append(self.engine.string(str(value).lower()))
+            elif self._is_guessed_text and isinstance(value, int | float):
+                literals[f"try_cast(trim({self.text}) as double)"].append(self.engine.number(value))
+            elif (
+                isinstance(value, str) and self.kind is not Kind.TEXT and self.written and self.written.could_be(value)
+            ):
+                literals[self.written.text].append(self.engine.string(value))
             elif isinstance(value, str) and not found and (self.kind.is_dated or self.kind is Kind.BOOLEAN):
                 raise CannotRun(f'"{self.name}" holds {self.kind} values, and {wording.show(value)} is not one.')
         return any_of(f"{sql} in ({', '.join(listed)})" for sql, listed in literals.items() if listed)
@@ -137,7 +145,7 @@ class Column(Field):
                 if self.is_blank or other.is_blank:
                     return UNKNOWN
                 raise CannotRun(f'"{self.name}" ({self.kind}) and "{other.name}" ({other.kind}) do not compare.')
-            if self.kind is other.kind is Kind.INTEGER:
+            if self.kind is other.kind and self.kind in (Kind.INTEGER, Kind.TEXT):
                 return f"{self.ordered} {operator} {other.ordered}"
             return f"{self.value} {operator} {other.value}"
         if isinstance(other, int | float):
@@ -145,7 +153,7 @@ class Column(Field):
         if self.kind.is_dated and (moment := as_instant(other)):
             return f"{self.value} {operator} {self.engine.instant(moment)}"
         if isinstance(other, str) and self.kind in (Kind.TEXT, Kind.TIME):
-            return f"{self.value} {operator} {self.engine.string(other)}"
+            return f"{self.ordered} {operator} {self.engine.string(other)}"
         if self.is_blank:
             return UNKNOWN
         raise CannotRun(f'"{self.name}" holds {self.kind}, which does not compare with {other}.')
@@ -162,6 +170,29 @@ class Column(Field):
             self.engine.rows(f"select * from ({ranked} from {self.present.relation}) as r where place in ({wanted})")
         )
         return [_interpolate(at, place, method) for place in places]
+
+    @property
+    def _is_guessed_text(self) -> bool:
+        """Whether it is a file's column that may be text only because of a stray cell."""
+        return self.kind is Kind.TEXT and self.written is not None
+
+    def _as_boolean(self, compared_with: list[Any]) -> str:
+        """SQL to compare with 'true' and 'false'. Cells such as Y and N would never match those."""
+        spelled = f"lower(trim({self.text}))"
+        cells, booleans = self.table.measure(f"count({self.text})", count_where(f"{spelled} in ('true', 'false')"))
+        if cells and not booleans and not any(isinstance(value, str) for value in compared_with):
+            raise CannotRun(f'"{self.name}" holds text, not booleans. Compare it with text, such as "Y".')
+        return spelled
+
+    def _refuse_order_as_text(self) -> None:
+        """As text, 9 comes after 100."""
+        if self._is_guessed_text:
+            is_numeric = self.engine.matches(self.text, "^ *[-+]?[0-9][0-9.,/]* *$")
+            cells, numeric = self.table.measure(f"count({self.text})", count_where(is_numeric))
+            if numeric < cells <= 2 * numeric:
+                raise CannotRun(
+                    f'"{self.name}" is text only because of a few cells, so it has no order. See "null_values".'
+                )
 
     def _equal_literals(self, value: Any) -> list[str]:
         """The literals that equal a value as pandas has it: 1 equals 1.0 and true, but not "1"."""

@@ -21,7 +21,7 @@ class CannotRun(Exception):
 
 @dataclass(frozen=True)
 class Written:
-    """The cells of a file behind a column of numbers, booleans or dates."""
+    """The cells of a CSV file behind a column."""
 
     text: str  # SQL
     could_be: Callable[[str], bool] = lambda text: True  # whether a text is a value, as a file may spell it
@@ -37,10 +37,7 @@ class Field:
 
     @property
     def as_written(self) -> "Field":
-        if not self.written:
-            return self
-        cell = f"(case when {self.text} is not null then {self.written.text} end)"
-        return Field(self.name, Kind.TEXT, cell, cell)
+        return Field(self.name, Kind.TEXT, self.written.text, self.written.text) if self.written else self
 
     def read(self, text: str | None) -> Any:
         """The JSON value behind a text that `self.text` gave."""

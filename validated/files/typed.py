@@ -83,7 +83,7 @@ class TypedFiles:
         for number, column in enumerate(self.columns):
             cells.append(f"{column.text} as t{number}")
             written = None
-            if column.cell and not (column.kind is Kind.TEXT or column.kind.is_json):
+            if column.cell and not (column.name in self.declared and column.kind in (Kind.TEXT, Kind.JSON)):
                 cells += [f"{column.cell} as w{number}"] if column.cell != column.text else []
                 id_ = f"w{number}" if column.cell != column.text else f"t{number}"
                 written = Written(id_, partial(_could_be, column.kind, column.name in self.declared))
