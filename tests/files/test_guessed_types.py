@@ -45,6 +45,15 @@ def test_cell_that_does_not_fit_the_stored_column_rejects_its_row(target):
     assert [message["errors"][0]["field"] for message in run.rejected] == ["price", "zip", "day", "ok", "price"]
 
 
+def test_header_in_another_letter_case_feeds_the_stored_columns(target):
+    load(target, "id,price\n1,10\n")
+
+    for _ in range(2):
+        load(target, "ID,Price\n1,11\n2,n/a\n", key_properties=["ID"])
+
+    assert target.rows() == [{"id": "1", "price": "11"}]
+
+
 def test_stored_column_still_widens_within_its_family(postgres):
     load(postgres, "id,n,at\n1,1,2031-01-01\n")
 

@@ -55,7 +55,8 @@ class CsvFiles:
 
     def stored_kinds(self, target: Target, fields: list[str]) -> dict[str, Kind]:
         entry = None if target.mode == "append" else self._our_entry(target, self._folder.ledger())
-        return {name: entry.columns[name] for name in fields if name in entry.columns} if entry else {}
+        kinds = entry.spelled_as(fields).columns if entry else {}
+        return {name: kinds[name] for name in fields if name in kinds}
 
     def fit(self, target: Target, rows: Rows) -> Fit:
         reason = 'could not be told from an escaped formula in the key; see "escape_formulas"'
@@ -99,7 +100,7 @@ class CsvFiles:
     def _files_of(self, target: Target, rows: Rows) -> Iterator[tuple[Path, FileEntry]]:
         if target.mode != "append":
             entry = self._our_entry(target, self._folder.ledger())
-            yield from [(self._folder.path / f"{_stem(target)}.csv", entry)] if entry else []
+            yield from [(self._folder.path / f"{_stem(target)}.csv", entry.spelled_as(rows.by_name))] if entry else []
             return
         for path in sorted(self._folder.path.iterdir(), reverse=True):
             if re.fullmatch(rf"{re.escape(_stem(target))}-\d{{8}}T\d{{6}}\.csv", path.name):
@@ -130,7 +131,7 @@ class CsvFiles:
                 'Move it away, or set another "table" or "destination_path".',
             )
         shared.refuse_second_stream(target, str(path), entry.stream)
-        if target.merges and target.key and entry.key and set(entry.key) != set(target.key):
+        if target.merges and target.key and entry.key and set(entry.spelled_as(target.key).key) != set(target.key):
             raise shared.changed_key(str(path), entry.key, target.key, 'load once with "mode": "replace"')
         return entry
 
@@ -140,11 +141,13 @@ class CsvFiles:
             return Receipt(None, 0)
         path = self._new_path(target, moment) if target.mode == "append" else self._folder.path / f"{_stem(target)}.csv"
         entry = None if target.mode == "append" else self._our_entry(target, ledger)
-        stored = merge.read_stored(rows.engine, path, entry) if entry and (target.merges or table.spared) else None
+        known = entry.spelled_as(rows.by_name) if entry else None
+        stored = merge.read_stored(rows.engine, path, known) if known and (target.merges or table.spared) else None
         if stored and table.spared and target.mode == "replace":
             stored = _only_spared(stored, table.spared, table)
         kinds = _widened(stored, table, str(path))
-        header = self._spelling.header(rows.engine, list(kinds))
+        names = [*entry.columns, *list(kinds)[len(entry.columns) :]] if entry and stored else list(kinds)
+        header = self._spelling.header(rows.engine, names)
         merging = merge.Merge(table, stored, kinds, self._spelling, self._settings.hard_delete)
         formulas = self._formulas(rows, kinds)
         if stored or table.retiring_version is not None:
@@ -160,7 +163,7 @@ class CsvFiles:
             body = rows.csv(cells, self._spelling.options)
         self._folder.draft(path.name, chain([self._spelling.line(header)], body))
         if target.mode != "append":
-            ledger.files[path.name] = self._entry(target, kinds, header)
+            ledger.files[path.name] = self._entry(target, kinds, header).spelled_as(names)
         loaded = rows.count - (merging.matched if target.mode == "insert_ignore" else 0)
         notes = shared.retirement_notes(merging.retired, merging.unversioned, self._settings.hard_delete)
         notes += shared.spared_note(stored.count if stored and target.mode == "replace" else 0)

@@ -7,7 +7,7 @@ finds one, this run or the next, carries it out. Drafts with no plan are thrown 
 import fcntl
 import os
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
@@ -17,6 +17,7 @@ from msgspec import Struct
 
 from validated import durable, locks
 from validated.errors import DestinationFailure, disk_failure, from_newer_release
+from validated.expectations.table import matching
 from validated.kinds import Kind
 
 FORMAT = 1
@@ -31,6 +32,14 @@ class FileEntry(Struct):
     delimiter: str
     quotechar: str
     escape_formulas: bool
+
+    def spelled_as(self, names: Collection[str]) -> "FileEntry":
+        """The same, with each column under the one of these names that differs from it only in letter case."""
+        new = [name for name in names if name not in self.columns]
+        free = [column for column in self.columns if column not in names]
+        spellings = {column: name for name in new if (column := matching(name, free)) and matching(column, new)}
+        columns = {spellings.get(column, column): kind for column, kind in self.columns.items()}
+        return msgspec.structs.replace(self, columns=columns, key=[spellings.get(part, part) for part in self.key])
 
 
 class Ledger(Struct):

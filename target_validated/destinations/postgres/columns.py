@@ -88,7 +88,7 @@ class Placement:
 
 
 def place(rows: Rows, stored: StoredTable) -> list[Placement]:
-    chosen = _column_names(list(rows.by_name), stored)
+    chosen = names.columns_for(list(rows.by_name), stored.columns)
     binding = {column: _binding(column, chosen[column.name], stored) for column in rows.columns}
     questions = {column: question for column, old in binding.items() if (question := _widening_question(column, old))}
     answers = dict(zip(questions, rows.measure(list(map(count_where, questions.values()))), strict=True))
@@ -100,13 +100,8 @@ def place(rows: Rows, stored: StoredTable) -> list[Placement]:
 
 
 def stored_kinds(fields: list[str], stored: StoredTable) -> dict[str, Kind]:
-    found = {field: stored.columns.get(name) for field, name in _column_names(fields, stored).items()}
+    found = {field: stored.columns.get(name) for field, name in names.columns_for(fields, stored.columns).items()}
     return {field: postgres.KINDS.get(column.base_type, Kind.TEXT) for field, column in found.items() if column}
-
-
-def _column_names(fields: list[str], stored: StoredTable) -> dict[str, str]:
-    ours = {name for name, column in stored.columns.items() if column.ours}
-    return names.columns_for(fields, stored.columns.keys() - ours, ours)
 
 
 def _binding(column: TextColumn, name: str, stored: StoredTable) -> StoredColumn | None:

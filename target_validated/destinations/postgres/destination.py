@@ -173,7 +173,7 @@ class Postgres:
         if stored.fed_by is not None:
             shared.refuse_second_stream(target, str(name), stored.fed_by)
         our_key = stored.primary_key and all(stored.columns[part].ours for part in stored.primary_key)
-        wanted = {names.storable(part, names.SYSTEM_COLUMNS) for part in target.key}
+        wanted = set(names.columns_for(target.key, stored.columns).values())
         if our_key and wanted and target.merges and set(stored.primary_key) != wanted:
             raise shared.changed_key(str(name), stored.primary_key, target.key, "drop the table's primary key")
 

@@ -30,12 +30,12 @@ def storable(name: str, reserved: Collection[str] = ()) -> str:
     return shared.suffixed(name.replace("\0", "_"), name, NAME_BYTES)
 
 
-def columns_for(fields: list[str], users_columns: Collection[str], our_columns: Collection[str]) -> dict[str, str]:
-    """A column that someone else made may spell the field in another case, or cut at 63 bytes."""
+def columns_for(fields: list[str], stored: Collection[str]) -> dict[str, str]:
+    """Each field's column. A stored one may spell the field in another case, or cut at 63 bytes."""
     names = {field: storable(field, SYSTEM_COLUMNS) for field in fields}
     taken = set(names.values())
-    unmatched = [field for field, name in names.items() if name not in users_columns and name not in our_columns]
-    free = [column for column in users_columns if column not in taken]
+    unmatched = [field for field, name in names.items() if name not in stored]
+    free = [column for column in stored if column not in taken]
     loose = {name: name.encode()[:NAME_BYTES].decode(errors="ignore").casefold() for name in [*unmatched, *free]}
     field_counts, column_counts = (Counter(loose[name] for name in group) for group in (unmatched, free))
     by_loose = {loose[column]: column for column in free}
