@@ -107,7 +107,8 @@ class Column(Field):
             if self._is_guessed_text and isinstance(value, bool):
                 literals[self._as_boolean(values)].append(self.engine.string(str(value).lower()))
             elif self._is_guessed_text and isinstance(value, int | float):
-                literals[f"try_cast(trim({self.text}) as double)"].append(self.engine.number(value))
+                as_number = f"coalesce(try_cast(trim({self.text}) as double), {self.engine.number(math.nan)})"
+                literals[as_number].append(self.engine.number(value))
             elif (
                 isinstance(value, str) and self.kind is not Kind.TEXT and self.written and self.written.could_be(value)
             ):
