@@ -117,10 +117,6 @@ class Intake:
                     f"{where} is nested more than {limits.NESTING} levels deep, which is the limit.",
                     "Deselect that field in the tap, or have it sent as text.",
                 )
-            case _ if message.record is not UNSET or message.manifest:
-                raise InputFailure(
-                    f"{where} has records, under the unknown type {wording.show(message.type)}.", CORRECT_IT
-                )
             case _:
                 self._skip("with an unknown message type", f"{where} ({wording.show(message.type)})")
 

@@ -50,7 +50,9 @@ _decode_record = msgspec.json.Decoder(Record, float_hook=Decimal).decode
 _UNDECODABLE = (ValueError, ArithmeticError, RecursionError)
 _NOT_OPENERS = bytes(set(range(256)) - set(b"{[\n"))
 _ONE_OPENER = bytes.maketrans(b"[", b"{")
-_MESSAGE_INSIDE = re.compile(rb'"type"\s*:\s*"(?:RECORD|SCHEMA|STATE|BATCH|ACTIVATE_VERSION)"|"record"\s*:', re.I)
+_MESSAGE_INSIDE = re.compile(rb'"type"\s*:\s*"(?:RECORD|SCHEMA|STATE|BATCH|ACTIVATE_VERSION)"|"record\\*"\s*:', re.I)
+_TYPES = {"RECORD", "SCHEMA", "STATE", "BATCH", "ACTIVATE_VERSION"}
+_PAYLOADS = {"record", "records", "data", "key", "manifest"}
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _stream = attrgetter("stream")
 
@@ -142,6 +144,8 @@ def _parse_slowly(line: bytes) -> Record | Message:
     message.type = message.type.strip().upper()
     if not isinstance(message.stream, str) or _SURROGATE.search(message.stream):
         message.stream = None
+    if message.type not in _TYPES and fields.keys() & _PAYLOADS and ("record" in fields or message.stream):
+        return Message(BROKEN, value=f"has records under the unknown type {wording.show(message.type)}")
     if _is_too_deep(message):
         return Message(TOO_DEEP)
     if message.type != "RECORD" or message.stream is None or message.record is UNSET:
