@@ -44,6 +44,11 @@ def test_our_own_words_stay(text):
     assert masked(text) == text
 
 
+@pytest.mark.parametrize("line", ["curl -u bob:{}", "Cookie: a=1; session={}", "GET /?key={}", "DB_PASS={}", "pwd={}"])
+def test_log_keeps_no_secret_of_these_forms(line):
+    assert SECRET not in LogMask([])(line.format(SECRET))
+
+
 def test_log_mask_knows_more_forms_and_the_secrets_that_were_given():
     mask = LogMask([URL, "PGPASSWORD=postgres", "API_TOKEN=t0ps3cret"])
     lines = [

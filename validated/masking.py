@@ -24,6 +24,8 @@ _FORMS = [
 _FORMS_IN_LOGS = [
     (r"""authorization["']? ?[=:] ?(?:\w+ )?|Bearer +""", _VALUE),
     (rf"{_NAME} *[=:] *(?!=)", _VALUE),
+    (r"cookie: ?", r".+"),
+    (r"[?&](?:key|sig|auth)=|_pass=|(?-i:\b[Pp]wd=)|(?:-u|--user) +[^\s:]{1,99}:", _VALUE),
     (r"https?://", r"[^\s:/@]{1,999}(?=@)"),
 ]
 
