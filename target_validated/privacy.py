@@ -9,6 +9,7 @@ from msgspec import structs
 from target_validated.cleaning.names import renamed_from
 from target_validated.stream import Stream
 from validated import wording
+from validated.files.typed import MALFORMED
 from validated.schema.fault import Fault
 
 
@@ -35,5 +36,8 @@ class PublicFields:
         is_public = fault.rule not in ("select", "where") if was_staged else column in self.names
         if is_public:
             return fault
+        if column == MALFORMED:  # its value says why, and then quotes the row
+            why = (fault.value or "").strip('"').partition(": ")[0]
+            return structs.replace(fault, value=f"the row ({why})")
         # The keys of a map are values too.
         return structs.replace(fault, field=column, value=None if fault.value is None else "the value")

@@ -1,7 +1,7 @@
 """A field that the table would not get as it arrived stays out of the warehouse and the pages."""
 
 import pytest
-from harness import INTEGER, NUMBER, TEXT, encode, loads, pipeline, record, rule, schema
+from harness import INTEGER, NUMBER, TEXT, command, encode, loads, pipeline, record, rule, schema
 
 SECRET = "4711-private"
 LENIENT = {"on_invalid": "quarantine", "max_rejected_percent": 100}
@@ -42,6 +42,14 @@ def test_only_the_rejected_file_holds_what_select_drops_or_hashes(postgres):
         ("rejected.singer", 0o600)
     ]
     assert all(SECRET in str(message) for message in run.rejected)
+
+
+def test_malformed_row_is_explained_without_its_text(csv):
+    sent = command(csv.folder, "tap-file", stdin=f"id,ssn\n1,a\n2,b\n3,{SECRET},x\n".encode())
+
+    run = csv.feed(sent.stdout.encode(), streams={"stdin": {"select": {"id": "id"}}})
+
+    assert "3 cells, not 2" in run.stderr and SECRET not in run.stderr
 
 
 def test_undeclared_field_that_is_dropped_is_private(postgres):
