@@ -28,8 +28,11 @@ def copy(*records, stream="parts", properties=None):
         f"{PLAIN} create table notes (id int references parts on delete set null);",
         f"{PARTITIONED} create table notes (id int references low on delete cascade);",
         f"{PLAIN} create table notes (_sdc_table_version bigint default 1) inherits (parts);",
+        f"{PLAIN} create table notes (id int); create function follow() returns trigger language plpgsql"
+        " set search_path from current as 'begin delete from notes; return old; end';"
+        " create trigger follow after delete on parts for each row execute function follow();",
     ],
-    ids=["cascade", "set null", "partition", "inheritance"],
+    ids=["cascade", "set null", "partition", "inheritance", "trigger"],
 )
 def test_delete_that_would_reach_another_table_is_refused(postgres, tables, settings):
     postgres.create(f"{tables} {ROWS} insert into notes values (1)")

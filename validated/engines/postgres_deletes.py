@@ -1,13 +1,13 @@
 """Deleting rows of a Postgres table, and no others with them."""
 
+from collections import Counter
 from collections.abc import Collection
 
 from validated import wording
 from validated.engines.postgres_connection import Connection
 from validated.errors import DestinationFailure, UsageFailure
 
-# Each table that a delete can reach, through partitions, inheritance and the actions of foreign keys,
-# with the rows that this transaction has deleted or changed there. A partition counts as its root.
+# The tables that a delete can reach through partitions, inheritance and the actions of foreign keys.
 REACHED = """
     with recursive edge as (
         select inhparent as source, inhrelid as other from pg_inherits
@@ -15,11 +15,16 @@ REACHED = """
     ), reached as (
         select to_regclass(%s)::oid as relation union select other from reached join edge on source = relation
     )
-    select coalesce(pg_partition_root(relation), relation::regclass)::text,
-        sum(pg_stat_get_xact_tuples_deleted(relation) + pg_stat_get_xact_tuples_updated(relation))
-    from reached group by 1
 """
-ROOTS = "select coalesce(pg_partition_root(to_regclass(name)), to_regclass(name))::text from unnest(%s::text[]) as name"
+ROOT = "coalesce(pg_partition_root(relation), relation::regclass)::text"  # a partition counts as its root
+# The rows that this transaction has deleted from any table, as a trigger may, or changed in those that are reached.
+CHANGES = f"""
+    {REACHED}
+    select {ROOT}, sum(pg_stat_get_xact_tuples_deleted(relation)
+        + case when relation in (table reached) then pg_stat_get_xact_tuples_updated(relation) else 0 end)::bigint
+    from (select oid as relation from pg_class where relkind in ('r', 'p') and oid >= 16384) as users_tables group by 1
+"""
+ROOTS = f"select {ROOT} from unnest(%s::text[]) as name, to_regclass(name) as relation"
 
 
 def delete(connection: Connection, table: str, place: str, condition: str, may_cascade_to: Collection[str] = ()) -> int:
@@ -27,9 +32,9 @@ def delete(connection: Connection, table: str, place: str, condition: str, may_c
     rows = f"from {table} as old where {condition}"
     before = _changes(connection, table)
     deleted = connection.execute(f"delete {rows}").rowcount
-    changed = {name: count - before[name] for name, count in _changes(connection, table).items()}
+    changed = _changes(connection, table) - before
     if connection.execute("select where not current_setting('track_counts')::boolean").rowcount:
-        changed = dict.fromkeys(changed, deleted)  # the server does not count, so any of them may have changed
+        changed = Counter(dict.fromkeys(_reached(connection, table), deleted))  # any of them may have changed
     own, *others = _roots(connection, [table, *may_cascade_to])
     changed[own] -= deleted  # a table may also refer to itself
     _refuse_cascade(place, {name for name, count in changed.items() if count > 0} - (set(others) - {own}))
@@ -42,7 +47,7 @@ def empty(
     connection: Connection, table: str, place: str, condition: str = "true", may_cascade_to: Collection[str] = ()
 ) -> None:
     """Delete rows to put new ones in their place. Unlike after TRUNCATE, readers see the old ones until we commit."""
-    _refuse_cascade(place, _changes(connection, table).keys() - _roots(connection, [table, *may_cascade_to]))
+    _refuse_cascade(place, _reached(connection, table) - {*_roots(connection, [table, *may_cascade_to])})
     if connection.execute("select where row_security_active(to_regclass(%s))", [table]).rowcount:
         raise DestinationFailure(
             f"Row-level security may hide rows of {place} that would outlive a replace.", "Run as its owner."
@@ -51,8 +56,12 @@ def empty(
     delete(connection, table, place, condition, may_cascade_to)
 
 
-def _changes(connection: Connection, table: str) -> dict[str, int]:
-    return dict(connection.execute(REACHED, [table]).fetchall())
+def _reached(connection: Connection, table: str) -> set[str]:
+    return {name for (name,) in connection.execute(f"{REACHED} select {ROOT} from reached", [table])}
+
+
+def _changes(connection: Connection, table: str) -> Counter[str]:
+    return Counter(dict(connection.execute(CHANGES, [table]).fetchall()))
 
 
 def _roots(connection: Connection, tables: list[str]) -> list[str]:
@@ -63,5 +72,5 @@ def _refuse_cascade(place: str, reached: Collection[str]) -> None:
     if reached:
         raise UsageFailure(
             f"Deleting rows of {place} would also delete or change other rows, in {wording.listing(sorted(reached))}.",
-            'Drop that foreign key\'s action or that inheritance. Or, in a load, use "upsert" without "hard_delete".',
+            'Drop the foreign key\'s action, trigger or inheritance. Or load with "upsert" without "hard_delete".',
         )
