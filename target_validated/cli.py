@@ -9,6 +9,7 @@ import click
 
 from target_validated import settings
 from validated import about as about_command
+from validated import interrupts
 from validated.commands import Command
 from validated.errors import EXIT_CODES, DestinationFailure, UsageFailure
 from validated.runs.recording import Recording
@@ -59,8 +60,10 @@ def main(
     from target_validated.run import Run
     from target_validated.stream_plans import StreamPlans
     from validated import plugins
+    from validated.engines import duckdb
     from validated.expectations.parameters import Parameters
 
+    interrupts.stop_with(duckdb.interrupt_all)
     recording = Recording("load", result_path)
     with recording.catching_failures(), redirect_stdout(sys.stderr):  # a plugin's print must not pass for state
         recording.result.data_state = "Nothing was published."

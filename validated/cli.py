@@ -59,7 +59,9 @@ def check(
 ) -> None:
     """Run a suite on a CSV, JSON Lines or Parquet file, or on a Postgres table, view or query."""
     from validated.checks import command
+    from validated.engines import duckdb
 
+    interrupts.stop_with(duckdb.interrupt_all)
     recording = Recording("check", result_path)
     with recording.catching_failures():
         flags = {"postgres_url": postgres_url, "spark": spark, "plugins": list(plugins), "encoding": encoding}

@@ -1,5 +1,11 @@
+import json
+import subprocess
+import time
+
 import pytest
-from harness import DATE, PARTS, rule
+from harness import DATE, PARTS, encode, record, rule, schema, wait_until
+
+from devtools import peers
 
 PLUGIN = """
 from validated.plugins import per_row, whole_table
@@ -91,3 +97,34 @@ def test_missing_plugin(csv):
     run = csv.run([], plugins=["absent.py"])
 
     assert run.exit_code == 2 and "absent.py" in run.stderr
+
+
+@pytest.mark.parametrize(
+    "program", ["validated check parts.csv --suite suite.json", "target-validated -c c.json --input in"]
+)
+def test_signal_ends_a_rule_whose_query_never_does(tmp_path, program):
+    endless = "with recursive r(n) as (select id from {batch} union all select n from r) from r where n < 0"
+    rules = [
+        rule("rows_are_reached"),
+        {"type": "unexpected_rows_expectation", "kwargs": {"unexpected_rows_query": endless}},
+    ]
+    (tmp_path / "mark.py").write_text(
+        "from validated.plugins import whole_table\n"
+        "@whole_table('x')\ndef expect_rows_are_reached(table):\n    open('reached', 'w').close()\n    yield from ()"
+    )
+    (tmp_path / "suite.json").write_text(json.dumps({"expectations": rules}))
+    (tmp_path / "c.json").write_text(
+        json.dumps({"plugins": ["mark.py"], "streams": {"parts": {"suite": "suite.json"}}})
+    )
+    (tmp_path / "parts.csv").write_text("id\n1\n")
+    (tmp_path / "in").write_bytes(encode([schema(), record({"id": 1})]))
+    arguments = program.replace("--suite", "--plugin mark.py --suite").split()
+
+    with subprocess.Popen(arguments, cwd=tmp_path, env=peers.environment(), stderr=subprocess.DEVNULL) as process:
+        wait_until((tmp_path / "reached").exists)
+        time.sleep(0.5)  # for the next rule's query to start
+        process.terminate()
+        try:
+            assert process.wait(30) == 3
+        finally:
+            process.kill()

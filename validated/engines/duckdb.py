@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from functools import cached_property, partial
 from itertools import count
 from pathlib import Path
+from weakref import WeakSet
 
 import duckdb
 import msgspec
@@ -29,6 +30,7 @@ _KINDS = {
     r"TIME[A-Z_ ]*": Kind.TIME,
     r"JSON|VARIANT|(STRUCT|MAP|UNION|TUPLE)\(.*|.*\]": Kind.JSON,
 }
+_open: "WeakSet[DuckDB]" = WeakSet()
 
 
 class DuckDB(Engine):
@@ -44,6 +46,7 @@ class DuckDB(Engine):
         self._repeats: dict[tuple[str, str], bool] = {}
         self._cursors: set[duckdb.DuckDBPyConnection] = set()
         self._memory_limit = memory
+        _open.add(self)
         self._database = duckdb.connect(
             config={
                 "threads": threads,
@@ -69,6 +72,7 @@ class DuckDB(Engine):
         return DuckDB(self._folder, threads=1, memory=_all_memory())
 
     def close(self) -> None:
+        _open.discard(self)
         self.worker.shutdown(cancel_futures=True)
         self._database.close()
 
@@ -175,6 +179,12 @@ class DuckDB(Engine):
                     raise
                 self._memory_limit = max(self._memory_limit, 2 * limit)
                 cursor.execute(f"set memory_limit = '{self._memory_limit}B'")
+
+
+def interrupt_all() -> None:
+    """From another thread: make every running query fail."""
+    for engine in list(_open):
+        engine.interrupt()
 
 
 def file_name(path: Path) -> str:
