@@ -1,14 +1,26 @@
 """Freshness rules. They judge the newest value that the table will hold, whichever run brought it."""
 
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
 
 from target_validated.destinations.protocol import Destination, Target
+from target_validated.stream_plans import StreamPlan
 from validated.expectations.arguments import Bounds
 from validated.expectations.catalog import Catalog
 from validated.expectations.evaluate import Verdict, evaluate
 from validated.formats import as_instant
 from validated.staging.rows import Rows
+
+
+def problems_of_absent(name: str, plan: StreamPlan, no_rows: Rows, destination: Destination) -> Iterator[str]:
+    """Judge the stored rows of a configured stream that never arrived."""
+    for expectation in plan.suite.expectations:
+        if expectation.is_freshness and expectation.severity == "critical":
+            unseen = Verdict(expectation, success=False, result={"observed_value": None})
+            target = Target(name, plan.settings.table, plan.settings.mode or "append", [])
+            if not with_stored_rows(unseen, target, no_rows, destination).success:
+                yield f'"{name}" never arrived, and its stored rows break the rule that {expectation.sentence}.'
 
 
 def with_stored_rows(verdict: Verdict, target: Target, rows: Rows, destination: Destination) -> Verdict:

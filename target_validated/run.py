@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec import UNSET
 
-from target_validated import destinations, retirement
+from target_validated import destinations, freshness, retirement
 from target_validated.cleaning.names import output_key
 from target_validated.destinations.protocol import CheckedTable, Publication, Target
 from target_validated.intake import Intake
@@ -154,6 +154,11 @@ class Run:
             outcome.faults = file.groups(name)
 
     def _decide(self, judgements: dict[str, Judgement]) -> None:
+        for name, plan in {} if self._replay else self._plans.absent.items():
+            for problem in freshness.problems_of_absent(name, plan, Stage(self._engine).finish(), self._destination):
+                raise DataFailure(
+                    problem, "Check the tap. If another tap sends that stream, give each a config of its own."
+                )
         if problems := [f"{name}: {problem}" for name, found in judgements.items() for problem in found.problems]:
             advice = "Correct the data or the rules, then run again."
             if all(judgement.quarantine_would_publish for judgement in judgements.values()):

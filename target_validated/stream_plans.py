@@ -47,9 +47,13 @@ class StreamPlans:
         self._used.add(fitting[0])
         return self._plans[fitting[0]]
 
+    @property
+    def absent(self) -> dict[str, StreamPlan]:
+        return {name: plan for name, plan in self._plans.items() if name not in self._used}
+
     def account_for_absent(self, arrived: Collection[str], expect_all: bool) -> list[str]:
         """A misspelt name must not switch checks off. Returns warnings for the harmless absences."""
-        absent = [name for name in self._plans if name not in self._used]
+        absent = self.absent
         spellings = {name.casefold(): stream for stream in self._unplanned for name in (table_name(stream), stream)}
         shadowed = {table_name(stream).casefold(): stream for stream in arrived}
         for name in absent:

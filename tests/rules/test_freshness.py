@@ -3,7 +3,7 @@
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from harness import DATE_TIME, INTEGER, TEXT, rule
+from harness import DATE_TIME, INTEGER, TEXT, record, rule, schema
 
 COLUMNS = {"id": INTEGER, "at": DATE_TIME}
 
@@ -44,6 +44,15 @@ def test_stored_rows_must_meet_the_row_condition(target):
     runs = [target.run([], COLUMNS, stream=within(24, row_condition=f"id == {id_}")) for id_ in (1, 2)]
 
     assert [run.exit_code for run in runs] == [0, 1]
+
+
+def test_stream_that_never_arrives_is_judged_by_its_stored_rows(target):
+    target.load([aged(1, 10)], COLUMNS)
+    other = [schema(stream="shops"), record({"id": 1}, "shops")]
+
+    runs = [target.feed(other, streams={"parts": within(hours), "shops": {}}) for hours in (5, 24)]
+
+    assert [run.exit_code for run in runs] == [1, 0] and '"parts" never arrived, and its stored' in runs[0].stderr
 
 
 def test_rows_that_are_replaced_do_not_count(target):
