@@ -157,3 +157,25 @@ def test_column_named_like_a_source_does_not_open_it(postgres, in_postgres):
     run = pipeline(postgres.folder, steps, sources=sources, **(postgres.settings if in_postgres else {}))
 
     assert (run.exit_code, list(run.result["sources"])) == (0, ["Orders"])
+
+
+def test_step_comes_after_the_step_whose_table_lies_under_a_view(order, postgres):
+    postgres.create("create table a (v int); create view near as table a; create view far as table near")
+
+    assert order({"b": "table far", "a": "select 1"}, **postgres.settings)["b"].after == ["a"]
+
+
+@pytest.mark.parametrize("reading", ["table('a')", "query('from a')"])
+def test_plugin_cannot_read_the_table_of_a_step_that_need_not_have_run(tmp_path, reading):
+    (tmp_path / "a.sql").write_text("select 1 as v")
+    (tmp_path / "rules.py").write_text(
+        "from validated.plugins import whole_table\n"
+        f"@whole_table('x')\ndef expect_company(table):\n    return len(table.{reading}) == 1"
+    )
+    look = {"check": "select 1", "suite": [rule("company")]}
+
+    run = pipeline(
+        tmp_path, {"a": {"sql": "a.sql"}, "early": look, "late": look | {"after": "a"}}, plugins=["rules.py"]
+    )
+
+    assert (run.statuses["early"], run.statuses["late"]) == ("failed", "succeeded") and 'to "after"' in run.stderr

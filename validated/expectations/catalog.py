@@ -1,7 +1,7 @@
 """The other tables that a rule or a query may name."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 
 from validated.engines import references
@@ -14,22 +14,25 @@ BATCH = "_batch"
 
 
 class Catalog:
-    """`tables` are opened when first named. `find` is asked for any other name."""
+    """`tables` are opened when first named. `find` is asked for any other name. `unready` ones are refused."""
 
     def __init__(
         self,
         engine: Engine,
         tables: Mapping[str, Callable[[], Table]],
         find: Callable[[str], Table | None] = lambda name: None,
+        unready: Sequence[str] = (),
     ) -> None:
         self.engine = engine
         self._tables = {name: cache(open_table) for name, open_table in tables.items()}
         self._find = find
+        self._unready = unready
 
     def including(self, name: str, table: Table) -> "Catalog":
-        return Catalog(self.engine, {**self._tables, name: lambda: table}, self._find)
+        return Catalog(self.engine, {**self._tables, name: lambda: table}, self._find, self._unready)
 
     def table(self, name: str) -> Table:
+        self._refuse_unready([name])
         if known := matching(name, list(self._tables)):
             return self._tables[known]()
         if found := self._find(name):
@@ -41,6 +44,7 @@ class Catalog:
         written = re.sub(r";(\s|--[^\n]*)*\Z", "", written).replace("{batch}", BATCH)
         if batch:
             self._refuse_files(written)
+            self._refuse_unready(references.of(written).names if self._unready else [])
         known = (matching(name, list(self._tables)) for name in references.of(written).names) if self._tables else ()
         named = {name: self._tables[name]() for name in known if name}
         named |= {BATCH: batch} if batch and BATCH in written else {}
@@ -62,6 +66,11 @@ class Catalog:
             return query
 
         return first_that_suits(untyped, suiting)
+
+    def _refuse_unready(self, names: list[str]) -> None:
+        """A plugin names its tables only as it runs, too late for a pipeline to order its steps by."""
+        for step in filter(None, (matching(name, self._unready) for name in names)):
+            raise CannotRun(f'It reads "{step}", which that step may not have made yet. Add it to "after".')
 
     def _refuse_files(self, query: str) -> None:
         """Suites are passed around, and what their SQL returns is shown in the report."""

@@ -1,7 +1,8 @@
 """The order that steps need beyond their `after`: each runs after the steps whose tables it reads."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatch
 from graphlib import CycleError, TopologicalSorter
@@ -10,11 +11,20 @@ from pathlib import Path
 from typing import Any
 
 from validated.engines import references
-from validated.errors import UsageFailure
+from validated.errors import Failure, UsageFailure
 from validated.expectations.table import matching
 from validated.pipeline.step import Step
 from validated.workspaces.settings import WorkspaceSettings
 from validated.workspaces.workspace import is_file, is_query
+
+UNDER_VIEW = """
+    with recursive reached as (
+        select oid from pg_class where relkind = 'v' and lower(relname) = lower(%s)
+        union select refobjid from reached join pg_rewrite on ev_class = reached.oid
+        join pg_depend on (classid, objid, refclassid) = (pg_rewrite.tableoid, pg_rewrite.oid, 'pg_class'::regclass)
+    )
+    select relname::text from reached join pg_class using (oid) where relkind in ('r', 'p')
+"""
 
 
 @dataclass
@@ -28,6 +38,8 @@ def ordered(steps: dict[str, Step], settings: WorkspaceSettings) -> dict[str, St
     """The steps with all that they come after, and each below those."""
     reads = {name: _reads(step, settings) for name, step in steps.items()}
     built = [name for name, step in steps.items() if step.kind == "sql"]
+    if settings.postgres_url is not None and built:
+        _look_through_views(reads.values(), built, settings)
     graph = _Graph({name: [*step.after] for name, step in steps.items()})
     for name in steps:
         graph.require(name, [table for read in reads[name].tables if (table := matching(read, built))])
@@ -117,6 +129,22 @@ def _reads(step: Step, settings: WorkspaceSettings) -> _Reads:
         else:
             reads.other_tables.append(name)
     return reads
+
+
+def _look_through_views(reads: Iterable[_Reads], built: list[str], settings: WorkspaceSettings) -> None:
+    """Add the tables that lie under the views that steps name."""
+    from validated.engines.postgres_connection import explaining
+    from validated.workspaces.postgres import connect_for
+
+    doubtful = [
+        (found, name) for found in reads for name in found.tables + found.other_tables if not matching(name, built)
+    ]
+    if not doubtful:
+        return
+    # A database that is not there yet has no stale tables either.
+    with suppress(Failure), explaining("while views were looked up"), connect_for(settings) as connection:
+        for found, name in doubtful:
+            found.other_tables += [table for (table,) in connection.execute(UNDER_VIEW, [name])]
 
 
 def _configured(tap: Step) -> Iterator[str]:

@@ -7,6 +7,7 @@ import re
 import threading
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -137,11 +138,13 @@ class Runner:
         try:
             folder = self._folder / "steps" / step.name
             folder.mkdir(parents=True)
+            built = {name for name, other in self._pipeline.steps.items() if other.kind == "sql"}
+            shared = replace(self._shared, unready=sorted(built - {step.name, *self._pipeline.before(step.name)}))
             while failure and outcome.attempts <= step.settings.retries:
                 if self._stopping.wait(step.settings.retry_delay if outcome.attempts else 0):
                     break
                 outcome.attempts += 1
-                attempt = Attempt(step, self._shared, self._parameters, folder, self._lock)
+                attempt = Attempt(step, shared, self._parameters, folder, self._lock)
                 failure = self._supervise(attempt)
                 self._note(attempt, outcome)
             self.observe(step.name, outcome)

@@ -107,7 +107,7 @@ class Lake(Workspace):
             name: partial(self._parquet_table, self._path(name)) for name in names
         }
         tables |= {name: partial(self._sound_table, name, options) for name, options in self._options.items()}
-        return Catalog(self.engine, tables, self._file_table)
+        return Catalog(self.engine, tables, self._file_table, self._shared.unready)
 
     def _path(self, name: str) -> str:
         return os.path.join(self._settings.output_path, f"{name}.parquet")  # noqa: PTH118 - it may be a URL

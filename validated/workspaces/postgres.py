@@ -59,7 +59,9 @@ class Database(Workspace):
         self._shared = shared
         self._connection = connect_for(shared.settings)
         self.engine = Postgres(self._connection)
-        self.catalog = Catalog(self.engine, {}, lambda name: opened.table if (opened := self._find(name)) else None)
+        self.catalog = Catalog(
+            self.engine, {}, lambda name: opened.table if (opened := self._find(name)) else None, shared.unready
+        )
         self.readings = {}
 
     def close(self) -> None:

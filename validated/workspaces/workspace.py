@@ -3,7 +3,7 @@
 import re
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -48,6 +48,7 @@ class Shared:
     scratch: Path
     in_pipeline: bool  # then the rejected rows of sources are written out
     was_built: Callable[[str], bool] = lambda step: False  # whether an earlier run published a `sql` step's table
+    unready: Sequence[str] = ()  # the `sql` steps that need not have run before this step
     sources: dict[Any, Opened] = field(default_factory=dict)  # so that each is read once
     reading: threading.Lock = field(default_factory=threading.Lock)
     engines: list[DuckDB] = field(default_factory=list)
