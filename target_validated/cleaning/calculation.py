@@ -35,7 +35,7 @@ class _Variant(NamedTuple):
 
 
 class Calculation:
-    """In the query, the column `id` is null where it failed, and otherwise a struct with the value in `v`."""
+    """An expression's column in the query. It is named `id`: null where it failed, else a struct with the value `v`."""
 
     def __init__(
         self, engine: DuckDB, expression: Expression, id_: str, operands: dict[str, Operand], scope: str, rows: str
@@ -85,7 +85,7 @@ class Calculation:
         return variant
 
     def _if_possible(self, typing: Typing, usual: _Variant) -> Iterator[_Variant]:
-        """With no variant, as when a product needs more than 38 places, the rows fail."""
+        """The expression in these types. If there is none, as when a product needs over 38 places, those rows fail."""
         with suppress(QueryError):
             variant = self._variant(typing, usual.spellings)
             if self._kind(variant) is self._kind(usual) or (

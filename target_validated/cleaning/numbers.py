@@ -53,7 +53,10 @@ class Numbers:
         return self._typing("true", [DOUBLE] * len(self._fields)) if self._fields else None
 
     def typings(self, relation: str) -> Iterator[Typing]:
-        """Past the limit, a row's short scales become the largest of them, and then all do. That only adds zeros."""
+        """A typing for each combination of scales among the rows.
+
+        If there are too many, the rarer rows give their short numbers one scale, or else all. That only adds zeros.
+        """
         if not self._fields:
             return
         relation, most = f"(select {', '.join(self.columns)} from {relation})", MOST_CASTS // len(self._fields)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
-from validated.engines import duckdb_json, duckdb_pivots, duckdb_places, duckdb_rounding
+from validated.engines import duckdb_doubles, duckdb_json, duckdb_pivots, duckdb_places, duckdb_rounding
 from validated.engines import duckdb_syntax as syntax
 from validated.engines.duckdb_syntax import Node
 from validated.engines.duckdb_types import Columns, TypedQuery
@@ -14,7 +14,7 @@ _NAMED = ("COLUMN_REF", "POSITIONAL_REFERENCE")
 
 
 def rewritten(engine: Engine, sql: str, tables: Mapping[str, str]) -> str:
-    """`engine` is a DuckDB. `tables` has a query for each table that the SQL names."""
+    """The query, as DuckDB must run it. `tables` has a query for each table that it names."""
 
     def over_tables(query: str) -> str:
         definitions = ", ".join(f"{identifier(name)} as ({rows})" for name, rows in tables.items())
@@ -29,7 +29,7 @@ def rewritten(engine: Engine, sql: str, tables: Mapping[str, str]) -> str:
 
 
 def exact(engine: Engine, sql: str, tables: Mapping[str, Columns], rows: Callable[[str], list[Row]]) -> TypedQuery:
-    """`engine` is a DuckDB, and reads none of the tables. `rows` runs a query on them."""
+    """The rewritten query as a tree. `engine` is a DuckDB, which need not have the tables: `rows` reads those."""
     trees = syntax.parse(engine, sql)
     if len(trees) != 1:
         raise QueryError("It is not one query")
@@ -40,8 +40,8 @@ def exact(engine: Engine, sql: str, tables: Mapping[str, Columns], rows: Callabl
         query.bind()
         _settle_types(query)
         duckdb_json.keep_digits(query)
-        duckdb_rounding.divide_last(query)
-        duckdb_rounding.round_doubles(query)
+        duckdb_doubles.divide_last(query)
+        duckdb_doubles.round_doubles(query)
         _filter_before_dividing(query)
     except RecursionError:
         raise QueryError(syntax.TOO_DEEP) from None

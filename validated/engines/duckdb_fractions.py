@@ -1,5 +1,6 @@
 """Arithmetic on exact numbers as one exact numerator over one exact denominator."""
 
+from decimal import Decimal
 from typing import NamedTuple
 
 from validated.engines.duckdb_syntax import Node, copy, function_name, operands
@@ -93,3 +94,8 @@ class Arithmetic:
         self.parts[name := f"part{len(self.parts)}"] = node
         size = f"(abs(cast({name} as double)) + 1)"
         return Term(f"cast({name} as {widest_decimal(scale)})", scale, size, node["class"] == "CONSTANT")
+
+
+def power_of_ten(exponent: int) -> str:
+    """As an exact constant."""
+    return f"{Decimal(1).scaleb(exponent):f}"
