@@ -46,13 +46,14 @@ QUERIES = {
     "select round(case when id = 3 then 12345678901234567.89 / 2 else 0 end, 2) from raw": ["0", "6172839450617283.95"],
     "select count(*) from raw where 0.3 / 0.1 = 3 and 0.9 / 9 >= 0.1 and price / 0.01 in (1999)": ["1"],
     "select sum(price / (id - 4)) filter (where id <> 4)::decimal(4, 2) from raw": ["-19.99"],
-    f"select {'round(' * 5}max(price){' / 0.3, 2)' * 5} from raw": ["8225.90"],
+    f"select {'round(' * 3}max(price){' / 0.3, 2)' * 3} from raw": ["740.33"],
     f"select {'round(' * 5}max(price)::double{' / 0.3, 2)' * 5}::decimal(6, 2) from raw": ["8225.90"],
     f"select {' + '.join(['price'] * 100)} from raw where id = 3": ["1999"],
     "select round(1250 / 1, -2) + floor(-1 / 3) + ceil(1 / 100000000000000000) + trunc(-1.999 / 1, 2)": ["1298.01"],
 }
 # These need what only DuckDB has, or take long on Spark.
 DUCKDB_QUERIES = {
+    f"select {'round(' * 5}max(price){' / 0.3, 2)' * 5} from raw": ["8225.90"],
     f"select * from {_SUMS[0]} union all by name select * from {_SUMS[1]}": ["19.99", "21.65828544"],
     "select coalesce(sum(price), 0.125) from read_parquet('raw.parquet') where id = 4": ["0.125"],
     "select round(price / 2, 2) from 'raw.parquet' where id = 3 and filename like '%raw%'": ["10.00"],

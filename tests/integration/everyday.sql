@@ -128,3 +128,5 @@ date_diff('minute', ts, timestamp '1970-01-01'), epoch(ts)::bigint, date_trunc('
 try_strptime(moment, '%Y-%m-%d %H:%M'), try_strptime(moment, '%Y/%m/%d'), try_strptime('24-1-2', '%Y-%m-%d'), try_strptime('2024-01-02  03', '%Y-%m-%d %H'), try_strptime('March 1, 2024', '%b %d, %Y'), try_strptime('Mar 1, 2024', '%B %d, %Y')
 try_cast(' true' as boolean), try_cast('1.5' as integer), try_cast('.5' as decimal(3, 0)), try_cast('' as integer), try_cast('+5' as tinyint), try_cast('300' as tinyint), try_cast('1,000' as double), try_cast('1e400' as double), try_cast('31/01/2024' as date), try_cast(i * 100 as tinyint), try_cast(d as decimal(2, 1))
 round(round(round(d / 3, 2) / 0.7, 2) / 2, 2), round(round(round(f / 3, 2) / 0.7, 2) / 2, 2), round(case when i <> 0 then d / i end, 2), d / 0.5 = 2.51
+substr(substr(substr(upper(trim(s)), 2, 9), -7, 6), n, 3), try_cast(split_part(round(f / 3, 2)::text, '.', 1) as integer)
+select round(round(d / 3, 2) / 2, 1), count(*) from t group by round(round(d / 3, 2) / 2, 1)

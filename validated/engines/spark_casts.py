@@ -1,7 +1,7 @@
 """DuckDB's casts in Spark's SQL. The two engines read and write text differently, and Spark truncates fractions."""
 
 from validated.engines.duckdb_types import Type
-from validated.engines.spark_sql import string, type_name, unknown
+from validated.engines.spark_sql import string, type_name, unknown, written_once
 
 _NUMBER = r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?"
 _DATE = r"[0-9]{4}(-[0-9]{1,2}-|/[0-9]{1,2}/)[0-9]{1,2}"
@@ -20,7 +20,7 @@ def cast(sql: str, source: Type, target: Type, is_try: bool = False) -> str:
     if name and target.name in ("VARCHAR", "JSON") and (source.name == "VARCHAR" or target.name == "VARCHAR"):
         return as_text(sql, source)
     if name and source.name == "VARCHAR":
-        return _from_text(sql, target, function)
+        return written_once([sql], lambda named: _from_text(named[0], target, function))
     if name and source.name != "BOOLEAN" and target.is_integer and (source.is_decimal or source.is_double):
         return f"{function}(round({sql}) as {name})"
     if name and (source.name == "NULL" or {_family(source), _family(target)} in ({"number"}, {"moment"})):
@@ -30,7 +30,7 @@ def cast(sql: str, source: Type, target: Type, is_try: bool = False) -> str:
 
 def as_text(sql: str, type_: Type) -> str:
     if type_.is_double:
-        return _double_as_text(sql)
+        return written_once([sql], lambda named: _double_as_text(named[0]))
     if type_.name == "TIMESTAMP WITH TIME ZONE":
         return f"(cast({sql} as string) || '+00')"
     if type_.name != "NULL" and (type_.name == "FLOAT" or not type_name(type_)):

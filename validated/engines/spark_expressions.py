@@ -8,7 +8,7 @@ from validated.engines.duckdb_syntax import Node, function_name, literal, operan
 from validated.engines.duckdb_types import Type, TypedQuery, type_of
 from validated.engines.spark_aggregates import AGGREGATES, WINDOW_FUNCTIONS, AggregateCall, SortKey
 from validated.engines.spark_functions import SCALARS, Call, knows, translated
-from validated.engines.spark_sql import identifier, string, type_name, unknown
+from validated.engines.spark_sql import identifier, string, type_name, unknown, written_once
 
 _OPERATORS = {
     "COMPARE_EQUAL": "{0} = {1}",
@@ -139,7 +139,7 @@ class Expressions:
             call = translated(WINDOW_FUNCTIONS, Call(node, name, sql, types))
             return f"{call}{' ignore nulls' * node['ignore_nulls']}{self._over(node, name.endswith('_value'))}"
         if not (is_window or knows(AGGREGATES, name)):
-            return translated(SCALARS, Call(node, name, sql, types))
+            return written_once(sql, lambda named: translated(SCALARS, Call(node, name, named, types)))
         condition = node["filter_expr"] if is_window else node["filter"]
         keys = list(map(self.sort_key, node["arg_orders"] if is_window else node["order_bys"]["orders"]))
         over = self._over(node, has_frame=True) if is_window else ""

@@ -37,6 +37,7 @@ class Call:
 Translation = str | Callable[[Call], str]
 
 _SPACES = string(" \xa0\u1680\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B))))
+_LOWER = "lower(translate({0}, 'İΣ', 'iσ'))"  # noqa: RUF001 - Java has rules of its own for these two
 _START = "(case when {1} > 0 then {1} - 1 when {1} < 0 then length({0}) + {1} else {1} - 1 end)"  # counted from 0
 _FROM, _TO = (f"greatest({_START} + {side}({{2}}, 0), 0)" for side in ("least", "greatest"))
 _SECONDS = "cast(unix_micros(cast({0} as timestamp)) as double) / 1e6"
@@ -131,10 +132,11 @@ def _never_empty(call: Call, options: str = "") -> str:
 
 def _like(call: Call) -> str:
     """DuckDB has no escape character unless one is given."""
-    operator = f"{'not ' * call.name.startswith(('!', 'not'))}{'i' * ('*' in call.name or 'ilike' in call.name)}like"
-    if len(call.operands) == 3:
-        return call.fill(f"{{0}} {operator} {{1}} escape {{2}}")
-    return call.fill(rf"{{0}} {operator} replace({{1}}, '\\', '\\\\')")
+    text, pattern, *escape = call.operands
+    if "*" in call.name or "ilike" in call.name:
+        text, pattern = _LOWER.format(text), _LOWER.format(pattern)
+    escaped = f"{pattern} escape {escape[0]}" if escape else rf"replace({pattern}, '\\', '\\\\')"
+    return f"{text} {'not ' * call.name.startswith(('!', 'not'))}like {escaped}"
 
 
 def _chr(call: Call) -> str:
@@ -207,7 +209,7 @@ SCALARS: dict[str, Translation] = {
     # Text
     "length len char_length character_length (text)": "length({0})",
     "strlen (text)": "octet_length({0})",
-    "lower lcase (text)": "lower(translate({0}, 'İΣ', 'iσ'))",  # noqa: RUF001
+    "lower lcase (text)": _LOWER,
     "upper ucase (text)": "if(length(upper({0})) = length({0}), upper({0}), array_join(transform("
     "split(translate({0}, 'ß', 'ẞ'), ''), _letter -> if(length(upper(_letter)) = 1, upper(_letter), _letter)), ''))",
     "trim (text)": f"trim(both {_SPACES} from {{0}})",

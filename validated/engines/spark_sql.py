@@ -1,8 +1,11 @@
 """Spark's spellings of names, text and DuckDB's types."""
 
+from collections.abc import Callable
+
 from validated.engines.duckdb_types import Type
 from validated.engines.engine import QueryError
 
+LONGEST_COPY = 400  # characters
 _TYPES = {
     **{
         name: name.lower()
@@ -27,6 +30,17 @@ def string(text: str) -> str:
 def type_name(type_: Type) -> str | None:
     """None unless it is a type of single values that Spark has too."""
     return f"decimal({type_.width}, {type_.scale})" if type_.is_decimal else _TYPES.get(type_.name)
+
+
+def written_once(operands: list[str], write: Callable[[list[str]], str]) -> str:
+    """The SQL that `write` makes of the operands. A lambda names each long one that it repeats, or nesting explodes."""
+    sql = write(operands)
+    long = [one for one in operands if len(one) > LONGEST_COPY and sql.count(one) > 1]
+    if not long or "select " in sql:  # Spark's transform takes no subquery
+        return sql
+    fields = ", ".join(f"{one} as part{place}" for place, one in enumerate(long))
+    named = [f"_long.part{long.index(one)}" if one in long else one for one in operands]
+    return f"transform(array(struct({fields})), _long -> {write(named)})[0]"
 
 
 def unknown(what: str) -> QueryError:
