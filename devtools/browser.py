@@ -11,7 +11,7 @@ from pathlib import Path
 from playwright.sync_api import Browser, sync_playwright
 
 from devtools.postgres import IS_ROOT
-from validated.locks import locked
+from validated.base.locks import locked
 
 NAMES = ["chromium", "chromium-browser", "google-chrome"]
 

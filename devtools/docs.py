@@ -9,14 +9,14 @@ from string import Formatter
 from tap_diaper import settings as diaper_settings
 from tap_file import settings as file_settings
 from target_validated import peer_settings, settings
-from validated.about import settings_table
+from validated.base.about import settings_table
+from validated.base.settings import RejectSettings
 from validated.expectations.entries import known_kwargs
 from validated.expectations.rule import Rule
 from validated.expectations.rules import RULES
 from validated.files.options import FileOptions
 from validated.pipeline.definition import PipelineSettings
 from validated.pipeline.step import StepSettings
-from validated.settings import RejectSettings
 
 PAGES = sorted((Path(__file__).parents[1] / "docs").glob("*.md"))
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from devtools.mock import BIN
-from validated.locks import locked
+from validated.base.locks import locked
 
 ROOT = Path(__file__).parents[1] / ".peers"
 _PROJECT = tomllib.loads((ROOT.parent / "pyproject.toml").read_text())["project"]

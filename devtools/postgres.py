@@ -15,7 +15,7 @@ from urllib.parse import urlsplit
 
 import psycopg
 
-from validated.locks import locked
+from validated.base.locks import locked
 
 PASSWORD = "only-for-tests-7Qx"
 IS_ROOT = os.geteuid() == 0

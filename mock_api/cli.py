@@ -11,7 +11,7 @@ from werkzeug.serving import make_server
 from mock_api import items
 from mock_api.app import create_app
 from validated import __version__
-from validated.errors import UsageFailure
+from validated.base.errors import UsageFailure
 
 HOST = "127.0.0.1"
 SHARE = click.FloatRange(0, 1)

@@ -7,8 +7,8 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from validated import taps
-from validated.errors import UsageFailure
+from validated.base.errors import UsageFailure
+from validated.singer import taps
 
 STREAM = "products"
 REPLICATION_KEY = "date"

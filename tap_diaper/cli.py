@@ -6,9 +6,9 @@ from pathlib import Path
 import click
 
 from tap_diaper import catalog, settings, sync
-from validated import taps
-from validated.about import describe
-from validated.commands import Command
+from validated.base.about import describe
+from validated.base.commands import Command
+from validated.singer import taps
 
 SUMMARY = "Read the shop API and print Singer messages."
 

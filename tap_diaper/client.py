@@ -17,8 +17,8 @@ from urllib3 import Retry
 from urllib3.exceptions import HTTPError, InvalidHeader
 
 from tap_diaper.settings import Settings
-from validated import exact_json, wording
-from validated.errors import InputFailure
+from validated.base import exact_json, wording
+from validated.base.errors import InputFailure
 
 FIRST_PAUSE = 0.25
 LONGEST_PAUSE = 30

@@ -8,9 +8,9 @@ from urllib.parse import urlsplit
 
 from msgspec import Struct
 
-from validated import config, formats
-from validated.errors import UsageFailure
-from validated.settings import about
+from validated.base import config, formats
+from validated.base.errors import UsageFailure
+from validated.base.settings import about
 
 
 class Settings(Struct, frozen=True):

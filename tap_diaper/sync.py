@@ -15,8 +15,9 @@ import singer
 from tap_diaper.catalog import REPLICATION_KEY, STREAM, Selection
 from tap_diaper.client import ShopApi
 from tap_diaper.settings import Settings
-from validated import exact_json, formats, taps
-from validated.errors import UsageFailure
+from validated.base import exact_json, formats
+from validated.base.errors import UsageFailure
+from validated.singer import taps
 
 SHOPS_AT_ONCE = 3
 RECORDS_PER_WRITE = 2000

@@ -5,9 +5,9 @@ from pathlib import Path
 import click
 
 from tap_file import settings, sync
-from validated import taps
-from validated.about import describe
-from validated.commands import Command
+from validated.base.about import describe
+from validated.base.commands import Command
+from validated.singer import taps
 
 SUMMARY = "Read CSV, TSV and JSON Lines files and print Singer messages."
 

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
-from validated import config
-from validated.errors import UsageFailure
+from validated.base import config
+from validated.base.errors import UsageFailure
+from validated.base.settings import Name, about
 from validated.files.options import STDIN, FileOptions, stem
-from validated.settings import Name, about
 
 
 class StreamSettings(FileOptions, frozen=True, kw_only=True):

@@ -13,14 +13,15 @@ from typing import Any
 import msgspec
 
 from tap_file.settings import StreamSettings
-from validated import exact_json, taps, wording
+from validated.base import exact_json, wording
+from validated.base.errors import InputFailure, UsageFailure, did_you_mean
 from validated.engines.duckdb import LINES, DuckDB
 from validated.engines.sql import json_object, string
-from validated.errors import InputFailure, UsageFailure, did_you_mean
 from validated.files import cells, guess
 from validated.files.options import STDIN, Fidelity
 from validated.files.typed import MALFORMED, TypedFiles
-from validated.staging.rows import Rows
+from validated.singer import taps
+from validated.tables.staged import StagedRows
 
 log = logging.getLogger(__name__)
 
@@ -125,11 +126,11 @@ def _send(
 @contextmanager
 def _reading(
     chosen: StreamSettings, names: list[str], earlier: Sequence[str] = ()
-) -> Iterator[tuple[TypedFiles, Rows]]:
+) -> Iterator[tuple[TypedFiles, StagedRows]]:
     check = chosen.read_schema()
     with tempfile.TemporaryDirectory(prefix="tap-file-") as scratch, closing(DuckDB(Path(scratch))) as engine:
-        batches = {name: cells.read(name, chosen, Fidelity.TIDY) for name in names}
-        staged, rows = cells.stage(engine, batches, chosen, earlier)
+        chunks = {name: cells.read(name, chosen, Fidelity.TIDY) for name in names}
+        staged, rows = cells.stage(engine, chunks, chosen, earlier)
         files = TypedFiles.of(staged, chosen, check)
         for name in chosen.key_properties if staged.ids else []:
             if name not in staged.ids:

@@ -9,10 +9,10 @@ from urllib.parse import unquote, urlsplit
 
 import msgspec
 
-from target_validated.messages import Message
 from target_validated.source import LineTooLong, Source
-from validated import exact_json, limits, wording
-from validated.errors import InputFailure
+from validated.base import exact_json, limits, wording
+from validated.base.errors import InputFailure
+from validated.singer.messages import Message
 
 _ADVICE = "Have the tap write local JSON Lines files, plain or gzipped, or switch its batches off."
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from target_validated.messages import Record
-from validated.kinds import Kind
+from validated.base.kinds import Kind
+from validated.singer.messages import Record
 
 EXTRA = "_extra"
 DELETED_AT = "_sdc_deleted_at"

@@ -8,10 +8,10 @@ from pathlib import Path
 import click
 
 from target_validated import settings
-from validated import about as about_command
-from validated import interrupts
-from validated.commands import Command
-from validated.errors import EXIT_CODES, DestinationFailure, UsageFailure
+from validated.base import about as about_command
+from validated.base import signals
+from validated.base.commands import Command
+from validated.base.errors import EXIT_CODES, DestinationFailure, UsageFailure
 from validated.runs.recording import Recording
 
 SUMMARY = "Check Singer records against their schemas and expectations, then publish them."
@@ -63,7 +63,7 @@ def main(
     from validated.engines import duckdb
     from validated.expectations.parameters import Parameters
 
-    interrupts.stop_with(duckdb.interrupt_all)
+    signals.stop_with(duckdb.interrupt_all)
     recording = Recording("load", result_path)
     with recording.catching_failures(), redirect_stdout(sys.stderr):  # a plugin's print must not pass for state
         recording.result.data_state = "Nothing was published."

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from target_validated.destinations.protocol import table_name
-from validated import wording
-from validated.errors import InputFailure
+from validated.base import wording
+from validated.base.errors import InputFailure
 
 HAVE_US_START_IT = (
     "Have us start the tap, so that we see its exit code: target-validated --config FILE -- TAP ARGS,"

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from target_validated.cleaning.names import renamed_from
-from target_validated.destinations.protocol import Destination, Misfit, Target
+from target_validated.destinations.protocol import Destination, Misfit, TableSpec
+from validated.base.errors import InputFailure
+from validated.base.kinds import Kind
 from validated.engines.sql import count_where
-from validated.errors import InputFailure
 from validated.files.guess import Guess
-from validated.kinds import Kind
-from validated.staging.rows import Rows
+from validated.tables.staged import StagedRows
 
 _KEPT = (Kind.INTEGER, Kind.NUMBER, Kind.BOOLEAN, Kind.DATE, Kind.DATE_TIME)
 _RESPELLED = "is the same number as another key that is spelled differently; in a text column they would stay apart"
@@ -19,12 +19,12 @@ _RESPELLED = "is the same number as another key that is spelled differently; in 
 class Retyped:
     """Reject the misfits from `rows`. What remains is then rewritten."""
 
-    rows: Rows
+    rows: StagedRows
     misfits: list[Misfit]
     rewrites: dict[str, str]
 
 
-def in_stored_types(rows: Rows, stored: Mapping[str, Kind], guess: Guess, stream: str) -> Retyped:
+def in_stored_types(rows: StagedRows, stored: Mapping[str, Kind], guess: Guess, stream: str) -> Retyped:
     """Read each column as its stored kind, where it would otherwise turn the stored column into text."""
     clashing = [
         column
@@ -60,7 +60,7 @@ def of_calculated(stored: Mapping[str, Kind], outputs: Mapping[str, str], inputs
     return {name: stored[name] for name, sql in outputs.items() if name in stored and not renamed_from(sql, inputs)}
 
 
-def refuse_merged_keys(rows: Rows, target: Target, key_sources: Mapping[str, str], guess: Guess) -> None:
+def refuse_merged_keys(rows: StagedRows, target: TableSpec, key_sources: Mapping[str, str], guess: Guess) -> None:
     """Stop at a repeated key that may have been two in the file, such as 1000 and "1,000"."""
     merging = [source for source in key_sources.values() if source in guess.merging]
     if merging and target.mode != "append" and rows.engine.may_repeat(rows.relation, ", ".join(rows.key(target.key))):
@@ -71,8 +71,8 @@ def refuse_merged_keys(rows: Rows, target: Target, key_sources: Mapping[str, str
 
 
 def with_keys_apart(
-    rows: Rows, target: Target, stored: Mapping[str, Kind], destination: Destination
-) -> tuple[Rows, list[Misfit]]:
+    rows: StagedRows, target: TableSpec, stored: Mapping[str, Kind], destination: Destination
+) -> tuple[StagedRows, list[Misfit]]:
     """Keys like 1.1 and 1.10 become text. If the table holds them as numbers already, they are misfits."""
     numbers = [
         column

@@ -7,15 +7,16 @@ from typing import Any
 
 from msgspec import UNSET
 
-from target_validated import batch_files, messages
+from target_validated import batch_files
 from target_validated.finish import Finish
 from target_validated.journal import Journal
-from target_validated.messages import Message, Record
 from target_validated.source import LineTooLong
 from target_validated.stream import Stream
-from validated import limits, wording
-from validated.errors import InputFailure
+from validated.base import limits, wording
+from validated.base.errors import InputFailure
 from validated.schema.check import InvalidSchema, SchemaCheck
+from validated.singer import messages
+from validated.singer.messages import Message, Record
 
 PENDING_BYTES = 2 * 1024 * 1024  # of input, waiting in all streams together
 CORRECT_IT = "Correct the tap, or the file that you gave, and run again."

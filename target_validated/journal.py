@@ -10,7 +10,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
-from validated import durable
+from validated.base import durable
 
 MARK_BYTES = 64 * 1024
 

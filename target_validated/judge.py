@@ -8,28 +8,28 @@ from pathlib import Path
 from target_validated import freshness, guesses
 from target_validated.bookkeeping import EXTRA, VERSION
 from target_validated.cleaning.apply import clean
-from target_validated.destinations.protocol import Destination, Misfit, Target
+from target_validated.destinations.protocol import Destination, Misfit, TableSpec
 from target_validated.rejects import Rejects, all_shown, shown
 from target_validated.screen import NULL_KEY
 from target_validated.settings import Settings
 from target_validated.stream import Stream
-from validated import wording
+from validated.base import wording
+from validated.base.kinds import Kind
 from validated.engines.duckdb import parquet
 from validated.engines.sql import count_where
-from validated.expectations.catalog import Catalog
 from validated.expectations.evaluate import Verdict, evaluate, split_by_scope
 from validated.expectations.rule import Scope
-from validated.expectations.table import Table
-from validated.kinds import Kind
 from validated.schema.fault import Fault
-from validated.staging.rows import Rows
+from validated.tables.catalog import Catalog
+from validated.tables.staged import StagedRows
+from validated.tables.table import Table
 
 
 @dataclass(frozen=True)
 class Judgement:
-    cleaned: Rows  # those that came through `select` and `where`
-    seen: Rows  # those that the rules saw
-    rows: Rows  # those that passed
+    cleaned: StagedRows  # those that came through `select` and `where`
+    seen: StagedRows  # those that the rules saw
+    rows: StagedRows  # those that passed
     key: list[str]  # SQL that is equal where the destination takes keys to be
     filtered: int
     verdicts: list[Verdict]  # in suite order
@@ -39,8 +39,8 @@ class Judgement:
 
 @dataclass(frozen=True)
 class _Prepared:
-    cleaned: Rows
-    rows: Rows
+    cleaned: StagedRows
+    rows: StagedRows
     key: list[str]
     filtered: int
 
@@ -60,7 +60,7 @@ class Judge:
             prepared[name] = self._prepare(stream)
         named = {stream.target.table_name: name for name, stream in streams.items()} | {name: name for name in streams}
         tables: dict[str, Callable[[], Table]] = {
-            alias: partial(Rows.table, prepared[name].rows) for alias, name in named.items()
+            alias: partial(StagedRows.table, prepared[name].rows) for alias, name in named.items()
         }
         return {
             name: self._judge(stream, prepared[name], Catalog(prepared[name].rows.engine, tables))
@@ -82,7 +82,7 @@ class Judge:
         misfits += [Misfit(column, f"{column.id} is null", NULL_KEY, "key") for column in key] + fit.misfits
         return _Prepared(cleaned.rows, self._without_misfits(target, rows, misfits), fit.key, cleaned.filtered)
 
-    def _in_stored_types(self, stream: Stream, rows: Rows, stored: dict[str, Kind]) -> Rows:
+    def _in_stored_types(self, stream: Stream, rows: StagedRows, stored: dict[str, Kind]) -> StagedRows:
         retyped = guesses.in_stored_types(rows, stored, stream.guess, stream.target.stream)
         return self._without_misfits(stream.target, retyped.rows, retyped.misfits).rewriting(retyped.rewrites)
 
@@ -110,7 +110,7 @@ class Judge:
             prepared.cleaned, rows, good, prepared.key, prepared.filtered, in_order, problems, would_publish
         )
 
-    def _without_misfits(self, target: Target, rows: Rows, misfits: list[Misfit]) -> Rows:
+    def _without_misfits(self, target: TableSpec, rows: StagedRows, misfits: list[Misfit]) -> StagedRows:
         counts = rows.measure([count_where(misfit.condition) for misfit in misfits])
         faults = [
             self.rejects.add_rows(
@@ -134,7 +134,7 @@ class Judge:
         return self.rejects.add_rows(stream.target.stream, verdict.culprits.relation, value, fault)
 
 
-def publishable(target: Target, rows: Rows, key: list[str]) -> Rows:
+def publishable(target: TableSpec, rows: StagedRows, key: list[str]) -> StagedRows:
     """One row for each key, and no `_extra` unless one of these rows needs it."""
     if key and target.mode != "append" and rows.count > 1:
         rows = rows.without(_repeats(target, rows, ", ".join(key)))
@@ -154,7 +154,7 @@ def _needs_rows(verdict: Verdict) -> bool:
     return expectation.rule.scope is Scope.COLUMN and not verdict.error and not expectation.is_freshness
 
 
-def _other_problems(stream: Stream, good: Rows, verdicts: Sequence[Verdict]) -> list[str]:
+def _other_problems(stream: Stream, good: StagedRows, verdicts: Sequence[Verdict]) -> list[str]:
     replacing = stream.target.mode == "replace"
     quiet_day = stream.received == 0 and not replacing
     stopping = [
@@ -168,7 +168,7 @@ def _other_problems(stream: Stream, good: Rows, verdicts: Sequence[Verdict]) -> 
     return problems
 
 
-def _repeats(target: Target, rows: Rows, key: str) -> str | None:
+def _repeats(target: TableSpec, rows: StagedRows, key: str) -> str | None:
     """The rows that lose to another with the same key."""
     if not rows.engine.may_repeat(rows.relation, key):
         return None

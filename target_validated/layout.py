@@ -10,9 +10,9 @@ from typing import Any
 import msgspec
 from msgspec import Raw
 
-from validated import limits
-from validated.errors import UsageFailure
-from validated.kinds import Kind
+from validated.base import limits
+from validated.base.errors import UsageFailure
+from validated.base.kinds import Kind
 from validated.schema.drafts import Schema
 from validated.schema.types import TypeReader
 

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from validated.errors import UsageFailure
+from validated.base.errors import UsageFailure
 
 RENAMED = {
     "dbname": "database",

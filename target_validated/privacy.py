@@ -8,7 +8,7 @@ from msgspec import structs
 
 from target_validated.cleaning.names import renamed_from
 from target_validated.stream import Stream
-from validated import wording
+from validated.base import wording
 from validated.files.typed import MALFORMED
 from validated.schema.fault import Fault
 

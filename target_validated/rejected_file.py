@@ -9,16 +9,16 @@ from typing import IO, Any
 
 import msgspec
 
-from target_validated import messages
 from target_validated.intake import Intake
 from target_validated.journal import Journal
 from target_validated.privacy import PublicFields
 from target_validated.rejects import Rejects
 from target_validated.settings import Settings
-from validated import durable, exact_json, wording
+from validated.base import durable, exact_json, wording
 from validated.result import MOST_FAULT_GROUPS, Example, FaultGroup
 from validated.runs.findings import MOST_SAMPLES, cells_of
 from validated.schema.fault import Fault
+from validated.singer import messages
 
 _decode_shallow = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 

@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import msgspec
 
-from validated import wording
+from validated.base import wording
 from validated.engines.duckdb import DuckDB, json_lines, parquet
 from validated.engines.sql import string
-from validated.expectations.table import Field
 from validated.schema.fault import Fault
-from validated.staging.text_table import TextColumn
+from validated.tables.table import Field
+from validated.tables.text_table import TextColumn
 
 _TYPES = {"seq": "bigint", "stream": "varchar", "turn": "integer"} | dict.fromkeys(Fault.__struct_fields__, "varchar")
 

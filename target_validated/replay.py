@@ -10,12 +10,12 @@ from pathlib import Path
 import msgspec
 from msgspec import Raw
 
-from target_validated.destinations.protocol import Destination, Target
+from target_validated.destinations.protocol import Destination, TableSpec
 from target_validated.journal import Journal
 from target_validated.source import Source
-from validated import run_folder, wording
-from validated.result import RunResult
-from validated.staging.rows import Rows
+from validated.base import wording
+from validated.result import RunResult, run_ids
+from validated.tables.staged import StagedRows
 
 KEYS_NAMED = 5
 UNKNOWN_ORIGIN = "a file"
@@ -42,7 +42,7 @@ class Replay:
     _origin: str = UNKNOWN_ORIGIN
     _copies_of_line: Counter[int | None] = field(default_factory=Counter)
 
-    def target(self, usual: Target) -> Target:
+    def target(self, usual: TableSpec) -> TableSpec:
         """With no key to match, a merge adds to the table or the file."""
         is_kept = usual.mode == "append" or (usual.mode == "insert_ignore" and not self.overwrite)
         return usual if is_kept else replace(usual, mode="upsert")
@@ -52,8 +52,8 @@ class Replay:
             yield list(map(self._restored, lines))
 
     def new_rows(
-        self, target: Target, rows: Rows, destination: Destination, journal: Journal
-    ) -> tuple[Rows, list[str]]:
+        self, target: TableSpec, rows: StagedRows, destination: Destination, journal: Journal
+    ) -> tuple[StagedRows, list[str]]:
         """The rows to publish, and notes on the others."""
         notes = []
         if target.key and not self.overwrite and (stored := destination.already_stored(target, rows)):
@@ -71,7 +71,7 @@ class Replay:
 
     def warnings(self, runs_path: Path) -> list[str]:
         with suppress(OSError, ValueError):
-            if self._origin in run_folder.all_in(runs_path):
+            if self._origin in run_ids(runs_path):
                 origin = RunResult.read(runs_path / self._origin / "result.json")
                 if withheld := sum(stream.withheld for stream in origin.streams.values()):
                     return [
@@ -95,7 +95,7 @@ class Replay:
                 return line.rstrip().removesuffix(b"}") + b',"first_line":%d}\n' % first_line
         return line
 
-    def _replayed_before(self, place: str, rows: Rows, destination: Destination, journal: Journal) -> list[int]:
+    def _replayed_before(self, place: str, rows: StagedRows, destination: Destination, journal: Journal) -> list[int]:
         """Where no key is matched, each loaded record leaves a fingerprint among the stored states."""
         state_id = f"replay of {self._origin} into {place}"
         earlier = msgspec.json.decode(destination.stored_state(state_id) or b"[]", type=set[str])
@@ -119,7 +119,7 @@ class Replay:
             of_line = [f"line {first_line}"] if is_alone else []
             yield [f"{digest.hex()[:20]}-{copies[digest]}", *of_line]
 
-    def _some_keys(self, target: Target, rows: Rows, stored: list[int]) -> str:
+    def _some_keys(self, target: TableSpec, rows: StagedRows, stored: list[int]) -> str:
         if not self.show_values:
             return ""
         key = " || ', ' || ".join(rows.by_name[name].id for name in target.key)
@@ -128,5 +128,5 @@ class Replay:
         return f" ({'; '.join(wording.shorten(text) for (text,) in keys)}{'; ...' if len(stored) > KEYS_NAMED else ''})"
 
 
-def _relation(rows: Rows, seqs: list[int]) -> str:
+def _relation(rows: StagedRows, seqs: list[int]) -> str:
     return f"(select item as seq from ({rows.engine.integers(seqs)}))"

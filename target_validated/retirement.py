@@ -8,20 +8,20 @@ from typing import Any
 
 from msgspec import Raw
 
-from target_validated import messages
 from target_validated.destinations.protocol import Destination
 from target_validated.journal import Journal
 from target_validated.judge import Judgement
 from target_validated.rejects import Rejects
 from target_validated.stream import Stream
-from validated import exact_json, formats
+from validated.base import exact_json, formats
+from validated.base.kinds import Kind
 from validated.engines.engine import BATCH_ROWS
 from validated.engines.sql import any_of
 from validated.files.typed import MALFORMED
-from validated.kinds import Kind
-from validated.staging import as_text
-from validated.staging.rows import Rows
-from validated.staging.stage import Stage
+from validated.singer import messages
+from validated.tables import as_text
+from validated.tables.staged import StagedRows
+from validated.tables.writer import TableWriter
 
 Key = dict[str, Any]
 
@@ -41,12 +41,12 @@ class UnknownKey(Exception):
 
 def spared_keys(
     stream: Stream, judgement: Judgement, rejects: Rejects, journal: Journal, destination: Destination
-) -> Rows | None:
+) -> StagedRows | None:
     """The rejected keys that the table may hold. Raises UnknownKey."""
     if not stream.target.key or judgement.rows.count + judgement.filtered == stream.received:
         return None
     kinds = {name: judgement.rows.by_name[name].kind for name in stream.target.key}
-    stage = Stage(judgement.rows.engine)
+    stage = TableWriter(judgement.rows.engine)
     for name, kind in kinds.items():
         stage.declare(name, kind)
     storable = enumerate(

@@ -9,7 +9,7 @@ from msgspec import UNSET
 
 from target_validated import destinations, freshness, retirement
 from target_validated.cleaning.names import output_key
-from target_validated.destinations.protocol import CheckedTable, Publication, Target
+from target_validated.destinations.protocol import CheckedTable, Publication, TableSpec
 from target_validated.intake import Intake
 from target_validated.journal import Journal
 from target_validated.judge import Judge, Judgement, publishable
@@ -20,14 +20,15 @@ from target_validated.settings import Settings
 from target_validated.source import open_source
 from target_validated.stream import Stream
 from target_validated.stream_plans import StreamPlans
-from validated import exact_json, interrupts, run_folder, wording
-from validated.console import Progress
+from validated.base import exact_json, signals, wording
+from validated.base.console import Progress
+from validated.base.errors import DataFailure, Failure, InputFailure, UsageFailure
 from validated.engines.duckdb import DuckDB
-from validated.errors import DataFailure, Failure, InputFailure, UsageFailure
 from validated.result import RunResult, StreamResult
+from validated.runs import run_folder
 from validated.runs.findings import Findings
 from validated.runs.profile import profile
-from validated.staging.stage import Stage
+from validated.tables.writer import TableWriter
 
 PUBLIC_REJECTS = "public-rejects"
 
@@ -99,7 +100,7 @@ class Run:
         plan = self._plans.for_stream(name)
         key = output_key(plan.settings, taps_key, name)
         mode = plan.settings.mode or ("upsert" if key and self._settings.destination == "postgres" else "append")
-        target = Target(name, plan.settings.table, mode, key)
+        target = TableSpec(name, plan.settings.table, mode, key)
         if target.merges and not key:
             raise UsageFailure(
                 f'The mode "{mode}" needs a key, and the stream "{name}" has none.',
@@ -115,7 +116,7 @@ class Run:
         self._result.warnings += self._destination.claim(target)
         self._result.streams[name] = StreamResult(mode=target.mode, key=key)
         self._result.data_state = self._destination.unchanged([*self._claimed])
-        return Stream(target, plan, self._settings, Stage(self._engine), self._rejects)
+        return Stream(target, plan, self._settings, TableWriter(self._engine), self._rejects)
 
     def _judge(self) -> dict[str, Judgement]:
         judge = Judge(self._destination, self._rejects, self._settings, replaying=self._replay is not None)
@@ -155,7 +156,9 @@ class Run:
 
     def _decide(self, judgements: dict[str, Judgement]) -> None:
         for name, plan in {} if self._replay else self._plans.absent.items():
-            for problem in freshness.problems_of_absent(name, plan, Stage(self._engine).finish(), self._destination):
+            for problem in freshness.problems_of_absent(
+                name, plan, TableWriter(self._engine).finish(), self._destination
+            ):
                 raise DataFailure(
                     problem, "Check the tap. If another tap sends that stream, give each a config of its own."
                 )
@@ -179,7 +182,7 @@ class Run:
         publication = Publication(
             self._result.run_id, tables, state, states, rejected_path, self._journal, self._rejects
         )
-        published = self._destination.publish(publication, interrupts.ignore)
+        published = self._destination.publish(publication, signals.ignore)
 
         self._result.published, self._result.data_state = True, None
         self.state = None if self._replay else published.state

@@ -10,10 +10,10 @@ from msgspec import Raw
 
 from target_validated.bookkeeping import DELETED_AT
 from target_validated.layout import NULL, Columns, Layout, as_objects
-from target_validated.messages import Record
-from validated import exact_json, formats, wording
+from validated.base import exact_json, formats, wording
 from validated.schema.check import SchemaCheck
 from validated.schema.fault import Fault
+from validated.singer.messages import Record
 
 NULL_KEY = "part of the key is null or missing"
 

@@ -9,10 +9,10 @@ import msgspec
 from msgspec import Meta, Struct
 
 from target_validated import peer_settings
-from validated import config
+from validated.base import config
+from validated.base.errors import UsageFailure
+from validated.base.settings import Name, RejectSettings, about
 from validated.engines.sql import identifier
-from validated.errors import UsageFailure
-from validated.settings import Name, RejectSettings, about
 
 Mode = Literal["append", "upsert", "insert_ignore", "replace"]
 

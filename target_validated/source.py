@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from validated import limits, wording
-from validated.errors import InputFailure, UsageFailure
+from validated.base import limits, wording
+from validated.base.errors import InputFailure, UsageFailure
 
 BLOCK_BYTES = 128 * 1024
 PIPE_BYTES = 1024 * 1024

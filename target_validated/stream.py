@@ -10,27 +10,29 @@ from msgspec import Raw
 from target_validated import bookkeeping
 from target_validated.bookkeeping import DELETED_AT, EXTRA, VERSION
 from target_validated.cleaning.names import renamed_from
-from target_validated.destinations.protocol import Target
+from target_validated.destinations.protocol import TableSpec
 from target_validated.layout import NULL, Columns, Layout
-from target_validated.messages import Message, Record, unsoundness, without_flaws
 from target_validated.rejects import Rejects
 from target_validated.screen import Screen
 from target_validated.settings import Settings
 from target_validated.stream_plans import StreamPlan
-from validated import exact_json
-from validated.errors import InputFailure, UsageFailure, did_you_mean
+from validated.base import exact_json
+from validated.base.errors import InputFailure, UsageFailure, did_you_mean
+from validated.base.kinds import Kind
 from validated.files.guess import Guess
-from validated.kinds import Kind
 from validated.schema.check import SchemaCheck
-from validated.staging.rows import Rows
-from validated.staging.stage import Stage
+from validated.singer.messages import Message, Record, unsoundness, without_flaws
+from validated.tables.staged import StagedRows
+from validated.tables.writer import TableWriter
 
 BATCH_CELLS = 3500  # enough to spread the cost of a batch, and few enough to stay in the processor's cache
 LEAST_BATCH = 80
 
 
 class Stream:
-    def __init__(self, target: Target, plan: StreamPlan, settings: Settings, stage: Stage, rejects: Rejects) -> None:
+    def __init__(
+        self, target: TableSpec, plan: StreamPlan, settings: Settings, stage: TableWriter, rejects: Rejects
+    ) -> None:
         self.target = target
         self.plan = plan
         self.stage = stage
@@ -116,7 +118,7 @@ class Stream:
             seqs, values = _without(seqs, places), {name: _without(column, places) for name, column in values.items()}
         self.stage.append(seqs, values)
 
-    def finish(self) -> Rows:
+    def finish(self) -> StagedRows:
         self.flush()
         if self.retiring_version is not None:
             self._declare(VERSION, *([] if self._settings.hard_delete else [DELETED_AT]))

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from target_validated.destinations.protocol import table_name
 from target_validated.settings import StreamSettings
-from validated import wording
-from validated.errors import UsageFailure
+from validated.base import wording
+from validated.base.errors import UsageFailure
 from validated.expectations.parameters import Parameters
 from validated.expectations.suite import Suite, WrittenSuite
 from validated.schema.check import SchemaCheck

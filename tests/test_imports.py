@@ -5,20 +5,23 @@ import ast
 import pytest
 from harness import ROOT
 
-# From the bottom up. `validated` alone is its plain modules, such as errors and wording.
+# From the bottom up.
 LAYERS = [
-    "validated",
-    "validated.engines validated.schema",
-    "validated.expectations",
-    "validated.staging validated.plugins validated.report",
-    "validated.files validated.runs",
+    "validated.base",
+    "validated.result validated.schema validated.engines",
+    "validated.tables",
+    "validated.singer validated.expectations",
+    "validated.plugins validated.files validated.report",
+    "validated.runs",
     "validated.workspaces",
-    "validated.checks validated.taps",
+    "validated.checks",
     "validated.pipeline",
     "validated.cli target_validated tap_diaper tap_file mock_api",
 ]
 HEIGHTS = {name: height for height, layer in enumerate(LAYERS) for name in layer.split()}
-SOURCES = [path for package in HEIGHTS if "." not in package for path in sorted((ROOT / package).rglob("*.py"))]
+SOURCES = [
+    path for package in {name.split(".")[0] for name in HEIGHTS} for path in sorted((ROOT / package).rglob("*.py"))
+]
 
 
 def part_of(module):

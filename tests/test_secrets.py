@@ -5,7 +5,7 @@ import os
 import pytest
 from harness import INTEGER, TEXT, command, pipeline, recorded, rule
 
-from validated.masking import LogMask, masked
+from validated.base.masking import LogMask, masked
 
 SECRET = "hunter2x"
 URL = f"postgresql://app:{SECRET}@127.0.0.1:1"

@@ -9,9 +9,11 @@ from pathlib import Path
 
 import click
 
-from validated import __version__, console, interrupts, run_folder, wording
-from validated.commands import Group
-from validated.errors import EXIT_CODES, UsageFailure, as_failure
+from validated import __version__
+from validated.base import console, signals, wording
+from validated.base.commands import Group
+from validated.base.errors import EXIT_CODES, UsageFailure, as_failure
+from validated.result import run_ids
 from validated.runs.recording import Recording
 
 FILE = click.Path(path_type=Path)
@@ -61,7 +63,7 @@ def check(
     from validated.checks import command
     from validated.engines import duckdb
 
-    interrupts.stop_with(duckdb.interrupt_all)
+    signals.stop_with(duckdb.interrupt_all)
     recording = Recording("check", result_path)
     with recording.catching_failures():
         flags = {"postgres_url": postgres_url, "spark": spark, "plugins": list(plugins), "encoding": encoding}
@@ -165,16 +167,16 @@ def report(runs_path: Path) -> None:
     with _plain_failures():
         if not runs_path.is_dir():
             raise UsageFailure(f"There is no folder {runs_path}.", 'Give the folder that "runs_path" names.')
-        rebuilt, runs = site.rebuild(runs_path), wording.count(len(run_folder.all_in(runs_path)), "run")
+        rebuilt, runs = site.rebuild(runs_path), wording.count(len(run_ids(runs_path)), "run")
         console.say(f"Rebuilt the pages of {rebuilt:,} of {runs}: {runs_path / 'index.html'}")
 
 
 @contextmanager
 def _plain_failures() -> Iterator[None]:
-    interrupts.catch()
+    signals.catch()
     try:
         yield
     except (Exception, KeyboardInterrupt) as error:
-        failure = interrupts.failure() or as_failure(error)
+        failure = signals.failure() or as_failure(error)
         console.say(str(failure), "red")
         sys.exit(failure.exit_code)

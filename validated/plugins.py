@@ -10,14 +10,14 @@ from inspect import Parameter
 from string import Formatter
 from typing import Any
 
-from validated import config
+from validated.base import config
+from validated.base.errors import Failure, UsageFailure
 from validated.engines.engine import QueryError
-from validated.errors import Failure, UsageFailure
-from validated.expectations.catalog import Catalog
 from validated.expectations.column import Column
 from validated.expectations.rule import Condition, Function, Outcome, Rule, Scope
 from validated.expectations.rules import RULES
-from validated.expectations.table import CannotRun, Field, Table, as_python
+from validated.tables.catalog import Catalog
+from validated.tables.table import CannotRun, Field, Table, as_python
 
 __all__ = ["Rows", "per_row", "whole_table"]
 

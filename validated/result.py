@@ -1,5 +1,7 @@
 """result.json: the one record of a run. Everything that people read is drawn from it."""
 
+import os
+import re
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -7,12 +9,13 @@ from typing import Any
 import msgspec
 from msgspec import Struct, field
 
-from validated import exact_json, masking, wording
-from validated.errors import Failure
+from validated.base import exact_json, masking, wording
+from validated.base.errors import Failure
 
 FORMAT = 1
 MOST_FAULT_GROUPS = 100
 COUNTS = ("loaded", "rejected", "filtered", "duplicates", "withheld")  # they add up to `received`
+_RUN_ID = re.compile(r"\d{8}T\d{6}-[0-9a-f]{4}(-[a-z]+)?")
 
 
 class Sample(Struct):
@@ -201,3 +204,8 @@ class RunResult(Struct, kw_only=True):
 
     def encode(self) -> bytes:
         return msgspec.json.format(exact_json.dumps(self)) + b"\n"
+
+
+def run_ids(runs_path: Path) -> list[str]:
+    """The names of the runs' folders, oldest first."""
+    return sorted(filter(_RUN_ID.fullmatch, os.listdir(runs_path)))  # noqa: PTH208 - thousands of Paths are slow

@@ -6,23 +6,23 @@ from pathlib import Path
 from target_validated.cleaning.plan import Plan, Step
 from target_validated.rejects import Rejects
 from target_validated.settings import StreamSettings
+from validated.base.errors import DataFailure
 from validated.engines.duckdb import parquet
 from validated.engines.engine import QueryError
 from validated.engines.sql import count_where
-from validated.errors import DataFailure
 from validated.schema.fault import Fault
-from validated.staging.rows import Part, Rows
-from validated.staging.stage import PART_FORMAT
+from validated.tables.staged import Part, StagedRows
+from validated.tables.writer import PART_FORMAT
 
 
 @dataclass(frozen=True)
 class Cleaned:
-    rows: Rows  # with the rejected ones still among them
+    rows: StagedRows  # with the rejected ones still among them
     filtered: int
     faults: list[Path]
 
 
-def clean(rows: Rows, stream: str, settings: StreamSettings, rejects: Rejects, show_values: bool) -> Cleaned:
+def clean(rows: StagedRows, stream: str, settings: StreamSettings, rejects: Rejects, show_values: bool) -> Cleaned:
     if not settings.cleans:
         return Cleaned(rows, 0, [])
     try:
@@ -31,7 +31,7 @@ def clean(rows: Rows, stream: str, settings: StreamSettings, rejects: Rejects, s
     except QueryError as error:  # one of the few errors that DuckDB cannot confine to a row
         reason = f": {error}" if show_values else ""
         raise DataFailure(f'Cleaning "{stream}" failed{reason}.', "Guard that expression with CASE.") from None
-    cleaned = Rows(rows.engine, plan.columns, parts, rows.count)
+    cleaned = StagedRows(rows.engine, plan.columns, parts, rows.count)
     if not parts:
         return Cleaned(cleaned, 0, [])
     everything = parquet(part.path for part in parts)

@@ -9,13 +9,13 @@ from typing import NamedTuple
 from target_validated.cleaning.expression import Expression
 from target_validated.cleaning.numbers import Numbers, Typing
 from target_validated.cleaning.operands import Operand
-from validated import formats
+from validated.base import formats
+from validated.base.kinds import Kind
 from validated.engines.choices import first_that_suits
 from validated.engines.duckdb import DuckDB
 from validated.engines.engine import QueryError
 from validated.engines.sql import any_of
-from validated.kinds import Kind
-from validated.staging import as_text
+from validated.tables import as_text
 
 # Anything else is infinite, or beyond the year 9999.
 SPELLINGS = {

@@ -6,13 +6,13 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from validated import wording
+from validated.base import wording
+from validated.base.errors import UsageFailure
 from validated.engines import duckdb_exact, duckdb_syntax
 from validated.engines.duckdb import DuckDB
 from validated.engines.duckdb_syntax import Node
 from validated.engines.engine import QueryError
 from validated.engines.sql import identifier
-from validated.errors import UsageFailure
 
 Binder = Callable[[str, bool], str]  # takes a column's name and whether it is used as text, and gives its SQL
 

@@ -1,8 +1,8 @@
 """Which input column an output is, where it is only a rename."""
 
 from target_validated.settings import StreamSettings
-from validated.errors import UsageFailure, did_you_mean
-from validated.expectations.table import matching
+from validated.base.errors import UsageFailure, did_you_mean
+from validated.tables.table import matching
 
 
 def renamed_from(expression: str, columns: list[str]) -> str | None:

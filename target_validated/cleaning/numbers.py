@@ -7,12 +7,12 @@ rows. So each number keeps its own, and the expression is repeated for each comb
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from validated.base.kinds import Kind
 from validated.engines.duckdb import DuckDB
 from validated.engines.engine import MOST_DIGITS
 from validated.engines.sql import all_of, any_of
-from validated.expectations.table import Field
-from validated.kinds import Kind
-from validated.staging import as_text, sql_types
+from validated.tables import as_text, sql_types
+from validated.tables.table import Field
 
 MOST_CASTS = 400  # in the copies of one expression that each way of sharing scales makes
 DOUBLE = MOST_DIGITS + 1  # in place of a scale

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
+from validated.base.kinds import Kind
 from validated.engines.duckdb import DuckDB
-from validated.expectations.table import Field
-from validated.kinds import Kind
-from validated.staging import sql_types, text_table
-from validated.staging.text_table import TextColumn
+from validated.tables import sql_types, text_table
+from validated.tables.table import Field
+from validated.tables.text_table import TextColumn
 
 
 @dataclass(frozen=True)

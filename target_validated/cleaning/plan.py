@@ -11,14 +11,14 @@ from target_validated.cleaning.names import renamed_from
 from target_validated.cleaning.operands import Operand
 from target_validated.rejects import all_shown
 from target_validated.settings import StreamSettings
-from validated import formats
+from validated.base import formats
+from validated.base.errors import did_you_mean
+from validated.base.kinds import Kind
 from validated.engines.sql import any_of
-from validated.errors import did_you_mean
-from validated.expectations.table import matching
-from validated.kinds import Kind
-from validated.staging import as_text
-from validated.staging.rows import Rows
-from validated.staging.text_table import TextColumn
+from validated.tables import as_text
+from validated.tables.staged import StagedRows
+from validated.tables.table import matching
+from validated.tables.text_table import TextColumn
 
 INITCAP = r"""create or replace macro initcap(text) as case when text = '' then '' else array_to_string(list_transform(
     regexp_extract_all(text, '\pL[\pL\pM]*|\PL+'), lambda word: upper(word[1]) || lower(word[2:])), '') end"""
@@ -42,7 +42,7 @@ class Step:
 
 
 class Plan:
-    def __init__(self, rows: Rows, stream: str, settings: StreamSettings) -> None:
+    def __init__(self, rows: StagedRows, stream: str, settings: StreamSettings) -> None:
         if EXTRA not in rows.by_name and settings.select:  # it may be named on a day when no record needs it
             rows = replace(rows, columns=[*rows.columns, TextColumn(EXTRA, Kind.JSON, "extra", bookkeeping=True)])
         self.rows, self._engine = rows, rows.engine
@@ -153,7 +153,7 @@ def _calculated(relation: str, steps: list[Step]) -> str:
     return relation
 
 
-def _passed_through(rows: Rows, outputs: dict[str, str]) -> dict[str, TextColumn]:
+def _passed_through(rows: StagedRows, outputs: dict[str, str]) -> dict[str, TextColumn]:
     """By their output names. They stay text, so they keep every digit."""
     if not outputs:
         return rows.by_name

@@ -8,10 +8,10 @@ from typing import Protocol
 from target_validated.journal import Journal
 from target_validated.rejects import Rejects
 from target_validated.settings import Mode
-from validated.expectations.table import Table
-from validated.kinds import Kind
-from validated.staging.rows import Rows
-from validated.staging.text_table import TextColumn
+from validated.base.kinds import Kind
+from validated.tables.staged import StagedRows
+from validated.tables.table import Table
+from validated.tables.text_table import TextColumn
 
 
 def table_name(stream: str) -> str:
@@ -20,7 +20,7 @@ def table_name(stream: str) -> str:
 
 
 @dataclass(frozen=True)
-class Target:
+class TableSpec:
     stream: str
     table: str | None  # set only by the config
     mode: Mode
@@ -53,10 +53,10 @@ class Fit:
 
 @dataclass(frozen=True)
 class CheckedTable:
-    target: Target
-    rows: Rows
+    target: TableSpec
+    rows: StagedRows
     retiring_version: int | None  # rows of older versions are gone from the source
-    spared: Rows | None  # the keys whose rows neither that version nor `replace` removes
+    spared: StagedRows | None  # the keys whose rows neither that version nor `replace` removes
     allow_empty: bool
     is_cleaned: bool
 
@@ -93,24 +93,24 @@ class Destination(Protocol):
     def stored_state(self, state_id: str) -> bytes | None:
         """Keep other runs with this id out until we close, and give the state that the last one stored."""
 
-    def place(self, target: Target) -> str:
+    def place(self, target: TableSpec) -> str:
         """The table or file for a stream. No two streams may share one."""
 
-    def claim(self, target: Target) -> list[str]:
+    def claim(self, target: TableSpec) -> list[str]:
         """Keep other runs out of that place until we close, or refuse it. Returns warnings."""
 
     def unchanged(self, places: list[str]) -> str:
         """The sentence that tells a user that a failed run left these places alone."""
 
-    def stored_kinds(self, target: Target, fields: list[str]) -> dict[str, Kind]:
+    def stored_kinds(self, target: TableSpec, fields: list[str]) -> dict[str, Kind]:
         """The kinds of the columns that the table has for these fields."""
 
-    def fit(self, target: Target, rows: Rows) -> Fit: ...
+    def fit(self, target: TableSpec, rows: StagedRows) -> Fit: ...
 
-    def already_stored(self, target: Target, rows: Rows, as_spelled: bool = False) -> list[int]:
+    def already_stored(self, target: TableSpec, rows: StagedRows, as_spelled: bool = False) -> list[int]:
         """The seq of each row whose key is there. With `as_spelled`, 1.5 is not 1.50."""
 
-    def stored_tables(self, target: Target, rows: Rows) -> Generator[Table]:
+    def stored_tables(self, target: TableSpec, rows: StagedRows) -> Generator[Table]:
         """What earlier runs published of a stream, for rules to read. If it is in several pieces, the latest first."""
 
     def publish(self, publication: Publication, before_commit: Callable[[], None]) -> Published:

@@ -4,9 +4,9 @@ from collections.abc import Collection
 from hashlib import sha256
 
 from target_validated.bookkeeping import DELETED_AT, EXTRA, VERSION
-from target_validated.destinations.protocol import CheckedTable, Target
-from validated import wording
-from validated.errors import DataFailure, InputFailure, UsageFailure
+from target_validated.destinations.protocol import CheckedTable, TableSpec
+from validated.base import wording
+from validated.base.errors import DataFailure, InputFailure, UsageFailure
 
 SET_TABLE = 'Set "table" under "streams": to another name, or to this one if you mean it.'
 
@@ -20,7 +20,7 @@ def suffixed(safe: str, original: str, most_bytes: int) -> str:
     return f"{safe.encode()[: most_bytes - 9].decode(errors='ignore')}_{digest(original)[:8]}"
 
 
-def refuse_second_stream(target: Target, place: str, fed_by: str) -> None:
+def refuse_second_stream(target: TableSpec, place: str, fed_by: str) -> None:
     if fed_by != wording.printable(target.stream) and target.table is None:
         raise UsageFailure(
             f'{place} holds the stream "{fed_by}", and the stream "{target.stream}" would mix with it.',

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 from msgspec import Raw
 
-from target_validated import messages, source
+from target_validated import source
 from target_validated.bookkeeping import DELETED_AT, EXTRA, VERSION
 from target_validated.destinations.protocol import (
     CheckedTable,
@@ -17,19 +17,20 @@ from target_validated.destinations.protocol import (
     Publication,
     Published,
     Receipt,
-    Target,
+    TableSpec,
 )
 from target_validated.layout import Layout
 from target_validated.settings import Settings
-from validated import exact_json, limits, wording
+from validated.base import exact_json, limits, wording
+from validated.base.errors import DestinationFailure, UsageFailure
+from validated.base.kinds import Kind
 from validated.engines.sql import json_object
-from validated.errors import DestinationFailure, UsageFailure
-from validated.expectations.table import Table
-from validated.kinds import Kind
 from validated.schema.drafts import Schema
 from validated.schema.types import schema_of
-from validated.staging import as_text
-from validated.staging.rows import Rows
+from validated.singer import messages
+from validated.tables import as_text
+from validated.tables.staged import StagedRows
+from validated.tables.table import Table
 
 HELD_BACK = "ACTIVATE_VERSION was held back: it would retire the rows of rejected records."
 
@@ -53,25 +54,25 @@ class Forward:
     def stored_state(self, state_id: str) -> bytes | None:
         return None
 
-    def place(self, target: Target) -> str:
+    def place(self, target: TableSpec) -> str:
         return target.stream
 
-    def claim(self, target: Target) -> list[str]:
+    def claim(self, target: TableSpec) -> list[str]:
         return []
 
     def unchanged(self, places: list[str]) -> str:
         return f"Nothing was sent to {self._name}."
 
-    def stored_kinds(self, target: Target, fields: list[str]) -> dict[str, Kind]:
+    def stored_kinds(self, target: TableSpec, fields: list[str]) -> dict[str, Kind]:
         return {}
 
-    def fit(self, target: Target, rows: Rows) -> Fit:
+    def fit(self, target: TableSpec, rows: StagedRows) -> Fit:
         return Fit([], rows.key(target.key))
 
-    def already_stored(self, target: Target, rows: Rows, as_spelled: bool = False) -> list[int]:
+    def already_stored(self, target: TableSpec, rows: StagedRows, as_spelled: bool = False) -> list[int]:
         return []
 
-    def stored_tables(self, target: Target, rows: Rows) -> Generator[Table]:
+    def stored_tables(self, target: TableSpec, rows: StagedRows) -> Generator[Table]:
         yield from ()
 
     def publish(self, publication: Publication, before_commit: Callable[[], None]) -> Published:

@@ -8,21 +8,21 @@ import pytest
 from harness import loads
 
 from tap_file.settings import StreamSettings
+from validated.base.errors import InputFailure
 from validated.engines.duckdb import DuckDB
-from validated.errors import InputFailure
 from validated.files import cells
 from validated.files.options import Fidelity
 from validated.files.typed import TypedFiles
 
 
-def batches(content, **settings):
+def chunks(content, **settings):
     content = content if isinstance(content, bytes) else content.encode()
     return list(cells.read("t.csv", StreamSettings(path="t.csv", **settings), Fidelity.TIDY, content))
 
 
 def table(content, **settings):
     """The names and the rows, as in "a|b / 1|x". A malformed row is its flaw."""
-    found = batches(content, **settings)
+    found = chunks(content, **settings)
     rows = [
         batch.flaws.get(place) or "|".join(cell or "" for cell in row)
         for batch in found
@@ -32,7 +32,7 @@ def table(content, **settings):
 
 
 def notes(content, **settings):
-    return [note for batch in batches(content, **settings) for note in batch.notes]
+    return [note for batch in chunks(content, **settings) for note in batch.notes]
 
 
 def refusal(read, *arguments, **settings):

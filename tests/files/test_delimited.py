@@ -21,7 +21,7 @@ def rows_of(content, fidelity):
 
 @pytest.mark.parametrize("fidelity", Fidelity)
 def test_rows_read_the_same_with_and_without_quotes(monkeypatch, fidelity):
-    monkeypatch.setattr(delimited, "BATCH_CELLS", 6)
+    monkeypatch.setattr(delimited, "CHUNK_CELLS", 6)
     random = Random(0)
     for _ in range(300):
         width, usual_ending = random.randint(1, 3), random.choice(ENDINGS)
@@ -38,7 +38,7 @@ def test_rows_read_the_same_with_and_without_quotes(monkeypatch, fidelity):
 
 
 def test_row_that_spans_batches_keeps_later_line_numbers_right(monkeypatch):
-    monkeypatch.setattr(delimited, "BATCH_CELLS", 4)
+    monkeypatch.setattr(delimited, "CHUNK_CELLS", 4)
 
     rows = rows_of('a,b\n1,x\n2,"y\n3,y\n4,y"\n5,z\n6,z\n7\n', Fidelity.TIDY)
 

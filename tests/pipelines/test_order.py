@@ -3,9 +3,9 @@
 import pytest
 from harness import pipeline, read_parquet, rule
 
-from validated import config
+from validated.base import config
+from validated.base.errors import UsageFailure
 from validated.engines import references
-from validated.errors import UsageFailure
 from validated.expectations.parameters import Parameters
 from validated.pipeline.definition import Pipeline, PipelineSettings
 

@@ -6,7 +6,7 @@ from decimal import Decimal
 import pytest
 from harness import DATE, DATE_TIME, INTEGER, NUMBER, PARTS, TEXT, TIME, loads, record, reference, schema
 
-from validated import exact_json
+from validated.base import exact_json
 from validated.schema.check import InvalidSchema, SchemaCheck
 
 LENIENT = {"on_invalid": "quarantine", "max_rejected_percent": 100}

@@ -5,17 +5,17 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from validated import wording
+from validated.base import wording
+from validated.base.errors import DataFailure, UsageFailure
 from validated.engines import references
 from validated.engines.engine import QueryError
-from validated.errors import DataFailure, UsageFailure
 from validated.expectations import entries
-from validated.expectations.catalog import Catalog
 from validated.expectations.evaluate import evaluate
 from validated.expectations.suite import Suite, WrittenSuite
 from validated.result import RunResult, StreamResult
 from validated.runs.findings import Findings
 from validated.runs.profile import profile
+from validated.tables.catalog import Catalog
 from validated.workspaces.settings import WorkspaceSettings
 from validated.workspaces.workspace import Opened, Workspace
 

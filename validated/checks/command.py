@@ -6,11 +6,13 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from validated import config, plugins, run_folder
+from validated import plugins
+from validated.base import config
+from validated.base.errors import Failure, UsageFailure
 from validated.checks.checking import Checking, read_suite
-from validated.errors import Failure, UsageFailure
 from validated.expectations.parameters import Parameters
 from validated.files.options import STDIN, FileOptions, stem
+from validated.runs import run_folder
 from validated.runs.recording import Recording
 from validated.workspaces.settings import WorkspaceSettings
 from validated.workspaces.workspace import Shared, is_file, is_query, open_for

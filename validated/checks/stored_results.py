@@ -7,13 +7,13 @@ from typing import Any
 
 from psycopg.types.json import Jsonb
 
-from validated import exact_json
+from validated.base import exact_json
+from validated.base.errors import UsageFailure, did_you_mean, from_newer_release
+from validated.base.masking import masked
 from validated.engines.postgres_connection import Connection, create_schema, explaining
 from validated.engines.sql import identifier
-from validated.errors import UsageFailure, did_you_mean, from_newer_release
 from validated.expectations.evaluate import Verdict
 from validated.expectations.suite import WrittenSuite
-from validated.masking import masked
 from validated.report import phrases
 from validated.result import StreamResult
 from validated.workspaces.postgres import connect_for, schema_of

@@ -5,17 +5,17 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from validated import config, wording
+from validated.base import config, wording
+from validated.base.errors import InputFailure, did_you_mean
+from validated.base.kinds import Kind
 from validated.engines.duckdb import DuckDB
 from validated.engines.sql import count_where
-from validated.errors import InputFailure, did_you_mean
 from validated.expectations.column import Column
-from validated.expectations.table import Table
 from validated.files import cells, text
 from validated.files.options import Fidelity, FileOptions, stem
 from validated.files.singer import SingerStream
 from validated.files.typed import TypedFiles
-from validated.kinds import Kind
+from validated.tables.table import Table
 
 Entry = dict[str, Any]
 
@@ -35,11 +35,11 @@ def read(engine: DuckDB, source: str, stream: str | None, encoding: str | None) 
     singer = SingerStream(stream)
     with text.opened(first, encoding) as file:
         if is_singer := any(map(_MESSAGE.match, next(file.blocks(), []))):
-            batches = {first: singer.batches(file.blocks())}
+            chunks = {first: singer.chunks(file.blocks())}
         else:
-            batches = {first: cells.batches(file, options, Fidelity.TIDY)}
-            batches |= {name: cells.read(name, options, Fidelity.TIDY) for name in others}
-        staged, _ = cells.stage(engine, batches, options)
+            chunks = {first: cells.chunks(file, options, Fidelity.TIDY)}
+            chunks |= {name: cells.read(name, options, Fidelity.TIDY) for name in others}
+        staged, _ = cells.stage(engine, chunks, options)
     if is_singer and singer.check is None:
         raise InputFailure(
             f"The tap sent no SCHEMA{f' for {stream}' if stream else ''}.", did_you_mean(stream or "", singer.others)

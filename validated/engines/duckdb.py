@@ -13,10 +13,10 @@ from weakref import WeakSet
 import duckdb
 import msgspec
 
+from validated.base.errors import DestinationFailure
+from validated.base.kinds import Kind
 from validated.engines import duckdb_exact, sql
 from validated.engines.engine import BATCH_ROWS, Engine, QueryError, Reader, Row, refused_by
-from validated.errors import DestinationFailure
-from validated.kinds import Kind
 
 MEGABYTE = 1 << 20
 FIRST_MEMORY_LIMIT = 128 * MEGABYTE

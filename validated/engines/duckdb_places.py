@@ -2,7 +2,7 @@
 
 import re
 
-from validated import wording
+from validated.base import wording
 from validated.engines import duckdb_syntax as syntax
 from validated.engines.duckdb_syntax import Node, function_name, literal, operands, walk
 from validated.engines.duckdb_types import Conversion, Type, TypedQuery, type_of, widest_decimal

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from validated import wording
+from validated.base import wording
+from validated.base.kinds import Kind
 from validated.engines import sql
-from validated.kinds import Kind
 
 Row = tuple[Any, ...]
 AGGREGATES_PER_SCAN = 64

@@ -6,9 +6,9 @@ from itertools import count
 
 import psycopg
 
+from validated.base.kinds import Kind
 from validated.engines.engine import BATCH_ROWS, Engine, QueryError, Reader, Row, refused_by
 from validated.engines.postgres_connection import Connection, explaining, reason
-from validated.kinds import Kind
 
 # Rows are numbered as they are scanned, so every scan of a table must take the same way.
 SESSION = """

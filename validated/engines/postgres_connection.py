@@ -7,10 +7,10 @@ from typing import Any
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
-from validated import locks
+from validated.base import locks
+from validated.base.errors import DestinationFailure, UsageFailure
+from validated.base.kinds import Kind
 from validated.engines.sql import identifier
-from validated.errors import DestinationFailure, UsageFailure
-from validated.kinds import Kind
 
 Connection = psycopg.Connection[tuple[Any, ...]]
 

@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Collection
 
-from validated import wording
+from validated.base import wording
+from validated.base.errors import DestinationFailure, UsageFailure
 from validated.engines.postgres_connection import Connection
-from validated.errors import DestinationFailure, UsageFailure
 
 # The tables that a delete can reach through partitions, inheritance and the actions of foreign keys.
 REACHED = """

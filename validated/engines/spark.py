@@ -14,12 +14,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from validated import wording
+from validated.base import wording
+from validated.base.errors import DestinationFailure, UsageFailure
+from validated.base.kinds import Kind
 from validated.engines import spark_dialect, spark_sql, sql
 from validated.engines.duckdb import DuckDB
 from validated.engines.engine import Engine, QueryError, Reader, Row
-from validated.errors import DestinationFailure, UsageFailure
-from validated.kinds import Kind
 
 try:
     import pyspark

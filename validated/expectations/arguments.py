@@ -9,13 +9,13 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
-from validated import exact_json, wording
+from validated.base import exact_json, wording
+from validated.base.formats import as_instant
 from validated.engines.sql import all_of
 from validated.expectations.column import Column
 from validated.expectations.rule import Outcome
-from validated.expectations.table import CannotRun
-from validated.formats import as_instant
 from validated.schema.check import InvalidSchema, SchemaCheck
+from validated.tables.table import CannotRun
 
 Scalar = str | int | float | bool | None
 Share = Annotated[float, Meta(ge=0, le=1)]

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from typing import Any
 
-from validated import exact_json, wording
+from validated.base import exact_json, wording
+from validated.base.formats import as_instant
+from validated.base.kinds import Kind
 from validated.engines.engine import Engine
 from validated.engines.sql import all_of, any_of, count_where
-from validated.expectations.table import CannotRun, Field, Table
-from validated.formats import as_instant
-from validated.kinds import Kind
+from validated.tables.table import CannotRun, Field, Table
 
 DOUBLE_DIGITS = 15
 UNKNOWN = "cast(null as boolean)"

@@ -11,13 +11,13 @@ from operator import add, mod, mul, sub, truediv
 from string import whitespace
 from typing import Any
 
-from validated import wording
+from validated.base import wording
+from validated.base.formats import as_instant
+from validated.base.kinds import Kind
 from validated.engines.sql import all_of, any_of
 from validated.expectations.column import Column
 from validated.expectations.patterns import Regex
-from validated.expectations.table import CannotRun, Table
-from validated.formats import as_instant
-from validated.kinds import Kind
+from validated.tables.table import CannotRun, Table
 
 PARSERS = ["pandas", "great_expectations", "great_expectations__experimental__"]
 

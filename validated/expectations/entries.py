@@ -7,16 +7,16 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 import msgspec
 from msgspec import Meta
 
-from validated import config, wording
-from validated.errors import UsageFailure, did_you_mean
+from validated.base import config, wording
+from validated.base.errors import UsageFailure, did_you_mean
 from validated.expectations import conditions, rules
 from validated.expectations.arguments import Bounds, Share
-from validated.expectations.catalog import Catalog
 from validated.expectations.column import Column
 from validated.expectations.expectation import Expectation, Severity
 from validated.expectations.parameters import NotYetObserved, Parameters, uses_now
 from validated.expectations.rule import Rule, Scope
-from validated.expectations.table import Table
+from validated.tables.catalog import Catalog
+from validated.tables.table import Table
 
 ENTRY_KEYS = ["type", "kwargs", "severity", "meta", "id", "description", "notes", "rendered_content"]
 META_KEYS = ["priority", "remedy"]  # ours. They go under "meta", where GX lets them be

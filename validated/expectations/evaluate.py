@@ -7,11 +7,11 @@ from typing import Any
 
 from validated.engines.engine import QueryError
 from validated.engines.sql import all_of, count_where
-from validated.expectations.catalog import Catalog
 from validated.expectations.column import Column
 from validated.expectations.expectation import Expectation
 from validated.expectations.rule import IGNORE_ROW_IF, Joined, Outcome, Scope
-from validated.expectations.table import CannotRun, Table
+from validated.tables.catalog import Catalog
+from validated.tables.table import CannotRun, Table
 
 SAMPLE_SIZE = 20
 RULES_PER_SCAN = 500  # Postgres allows a query 1,664 columns

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from string import Formatter
 from typing import Any, Literal
 
-from validated import wording
+from validated.base import wording
 from validated.expectations.arguments import Bounds
-from validated.expectations.catalog import Catalog
 from validated.expectations.column import Column
 from validated.expectations.conditions import RowCondition
 from validated.expectations.rule import Condition, Joined, Outcome, Rule
-from validated.expectations.table import CannotRun, Table
+from validated.tables.catalog import Catalog
+from validated.tables.table import CannotRun, Table
 
 Severity = Literal["critical", "warning", "info"]
 

@@ -13,8 +13,8 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
-from validated.errors import UsageFailure, did_you_mean
-from validated.formats import as_instant
+from validated.base.errors import UsageFailure, did_you_mean
+from validated.base.formats import as_instant
 
 # A pipeline names here the folder that holds the results of its finished steps.
 RESULTS_VARIABLE = "VALIDATED_STEP_RESULTS"

@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 
 from validated.engines.sql import all_of, any_of
 from validated.expectations.column import Column
-from validated.expectations.table import Table
+from validated.tables.table import Table
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Condition = str  # SQL that is true for an expected row

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from validated import config
-from validated.errors import UsageFailure
+from validated.base import config
+from validated.base.errors import UsageFailure
 from validated.expectations import entries
 from validated.expectations.expectation import Expectation
 from validated.expectations.parameters import Parameters

@@ -4,8 +4,8 @@ import re
 from decimal import Decimal
 from typing import Any
 
-from validated.errors import did_you_mean
-from validated.kinds import Kind
+from validated.base.errors import did_you_mean
+from validated.base.kinds import Kind
 
 _STRINGS = {Kind.TEXT, Kind.DATE, Kind.TIME, Kind.DATE_TIME}  # GX knows nothing of JSON Schema's formats
 _NAMES: list[tuple[str, set[Kind]]] = [

@@ -7,18 +7,18 @@ from typing import Any
 
 import msgspec
 
+from validated.base.errors import Failure, InputFailure
+from validated.base.kinds import Kind
 from validated.engines.duckdb import DuckDB
 from validated.engines.engine import Engine
-from validated.errors import Failure, InputFailure
 from validated.files import delimited, json_lines, text
-from validated.files.batch import Batch
+from validated.files.chunk import Chunk
 from validated.files.options import JSON_SUFFIXES, Fidelity, FileOptions, suffix
 from validated.files.survey import LINES_PER_FILE as LINES_PER_FILE
 from validated.files.survey import Survey
 from validated.files.text import Text
-from validated.kinds import Kind
-from validated.staging.rows import Rows
-from validated.staging.stage import Stage, encode_column
+from validated.tables.staged import StagedRows
+from validated.tables.writer import TableWriter, encode_column
 
 
 @dataclass(frozen=True)
@@ -33,66 +33,66 @@ class Cells:
 
 def read(
     name: str, options: FileOptions, fidelity: Fidelity, content: bytes | None = None, show_values: bool = True
-) -> Iterator[Batch]:
+) -> Iterator[Chunk]:
     with text.opened(name, options.encoding, content, show_values) as file:
-        yield from batches(file, options, fidelity)
+        yield from chunks(file, options, fidelity)
 
 
-def batches(file: Text, options: FileOptions, fidelity: Fidelity) -> Iterator[Batch]:
+def chunks(file: Text, options: FileOptions, fidelity: Fidelity) -> Iterator[Chunk]:
     """Read an open file as JSON Lines or as CSV, by its name and its first lines."""
     start = "".join(next(file.blocks(), [])[:5])
     if suffix(file.name) in JSON_SUFFIXES or start.lstrip().startswith('{"'):
-        return json_lines.batches(file.name, file.blocks(), options)
-    return delimited.batches(file, options, fidelity)
+        return json_lines.chunks(file.name, file.blocks(), options)
+    return delimited.chunks(file, options, fidelity)
 
 
 def stage(
-    engine: DuckDB, files: Mapping[str, Iterable[Batch]], options: FileOptions, earlier: Sequence[str] = ()
-) -> tuple[Cells, Rows]:
+    engine: DuckDB, files: Mapping[str, Iterable[Chunk]], options: FileOptions, earlier: Sequence[str] = ()
+) -> tuple[Cells, StagedRows]:
     """Put the files' rows on disk. `earlier` are the columns of the files that earlier runs read."""
-    survey, staged = Survey(list(files), options, earlier), Stage(engine)
+    survey, staged = Survey(list(files), options, earlier), TableWriter(engine)
     for ours in ("flaw", "original"):
         staged.declare(ours, Kind.TEXT)
     for number, of_file in enumerate(files.values()):
-        for batch in of_file:
-            values = {f"cell {name}": column for name, column in survey.add(number, batch).items()}
+        for chunk in of_file:
+            values = {f"cell {name}": column for name, column in survey.add(number, chunk).items()}
             for name in values:
                 staged.declare(name, Kind.JSON if survey.is_json else Kind.TEXT)
-            values |= {"original": batch.originals} if batch.originals else {}
-            values |= {"flaw": list(map(batch.flaws.get, range(len(batch.lines))))} if batch.flaws else {}
-            if batch.lines:
+            values |= {"original": chunk.originals} if chunk.originals else {}
+            values |= {"flaw": list(map(chunk.flaws.get, range(len(chunk.lines))))} if chunk.flaws else {}
+            if chunk.lines:
                 staged.append(
-                    list(map((number * LINES_PER_FILE).__add__, batch.lines) if number else batch.lines), values
+                    list(map((number * LINES_PER_FILE).__add__, chunk.lines) if number else chunk.lines), values
                 )
     rows = staged.finish()
     ids = {name: rows.by_name[f"cell {name}"].id for name in survey.names}
     return Cells(engine, rows.relation, survey, ids, rows.by_name["flaw"].id, rows.by_name["original"].id), rows
 
 
-def as_json_batches(
+def as_json_chunks(
     options: FileOptions, fidelity: Fidelity, show_values: bool, task: tuple[int, str, bytes | None]
 ) -> Iterator[tuple[int, str, str | None]]:
-    """For Spark's executors: each batch's place, its part of the survey, and its columns."""
+    """For Spark's executors: each chunk's place, its part of the survey, and its columns."""
     number, name, content = task
     first = number * LINES_PER_FILE
     try:
-        for batch in read(name, options, fidelity, content, show_values):
-            kind = Kind.TEXT if batch.originals is None else Kind.JSON
+        for chunk in read(name, options, fidelity, content, show_values):
+            kind = Kind.TEXT if chunk.originals is None else Kind.JSON
             columns = {
-                "seq": [first + line for line in batch.lines],
-                "flaw": list(map(batch.flaws.get, range(len(batch.lines)))) if batch.flaws else None,
-                "original": batch.originals,
-                "cells": {name: msgspec.Raw(encode_column(cells, kind)) for name, cells in batch.cells.items()},
+                "seq": [first + line for line in chunk.lines],
+                "flaw": list(map(chunk.flaws.get, range(len(chunk.lines)))) if chunk.flaws else None,
+                "original": chunk.originals,
+                "cells": {name: msgspec.Raw(encode_column(cells, kind)) for name, cells in chunk.cells.items()},
             }
             outline = {
-                "cells": dict.fromkeys(batch.cells, ()),
-                "originals": batch.originals and [],
-                "delimiter": batch.delimiter,
-                "notes": batch.notes,
-                "codes": batch.codes,
+                "cells": dict.fromkeys(chunk.cells, ()),
+                "originals": chunk.originals and [],
+                "delimiter": chunk.delimiter,
+                "notes": chunk.notes,
+                "codes": chunk.codes,
             }
             yield (
-                first + (batch.lines[0] if batch.lines else LINES_PER_FILE - 1),
+                first + (chunk.lines[0] if chunk.lines else LINES_PER_FILE - 1),
                 json.dumps({"number": number, "outline": outline}),
                 msgspec.json.encode(columns).decode(),
             )
@@ -101,10 +101,10 @@ def as_json_batches(
 
 
 def survey_of(files: list[str], options: FileOptions, parts: Iterable[dict[str, Any]]) -> Survey:
-    """Put together what `as_json_batches` found on other machines."""
+    """Put together what `as_json_chunks` found on other machines."""
     survey = Survey(files, options)
     for part in parts:
         if "problem" in part:
             raise InputFailure(part["problem"], part["advice"])
-        survey.add(part["number"], Batch([], **part["outline"]))
+        survey.add(part["number"], Chunk([], **part["outline"]))
     return survey

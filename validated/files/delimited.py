@@ -6,31 +6,31 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, chain, islice
 
-from validated import limits, wording
-from validated.errors import InputFailure
+from validated.base import limits, wording
+from validated.base.errors import InputFailure
 from validated.files import layout, naming, sample, totals
-from validated.files.batch import Batch
+from validated.files.chunk import Chunk
 from validated.files.options import Fidelity, FileOptions
 from validated.files.shapes import Likeness
 from validated.files.text import Text
 
-BATCH_CELLS = 10_000
+CHUNK_CELLS = 10_000
 
 _QUOTED_EMPTY = "\ud800"  # stands in for "", which the csv module cannot tell from an empty cell
 _LINE_BREAK = re.compile(r"\r\n|\r|\n")
 
 
-def batches(file: Text, options: FileOptions, fidelity: Fidelity) -> Iterator[Batch]:
-    """Read the rows. A last batch, which has none, tells of the file as a whole."""
+def chunks(file: Text, options: FileOptions, fidelity: Fidelity) -> Iterator[Chunk]:
+    """Read the rows. A last chunk, which has none, tells of the file as a whole."""
     reader, last = _Reader(file, options, fidelity), None
-    for batch in reader.batches():
+    for chunk in reader.chunks():
         if last:
             yield last
-        last = batch
+        last = chunk
     if last and totals.says_total(row := reader.last_row):
         line = last.lines[-1]
         # Few files end like this, so only those are read again for their sums.
-        if totals.adds_up(row, line, _Reader(file, options, fidelity).batches()):
+        if totals.adds_up(row, line, _Reader(file, options, fidelity).chunks()):
             last = last.without_last()
             reader.notes.append(f"Skipped the row of totals on line {line:,} of {file.name}.")
         else:
@@ -69,18 +69,18 @@ class _Reader:
         # Where files were joined, a second header may start with its own BOM.
         self._header_starts = {start for one in self._header[:1] for start in (one, f"\ufeff{one}", f'\ufeff"{one}"')}
 
-    def batches(self) -> Iterator[Batch]:
-        while lines := list(islice(self._lines, max(BATCH_CELLS // len(self._names), 1))):
-            if (batch := self._split(lines) or self._parsed(lines)).lines:
-                yield batch
+    def chunks(self) -> Iterator[Chunk]:
+        while lines := list(islice(self._lines, max(CHUNK_CELLS // len(self._names), 1))):
+            if (chunk := self._split(lines) or self._parsed(lines)).lines:
+                yield chunk
 
-    def summary(self) -> Batch:
+    def summary(self) -> Chunk:
         empty = [f"Skipped {wording.count(self._empty_rows, 'empty row')} of {self._name}."] if self._empty_rows else []
         codes = [name for place, name in enumerate(self._names) if place in self._layout.codes]
         columns: dict[str, Sequence[str]] = dict.fromkeys(self._names, ())
-        return Batch([], columns, delimiter=self._dialect.delimiter, notes=self.notes + empty, codes=codes)
+        return Chunk([], columns, delimiter=self._dialect.delimiter, notes=self.notes + empty, codes=codes)
 
-    def _split(self, lines: list[str]) -> Batch | None:
+    def _split(self, lines: list[str]) -> Chunk | None:
         """Whole rows with no quotes need no parser, and splitting them takes half the time."""
         text, delimiter, width = "".join(lines), self._dialect.delimiter, len(self._names)
         special = {'"', _QUOTED_EMPTY, *self._dialect.quotechar, *self._dialect.escapechar}
@@ -94,22 +94,22 @@ class _Reader:
             return None
         self._next_line += len(lines)
         self.last_row = [column[-1] for column in columns]
-        return self._batch(range(self._next_line - len(lines), self._next_line), columns, {})
+        return self._chunk(range(self._next_line - len(lines), self._next_line), columns, {})
 
-    def _parsed(self, lines: list[str]) -> Batch:
+    def _parsed(self, lines: list[str]) -> Chunk:
         rows, starts = self._parse(lines)
         width = len(self._names)
         columns = list(zip(*rows, strict=True)) if set(map(len, rows)) == {width} else []
         if columns and self._is_all_data(columns[0]):
             self.last_row = rows[-1]
-            return self._batch(starts, columns, {})
+            return self._chunk(starts, columns, {})
         kept = [place for place, row in enumerate(rows) if not self._is_empty(row)]
         self._empty_rows += len(rows) - len(kept)
         rows, starts = [rows[place] for place in kept], [starts[place] for place in kept]
         self.last_row = rows[-1] if rows else self.last_row
         flaws = {place: flaw for place, row in enumerate(rows) if (flaw := self._flaw(row))}
         fitted = ([""] * width if place in flaws or not row else row[:width] for place, row in enumerate(rows))
-        return self._batch(starts, zip(*fitted, strict=True), flaws)
+        return self._chunk(starts, zip(*fitted, strict=True), flaws)
 
     def _parse(self, lines: list[str]) -> tuple[list[list[str]], Sequence[int]]:
         """As many rows as lines, and the line on which each starts. Rows that span lines take more from the file."""
@@ -152,8 +152,8 @@ class _Reader:
         """Whether none of the rows can be empty or a second header."""
         return self._header_starts.isdisjoint(first_column) and all(map(str.strip, first_column))
 
-    def _batch(self, starts: Sequence[int], columns: Iterable[Sequence[str]], flaws: dict[int, str]) -> Batch:
-        return Batch(starts, dict(zip(self._names, map(self._cells, columns), strict=bool(starts))), flaws)
+    def _chunk(self, starts: Sequence[int], columns: Iterable[Sequence[str]], flaws: dict[int, str]) -> Chunk:
+        return Chunk(starts, dict(zip(self._names, map(self._cells, columns), strict=bool(starts))), flaws)
 
     def _is_empty(self, row: list[str]) -> bool:
         return not sample.span(row) and not (self._exact and max(len(row), 1) == len(self._names))

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import IO
 
-from validated import wording
+from validated.base import wording
 
 # What Excel saves as "CSV".
 LIKELY = {

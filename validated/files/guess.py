@@ -5,12 +5,12 @@ from typing import Any, Literal
 
 import msgspec
 
+from validated.base.kinds import Kind
 from validated.engines.engine import Engine
 from validated.files.cells import Cells
 from validated.files.inference import infer
 from validated.files.options import FileOptions
 from validated.files.survey import Survey
-from validated.kinds import Kind
 
 KEYWORD = "x-guessed"
 _CODE = "^ *[-+]?(0[0-9]|[0-9]+[eE][0-9])"  # as a number, 0101 or 1E5 would be another value

@@ -3,7 +3,7 @@
 from itertools import takewhile
 from statistics import median_low
 
-from validated.errors import InputFailure
+from validated.base.errors import InputFailure
 from validated.files import sample, shapes
 from validated.files.sample import Row
 from validated.files.shapes import Likeness

@@ -6,15 +6,15 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from validated import wording
+from validated.base import wording
+from validated.base.errors import InputFailure
+from validated.base.kinds import Kind
 from validated.engines.engine import Engine
 from validated.engines.sql import count_where
-from validated.errors import InputFailure
 from validated.files import readings
 from validated.files.cells import Cells
 from validated.files.options import FileOptions
 from validated.files.readings import Reading
-from validated.kinds import Kind
 
 ROWS_LOOKED_AT = 200
 

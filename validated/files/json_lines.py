@@ -7,15 +7,15 @@ from itertools import chain, repeat
 import msgspec
 from msgspec import Raw
 
-from validated.errors import InputFailure
-from validated.files.batch import Batch
+from validated.base.errors import InputFailure
+from validated.files.chunk import Chunk
 from validated.files.options import FileOptions
 
 _NULL = Raw(b"null")
 _decode = msgspec.json.Decoder(dict[str, Raw]).decode
 
 
-def batches(name: str, blocks: Iterable[list[str]], options: FileOptions) -> Iterator[Batch]:
+def chunks(name: str, blocks: Iterable[list[str]], options: FileOptions) -> Iterator[Chunk]:
     column_name = cache(options.column_name) if options.lowercase_columns or options.rename else None
     next_line = 1
     for block in blocks:
@@ -25,10 +25,10 @@ def batches(name: str, blocks: Iterable[list[str]], options: FileOptions) -> Ite
         next_line += len(block)
         if numbered:
             lines, texts = zip(*numbered, strict=True)
-            yield batch(lines, texts, column_name)
+            yield chunk(lines, texts, column_name)
 
 
-def batch(lines: Sequence[int], texts: Sequence[str], column_name: Callable[[str], str] | None = None) -> Batch:
+def chunk(lines: Sequence[int], texts: Sequence[str], column_name: Callable[[str], str] | None = None) -> Chunk:
     objects, flaws = [], {}
     for place, text in enumerate(texts):
         try:
@@ -39,7 +39,7 @@ def batch(lines: Sequence[int], texts: Sequence[str], column_name: Callable[[str
     names = dict.fromkeys(chain.from_iterable(objects))
     cells = {name: list(map(dict.get, objects, repeat(name), repeat(_NULL))) for name in names}
     originals = [msgspec.json.encode(fields).decode() for fields in objects] if column_name else texts
-    return Batch(lines, dict(cells), flaws, originals)
+    return Chunk(lines, dict(cells), flaws, originals)
 
 
 class _Clash(ValueError):

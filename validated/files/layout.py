@@ -5,8 +5,8 @@ from collections import Counter
 from dataclasses import dataclass
 from statistics import median_low
 
-from validated import limits, wording
-from validated.errors import InputFailure
+from validated.base import limits, wording
+from validated.base.errors import InputFailure
 from validated.files import header, sample, sniffing
 from validated.files.dialect import Dialect
 from validated.files.options import FileOptions

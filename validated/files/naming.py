@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from validated.errors import InputFailure
+from validated.base.errors import InputFailure
 from validated.files.options import FileOptions
 
 

@@ -8,10 +8,10 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
-from validated import config
-from validated.errors import InputFailure
+from validated.base import config
+from validated.base.errors import InputFailure
+from validated.base.settings import Name, about
 from validated.schema.check import SchemaCheck
-from validated.settings import Name, about
 
 STDIN = "-"
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")

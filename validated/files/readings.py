@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from validated import formats
+from validated.base import formats
+from validated.base.kinds import Kind
 from validated.engines.engine import Engine
-from validated.kinds import Kind
 
 Respell = Callable[[Engine, str], str]
 

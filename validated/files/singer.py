@@ -6,9 +6,9 @@ from typing import Any
 
 import msgspec
 
-from validated.errors import InputFailure
+from validated.base.errors import InputFailure
 from validated.files import json_lines
-from validated.files.batch import Batch
+from validated.files.chunk import Chunk
 from validated.schema.check import InvalidSchema, SchemaCheck
 
 
@@ -30,14 +30,14 @@ class SingerStream:
         self.others: dict[str, None] = {}
         self._is_syncing = False
 
-    def batches(self, blocks: Iterable[list[str]]) -> Iterator[Batch]:
+    def chunks(self, blocks: Iterable[list[str]]) -> Iterator[Chunk]:
         taken = 0
         for block in blocks:
             records = [record for line in block if (record := self._record_in(line))]
             if records and self.check:
                 invalid = {place for place, _ in self.check.faults(f"[{','.join(records)}]".encode())}
                 valid = [record for place, record in enumerate(records) if place not in invalid]
-                yield json_lines.batch(range(taken, taken + len(valid)), valid)
+                yield json_lines.chunk(range(taken, taken + len(valid)), valid)
                 taken += len(valid)
         if self._is_syncing:
             raise InputFailure("The tap did not finish.", "See its log.")

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from validated.errors import InputFailure
+from validated.base.errors import InputFailure
 from validated.files import sample
 from validated.files.dialect import WHOLE_LINE, Dialect
 from validated.files.options import FileOptions

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from validated import limits, wording
-from validated.errors import InputFailure
-from validated.files.batch import Batch
+from validated.base import limits, wording
+from validated.base.errors import InputFailure
+from validated.files.chunk import Chunk
 from validated.files.options import FileOptions
 from validated.schema.types import TypeReader
 
@@ -27,18 +27,18 @@ class Survey:
         if others := options.passed_over():
             self.notes.append(f"Passed over {wording.listing(others)}: not CSV, TSV or JSON Lines by name.")
 
-    def add(self, number: int, batch: Batch) -> dict[str, Sequence[Any]]:
-        """Take note of a batch of the file with that number. Returns its cells by column."""
-        cells = batch.cells
-        if batch.originals is None and cells:
+    def add(self, number: int, chunk: Chunk) -> dict[str, Sequence[Any]]:
+        """Take note of a chunk of the file with that number. Returns its cells by column."""
+        cells = chunk.cells
+        if chunk.originals is None and cells:
             if number not in self.columns_of:
                 self.columns_of[number] = self._match(self.files[number], cells)
             cells = {self.columns_of[number][name]: column for name, column in cells.items()}
-            self.codes.update(self.columns_of[number][name] for name in batch.codes)
+            self.codes.update(self.columns_of[number][name] for name in chunk.codes)
         self.names |= dict.fromkeys(cells)
-        self.delimiters |= {batch.delimiter} if batch.delimiter else set()
-        self.is_json |= batch.originals is not None
-        self.notes += batch.notes
+        self.delimiters |= {chunk.delimiter} if chunk.delimiter else set()
+        self.is_json |= chunk.originals is not None
+        self.notes += chunk.notes
         if self.is_json and self.columns_of:
             raise InputFailure(
                 f"{self.files[number]} and the files before it are a mix of CSV and JSON Lines.", "Read them apart."

@@ -15,8 +15,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
-from validated import limits
-from validated.errors import InputFailure
+from validated.base import limits
+from validated.base.errors import InputFailure
 from validated.files import encoding_advice
 from validated.files.options import STDIN
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from decimal import Decimal
 
 from validated.files import shapes
-from validated.files.batch import Batch
+from validated.files.chunk import Chunk
 
 _TOTAL = r"totals?|totaal|totale|totalt|sum|summe|summa|suma|gesamt(?:summe|ergebnis)?|razem|celkem|итого|всего"
 _LABEL = re.compile(rf"(?i)\b(?:{_TOTAL})\b")
@@ -21,14 +21,14 @@ def says_total(row: Sequence[str]) -> bool:
     return bool(_LABEL.search(label)) and any(shapes.is_number(cell) for cell in row)
 
 
-def adds_up(row: Sequence[str], line: int, batches: Iterable[Batch]) -> bool:
+def adds_up(row: Sequence[str], line: int, chunks: Iterable[Chunk]) -> bool:
     """Whether each number in the row is the sum of its column above that line, under either decimal mark."""
     places = [place for place, cell in enumerate(row) if shapes.is_number(cell)]
     sums = {(place, mark): Decimal(0) for place in places for mark in ".,"}
     rows_above = -1
-    for batch in batches:
-        rows_above += len(batch.lines)
-        columns = list((batch.without_last() if line in batch.lines[-1:] else batch).cells.values())
+    for chunk in chunks:
+        rows_above += len(chunk.lines)
+        columns = list((chunk.without_last() if line in chunk.lines[-1:] else chunk).cells.values())
         for place, mark in sums:
             sums[place, mark] += _sum(list(filter(None, columns[place])), mark) if place < len(columns) else 0
     # One row above "Total Oil" may have the same numbers by chance.

@@ -4,19 +4,19 @@ from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import Any
 
-from validated import formats, wording
+from validated.base import formats, wording
+from validated.base.kinds import Kind
 from validated.engines.sql import json_object
-from validated.expectations.table import Table, Written
 from validated.files import readings
 from validated.files.cells import Cells
 from validated.files.guess import Guess
 from validated.files.inference import TypedColumn, infer
 from validated.files.options import FileOptions
-from validated.kinds import Kind
 from validated.schema.check import SchemaCheck
 from validated.schema.types import TypeReader, schema_of
-from validated.staging import text_table
-from validated.staging.text_table import TextColumn
+from validated.tables import text_table
+from validated.tables.table import Table, Written
+from validated.tables.text_table import TextColumn
 
 MALFORMED = "_malformed"  # the only field of the record for a row that could not be read
 

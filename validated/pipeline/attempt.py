@@ -10,13 +10,13 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from validated import durable, wording
+from validated.base import durable, wording
+from validated.base.errors import DataFailure, Failure, InputFailure, as_failure, failure_for
+from validated.base.masking import LogMask
 from validated.checks.checking import Checking
 from validated.engines.engine import Engine
-from validated.errors import DataFailure, Failure, InputFailure, as_failure, failure_for
 from validated.expectations.parameters import RESULTS_VARIABLE, Parameters
 from validated.expectations.suite import Suite
-from validated.masking import LogMask
 from validated.pipeline import processes
 from validated.pipeline.step import Step
 from validated.report import site, terminal

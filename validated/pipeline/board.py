@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import click
 
-from validated import console, wording
+from validated.base import console, wording
 from validated.result import RunResult, StepResult
 
 COLOURS = {"succeeded": "green", "failed": "red", "running": "cyan"}

@@ -10,14 +10,15 @@ from pathlib import Path
 
 from msgspec import structs
 
-from validated import config, locks, run_folder
-from validated.errors import Failure
+from validated.base import config, locks
+from validated.base.errors import Failure
 from validated.expectations.parameters import Parameters
 from validated.pipeline.board import Board
 from validated.pipeline.definition import Pipeline, PipelineSettings
 from validated.pipeline.runner import Runner
 from validated.report import history
-from validated.result import RunResult, StepResult
+from validated.result import RunResult, StepResult, run_ids
+from validated.runs import run_folder
 from validated.runs.recording import Recording
 from validated.workspaces.workspace import Shared
 
@@ -77,7 +78,7 @@ def _was_built(runs_path: Path, name: str) -> bool:
 
 
 def _earlier_runs(runs_path: Path) -> Iterator[RunResult]:
-    ids = [name for name in run_folder.all_in(runs_path) if name.endswith("-pipeline")]
+    ids = [name for name in run_ids(runs_path) if name.endswith("-pipeline")]
     return (earlier for _, earlier in history.read(runs_path / name for name in ids[-RUNS_RECALLED:]))
 
 

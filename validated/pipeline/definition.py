@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from validated import plugins
-from validated.errors import UsageFailure, did_you_mean
+from validated.base.errors import UsageFailure, did_you_mean
+from validated.base.settings import about
 from validated.expectations.parameters import NotYetObserved, Parameters
-from validated.expectations.table import matching
 from validated.pipeline import order
 from validated.pipeline.processes import search_path
 from validated.pipeline.step import Step, read_step
-from validated.settings import about
+from validated.tables.table import matching
 from validated.workspaces.settings import WorkspaceSettings
 from validated.workspaces.workspace import is_file, is_query
 

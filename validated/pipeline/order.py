@@ -10,10 +10,10 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+from validated.base.errors import Failure, UsageFailure
 from validated.engines import references
-from validated.errors import Failure, UsageFailure
-from validated.expectations.table import matching
 from validated.pipeline.step import Step
+from validated.tables.table import matching
 from validated.workspaces.settings import WorkspaceSettings
 from validated.workspaces.workspace import is_file, is_query
 

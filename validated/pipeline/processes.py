@@ -11,8 +11,8 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
-from validated.errors import UsageFailure
-from validated.masking import LogMask
+from validated.base.errors import UsageFailure
+from validated.base.masking import LogMask
 
 GRACE_SECONDS = 5
 POLL_SECONDS = 0.02

@@ -11,8 +11,8 @@ from dataclasses import replace
 from graphlib import TopologicalSorter
 from pathlib import Path
 
-from validated import durable, exact_json
-from validated.errors import DataFailure, Failure, as_failure, failure_for
+from validated.base import durable, exact_json
+from validated.base.errors import DataFailure, Failure, as_failure, failure_for
 from validated.expectations.parameters import Parameters
 from validated.pipeline.attempt import Attempt, stopped
 from validated.pipeline.definition import Pipeline

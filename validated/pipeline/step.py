@@ -7,11 +7,11 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
-from validated import config
+from validated.base import config
+from validated.base.errors import UsageFailure
+from validated.base.settings import Name, about
 from validated.checks.checking import read_suite
-from validated.errors import UsageFailure
 from validated.expectations.suite import WrittenSuite
-from validated.settings import Name, about
 from validated.workspaces.settings import WorkspaceSettings
 
 Arguments = Annotated[list[str | int], Meta(min_length=1)]

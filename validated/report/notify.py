@@ -5,7 +5,7 @@ from html import escape
 
 import requests
 
-from validated.errors import failure_for
+from validated.base.errors import failure_for
 from validated.result import COUNTS, RunResult
 
 SECONDS = 10

@@ -3,7 +3,7 @@
 from decimal import Decimal
 from typing import Any
 
-from validated import wording
+from validated.base import wording
 from validated.result import RuleResult, RunResult, StreamResult
 
 _VERDICTS = {"load": "Published", "sql": "Published", "check": "Passed", "pipeline": "Succeeded"}

@@ -7,10 +7,10 @@ from typing import Any
 
 import jinja2
 
-from validated import locks, run_folder, wording
+from validated.base import locks, wording
 from validated.report import graph, history, phrases
 from validated.report.history import History
-from validated.result import COUNTS, RunResult
+from validated.result import COUNTS, RunResult, run_ids
 
 REPORT = "report.html"
 RUNS_LISTED = 100
@@ -20,7 +20,7 @@ def add(folder: Path, result: RunResult) -> None:
     """It reads only the latest runs, so that thousands of older ones cost nothing."""
     runs_path = folder.parent
     with locks.locked(runs_path):
-        known = run_folder.all_in(runs_path)
+        known = run_ids(runs_path)
         past, written = History(), False
         for _, earlier in history.read(runs_path / name for name in known[-RUNS_LISTED:]):
             past.add(earlier)
@@ -37,7 +37,7 @@ def rebuild(runs_path: Path) -> int:
     """Returns the number of runs that had a result to draw from."""
     past = History()
     with locks.locked(runs_path):
-        for folder, result in history.read(runs_path / name for name in run_folder.all_in(runs_path)):
+        for folder, result in history.read(runs_path / name for name in run_ids(runs_path)):
             past.add(result)
             _write_run(folder, result, past)
         _write(runs_path / "index.html", "index.html", history=past, unlisted=0)

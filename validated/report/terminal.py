@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from validated import wording
-from validated.console import say
-from validated.errors import DataFailure
+from validated.base import wording
+from validated.base.console import say
+from validated.base.errors import DataFailure
 from validated.report import phrases
 from validated.result import FaultGroup, RunResult, StreamResult
 

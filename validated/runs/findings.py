@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from validated import wording
+from validated.base import wording
 from validated.engines.engine import QueryError
 from validated.expectations.evaluate import Verdict
-from validated.expectations.table import Table
 from validated.result import RuleResult, Sample, Validation
+from validated.tables.table import Table
 
 MOST_SAMPLES = 5
 MOST_CELLS = 12

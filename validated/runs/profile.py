@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from validated import formats, wording
+from validated.base import formats, wording
+from validated.base.kinds import Kind
 from validated.engines.engine import QueryError
-from validated.expectations.table import Field, Table
-from validated.kinds import Kind
 from validated.result import Bar, ColumnProfile
+from validated.tables.table import Field, Table
 
 SAMPLE_CELLS = 150_000
 LEAST_SAMPLE_ROWS = 200

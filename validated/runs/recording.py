@@ -7,11 +7,12 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
-from validated import config, durable, interrupts, run_folder
-from validated.errors import UsageFailure, as_failure
+from validated.base import config, durable, signals
+from validated.base.errors import UsageFailure, as_failure
+from validated.base.settings import RunSettings
 from validated.report import terminal
 from validated.result import RunResult
-from validated.settings import RunSettings
+from validated.runs import run_folder
 
 
 class Recording:
@@ -37,13 +38,13 @@ class Recording:
 
     @contextmanager
     def catching_failures(self) -> Iterator[None]:
-        interrupts.catch()
+        signals.catch()
         try:
             yield
-            interrupts.ignore()
+            signals.ignore()
         except (Exception, KeyboardInterrupt) as error:
-            interrupts.ignore()
-            self.result.fail(interrupts.failure() or as_failure(error, self._settings.show_values))
+            signals.ignore()
+            self.result.fail(signals.failure() or as_failure(error, self._settings.show_values))
 
     def finish(self) -> int:
         result = self.result = self.result.masked()

@@ -9,8 +9,8 @@ from typing import Any, NoReturn
 import jsonschema_rs
 import msgspec
 
-from validated import config, exact_json, formats, wording
-from validated.errors import UsageFailure
+from validated.base import config, exact_json, formats, wording
+from validated.base.errors import UsageFailure
 from validated.schema.drafts import Schema, subschemas
 from validated.schema.fault import Fault
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from validated import wording
-from validated.wording import printable
+from validated.base import wording
+from validated.base.wording import printable
 
 
 class Fault(Struct, frozen=True, gc=False):

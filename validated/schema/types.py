@@ -5,7 +5,7 @@ from functools import reduce
 from typing import Any
 from urllib.parse import unquote
 
-from validated.kinds import Kind
+from validated.base.kinds import Kind
 from validated.schema.drafts import Schema, subschemas
 
 Types = frozenset[str]

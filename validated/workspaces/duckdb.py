@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from validated import durable
+from validated.base import durable
 from validated.engines.duckdb import LINES, DuckDB, file_name
 from validated.engines.engine import QueryError
 from validated.engines.sql import identifier
@@ -33,8 +33,8 @@ class DuckDBLake(Lake):
 
     def cells(self, files: list[str], options: FileOptions) -> Cells:
         fidelity, show_values = self._shared.fidelity, self._settings.show_values
-        batches = {name: cells.read(name, options, fidelity, show_values=show_values) for name in files}
-        return cells.stage(self.engine, batches, options)[0]
+        chunks = {name: cells.read(name, options, fidelity, show_values=show_values) for name in files}
+        return cells.stage(self.engine, chunks, options)[0]
 
     def parquet(self, files: list[str]) -> str:
         listed = ", ".join(file_name(Path(name)) for name in files)

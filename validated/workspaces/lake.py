@@ -11,14 +11,14 @@ from urllib.parse import quote
 
 from msgspec import structs
 
+from validated.base.errors import DataFailure, InputFailure, UsageFailure
 from validated.engines.engine import QueryError
-from validated.errors import DataFailure, InputFailure, UsageFailure
-from validated.expectations.catalog import Catalog
-from validated.expectations.table import CannotRun, Table, matching
 from validated.files.cells import LINES_PER_FILE, Cells
 from validated.files.options import FileOptions, stem
 from validated.files.typed import TypedFiles
 from validated.result import StreamResult
+from validated.tables.catalog import Catalog
+from validated.tables.table import CannotRun, Table, matching
 from validated.workspaces import partitions, screening
 from validated.workspaces.workspace import Draft, Opened, Shared, Workspace, is_file, is_query, someone_elses
 

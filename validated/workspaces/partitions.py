@@ -3,7 +3,7 @@
 import re
 from urllib.parse import unquote
 
-from validated import formats
+from validated.base import formats
 from validated.engines.engine import Engine
 from validated.files.cells import LINES_PER_FILE
 

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, partial
 
+from validated.base.errors import UsageFailure, did_you_mean
+from validated.base.kinds import Kind
 from validated.engines import references
 from validated.engines.postgres import Postgres
 from validated.engines.postgres_connection import (
@@ -18,10 +20,8 @@ from validated.engines.postgres_connection import (
 )
 from validated.engines.postgres_deletes import empty
 from validated.engines.sql import identifier, string
-from validated.errors import UsageFailure, did_you_mean
-from validated.expectations.catalog import Catalog
-from validated.expectations.table import Table, matching
-from validated.kinds import Kind
+from validated.tables.catalog import Catalog
+from validated.tables.table import Table, matching
 from validated.workspaces.duckdb import DuckDBLake
 from validated.workspaces.settings import WorkspaceSettings
 from validated.workspaces.step_tables import StepTables

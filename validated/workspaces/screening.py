@@ -6,15 +6,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from validated import exact_json, wording
+from validated.base import exact_json, wording
 from validated.engines.engine import Engine
 from validated.engines.sql import count_where, json_object
-from validated.expectations.table import Table
 from validated.files.cells import LINES_PER_FILE
 from validated.result import MOST_FAULT_GROUPS, Example, FaultGroup
 from validated.runs.findings import MOST_SAMPLES, cells_of
 from validated.schema.check import SchemaCheck
 from validated.schema.fault import Fault
+from validated.tables.table import Table
 
 MALFORMED = Fault("malformed", "", "is malformed")
 

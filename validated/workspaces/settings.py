@@ -5,10 +5,10 @@ from typing import Annotated, Any
 
 from msgspec.structs import force_setattr
 
-from validated import config
-from validated.errors import UsageFailure
+from validated.base import config
+from validated.base.errors import UsageFailure
+from validated.base.settings import Name, RejectSettings, about
 from validated.files.options import FileOptions
-from validated.settings import Name, RejectSettings, about
 
 
 class WorkspaceSettings(RejectSettings, frozen=True, kw_only=True):

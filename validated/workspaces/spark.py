@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
+from validated.base.errors import DestinationFailure, InputFailure
 from validated.engines.engine import QueryError
 from validated.engines.spark import Spark, explaining
-from validated.errors import DestinationFailure, InputFailure
 from validated.files import cells
 from validated.files.cells import LINES_PER_FILE, Cells
 from validated.files.options import FileOptions, tables_among
@@ -52,7 +52,7 @@ class SparkLake(Lake):
 
     def cells(self, files: list[str], options: FileOptions) -> Cells:
         context = self._session.sparkContext
-        read = partial(cells.as_json_batches, options, self._shared.fidelity, self._settings.show_values)
+        read = partial(cells.as_json_chunks, options, self._shared.fidelity, self._settings.show_values)
         with explaining():
             if _is_url(files[0]):
                 numbers = {_url(name): number for number, name in enumerate(files)}

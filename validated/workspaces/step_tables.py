@@ -1,8 +1,8 @@
 """Which Postgres tables `sql` steps made. A step replaces no other."""
 
+from validated.base.errors import from_newer_release
 from validated.engines.postgres_connection import Connection, create_schema
 from validated.engines.sql import identifier, string
-from validated.errors import from_newer_release
 from validated.workspaces.workspace import someone_elses
 
 FORMAT = 1

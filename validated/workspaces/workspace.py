@@ -9,13 +9,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from validated.base.errors import UsageFailure
 from validated.engines.duckdb import DuckDB
 from validated.engines.engine import Engine
-from validated.errors import UsageFailure
-from validated.expectations.catalog import Catalog
-from validated.expectations.table import Table
 from validated.files.options import Fidelity
 from validated.result import StreamResult
+from validated.tables.catalog import Catalog
+from validated.tables.table import Table
 from validated.workspaces.settings import WorkspaceSettings
 
 _QUERY = re.compile(r"(?is)(\s|\(|--[^\n]*\n|/\*.*?\*/)*(select|with|values|table|from)[\s(*]")

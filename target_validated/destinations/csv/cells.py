@@ -4,10 +4,10 @@ import csv
 import io
 from dataclasses import dataclass
 
+from validated.base.kinds import Kind
 from validated.engines.duckdb import DuckDB
 from validated.engines.sql import string
-from validated.kinds import Kind
-from validated.staging import as_text
+from validated.tables import as_text
 
 # "=..." always computes. After +, - or @ only a function call or a DDE link ("|") can do harm.
 FORMULA = r"(?s)[\s\v\pZ\x{85}\x{1c}-\x{1f}]*(=|[+\-@].*(\||\pL\())"

@@ -11,15 +11,15 @@ from target_validated.destinations import shared
 from target_validated.destinations.csv import merge
 from target_validated.destinations.csv.cells import Spelling, is_formula, looks_escaped
 from target_validated.destinations.csv.folder import FileEntry, Folder, Ledger
-from target_validated.destinations.protocol import CheckedTable, Fit, Misfit, Publication, Published, Receipt, Target
+from target_validated.destinations.protocol import CheckedTable, Fit, Misfit, Publication, Published, Receipt, TableSpec
 from target_validated.settings import Settings
-from validated import config, limits, locks, wording
+from validated.base import config, limits, locks, wording
+from validated.base.errors import DestinationFailure, InputFailure
+from validated.base.kinds import Kind
 from validated.engines.sql import count_where
-from validated.errors import DestinationFailure, InputFailure
-from validated.expectations.table import Table
-from validated.kinds import Kind
-from validated.staging import as_text
-from validated.staging.rows import Rows
+from validated.tables import as_text
+from validated.tables.staged import StagedRows
+from validated.tables.table import Table
 
 NAME_BYTES = 200
 _UNSAFE = re.compile(r"[/\\\x00-\x1f\x7f]|^\.")
@@ -39,11 +39,11 @@ class CsvFiles:
         state = self._folder.ledger().states.get(state_id)
         return None if state is None else state.encode()
 
-    def place(self, target: Target) -> str:
+    def place(self, target: TableSpec) -> str:
         stem = _stem(target).casefold() if self._folder.ignores_case else _stem(target)
         return str(self._folder.path / f"{stem}{'-*' if target.mode == 'append' else ''}.csv")
 
-    def claim(self, target: Target) -> list[str]:
+    def claim(self, target: TableSpec) -> list[str]:
         if target.mode != "append":
             self._lock(self.place(target), Path(self.place(target)).name)
             self._our_entry(target, self._folder.ledger())
@@ -53,12 +53,12 @@ class CsvFiles:
         where = "the working directory" if self._folder.path == Path() else self._folder.path
         return f"No CSV file in {where} was written or changed."
 
-    def stored_kinds(self, target: Target, fields: list[str]) -> dict[str, Kind]:
+    def stored_kinds(self, target: TableSpec, fields: list[str]) -> dict[str, Kind]:
         entry = None if target.mode == "append" else self._our_entry(target, self._folder.ledger())
         kinds = entry.spelled_as(fields).columns if entry else {}
         return {name: kinds[name] for name in fields if name in kinds}
 
-    def fit(self, target: Target, rows: Rows) -> Fit:
+    def fit(self, target: TableSpec, rows: StagedRows) -> Fit:
         reason = 'could not be told from an escaped formula in the key; see "escape_formulas"'
         misfits = [
             Misfit(column, looks_escaped(as_text.plain(column.id, column.kind)), reason)
@@ -67,7 +67,7 @@ class CsvFiles:
         ]
         return Fit(misfits, rows.key(target.key))
 
-    def already_stored(self, target: Target, rows: Rows, as_spelled: bool = False) -> list[int]:
+    def already_stored(self, target: TableSpec, rows: StagedRows, as_spelled: bool = False) -> list[int]:
         self._lock(self.place(target), Path(self.place(target)).name)
         seqs: set[int] = set()
         for path, entry in self._files_of(target, rows):
@@ -77,7 +77,7 @@ class CsvFiles:
                 seqs.update(seq for (seq,) in rows.engine.rows(f"select seq from {rows.relation} where {found}"))
         return list(seqs)
 
-    def stored_tables(self, target: Target, rows: Rows) -> Generator[Table]:
+    def stored_tables(self, target: TableSpec, rows: StagedRows) -> Generator[Table]:
         for path, entry in self._files_of(target, rows):
             yield merge.read_stored(rows.engine, path, entry).table()
 
@@ -97,7 +97,7 @@ class CsvFiles:
     def _lock(self, what: str, name: str | None = None) -> None:
         locks.wait_for(lambda: self._folder.try_lock(name or what), what, self._settings.lock_wait)
 
-    def _files_of(self, target: Target, rows: Rows) -> Iterator[tuple[Path, FileEntry]]:
+    def _files_of(self, target: TableSpec, rows: StagedRows) -> Iterator[tuple[Path, FileEntry]]:
         if target.mode != "append":
             entry = self._our_entry(target, self._folder.ledger())
             yield from [(self._folder.path / f"{_stem(target)}.csv", entry.spelled_as(rows.by_name))] if entry else []
@@ -111,10 +111,10 @@ class CsvFiles:
                 }
                 yield path, self._entry(target, kinds, header)
 
-    def _entry(self, target: Target, kinds: dict[str, Kind], header: list[str]) -> FileEntry:
+    def _entry(self, target: TableSpec, kinds: dict[str, Kind], header: list[str]) -> FileEntry:
         return FileEntry(wording.printable(target.stream), kinds, header, target.key, *astuple(self._spelling))
 
-    def _our_entry(self, target: Target, ledger: Ledger) -> FileEntry | None:
+    def _our_entry(self, target: TableSpec, ledger: Ledger) -> FileEntry | None:
         """What we know of the stream's file, if there is one. Refuses a file that is not ours to change."""
         path = self._folder.path / f"{_stem(target)}.csv"
         if not (path.exists() or path.is_symlink()):
@@ -172,13 +172,13 @@ class CsvFiles:
             notes.append(f'Put an apostrophe before {values} that a spreadsheet would run ("escape_formulas").')
         return Receipt(str(path), loaded, notes)
 
-    def _new_path(self, target: Target, moment: datetime) -> Path:
+    def _new_path(self, target: TableSpec, moment: datetime) -> Path:
         """A second run within one second takes the next second's name."""
         while (path := self._folder.path / f"{_stem(target)}-{moment:%Y%m%dT%H%M%S}.csv").exists():
             moment += timedelta(seconds=1)
         return path
 
-    def _formulas(self, rows: Rows, kinds: dict[str, Kind]) -> dict[str, int]:
+    def _formulas(self, rows: StagedRows, kinds: dict[str, Kind]) -> dict[str, int]:
         """How many values of each column get escaped."""
         texts = [
             column for column in rows.columns if kinds[column.name] is Kind.TEXT and self._settings.escape_formulas
@@ -187,14 +187,14 @@ class CsvFiles:
         return {column.name: count for column, count in zip(texts, counts, strict=True)}
 
 
-def _stem(target: Target) -> str:
+def _stem(target: TableSpec) -> str:
     name = target.table or target.stream
     if _UNSAFE.search(name) or len(name.encode()) > NAME_BYTES:
         return shared.suffixed(_UNSAFE.sub("_", name), name, NAME_BYTES)
     return name
 
 
-def _widened(stored: Rows | None, table: CheckedTable, place: str) -> dict[str, Kind]:
+def _widened(stored: StagedRows | None, table: CheckedTable, place: str) -> dict[str, Kind]:
     kinds = {column.name: column.kind for column in stored.columns} if stored else {}
     for column in table.rows.columns:
         old = kinds.get(column.name, column.kind)
@@ -207,7 +207,7 @@ def _widened(stored: Rows | None, table: CheckedTable, place: str) -> dict[str, 
     return kinds
 
 
-def _common_kind(stored: Rows | None, rows: Rows, name: str) -> Kind:
+def _common_kind(stored: StagedRows | None, rows: StagedRows, name: str) -> Kind:
     """A side with no values has no say: a file's empty column is text only for want of a type."""
     new = rows.by_name[name]
     if stored is None or (old := stored.by_name.get(name)) is None or old.kind is new.kind.published:
@@ -217,7 +217,7 @@ def _common_kind(stored: Rows | None, rows: Rows, name: str) -> Kind:
     return (old.kind.widen(new.kind) if stored.measure([f"count({old.id})"])[0] else new.kind).published
 
 
-def _only_spared(stored: Rows, spared: Rows, table: CheckedTable) -> Rows | None:
+def _only_spared(stored: StagedRows, spared: StagedRows, table: CheckedTable) -> StagedRows | None:
     """The stored rows that outlive a replace, if any do."""
     key = table.target.key
     if not set(key) <= stored.by_name.keys():
@@ -227,13 +227,13 @@ def _only_spared(stored: Rows, spared: Rows, table: CheckedTable) -> Rows | None
     return kept if kept.count else None
 
 
-def _has_key_in(rows: Rows, others: Rows, key: list[str], as_spelled: bool = False) -> str:
+def _has_key_in(rows: StagedRows, others: StagedRows, key: list[str], as_spelled: bool = False) -> str:
     """SQL that is true for the rows whose key one of the others has."""
     kinds = {name: _common_kind(others, rows, name) for name in key}
     kinds |= {name: Kind.TEXT for name, kind in kinds.items() if as_spelled and kind.is_numeric}
     return f"{_key_as(rows, kinds)} in (select {_key_as(others, kinds)} from {others.relation})"
 
 
-def _key_as(rows: Rows, kinds: dict[str, Kind]) -> str:
+def _key_as(rows: StagedRows, kinds: dict[str, Kind]) -> str:
     parts = ((rows.by_name[name], kind) for name, kind in kinds.items())
     return f"[{', '.join(as_text.key(as_text.convert(part.id, part.kind, kind), kind) for part, kind in parts)}]"

@@ -15,10 +15,10 @@ from typing import TypeVar
 import msgspec
 from msgspec import Struct
 
-from validated import durable, locks
-from validated.errors import DestinationFailure, disk_failure, from_newer_release
-from validated.expectations.table import matching
-from validated.kinds import Kind
+from validated.base import durable, locks
+from validated.base.errors import DestinationFailure, disk_failure, from_newer_release
+from validated.base.kinds import Kind
+from validated.tables.table import matching
 
 FORMAT = 1
 Stored = TypeVar("Stored", bound=Struct)

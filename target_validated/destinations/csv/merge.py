@@ -12,14 +12,14 @@ from target_validated.destinations import shared
 from target_validated.destinations.csv.cells import Spelling, unescaped
 from target_validated.destinations.csv.folder import FileEntry
 from target_validated.destinations.protocol import CheckedTable
+from validated.base.errors import DestinationFailure
+from validated.base.kinds import Kind
 from validated.engines.duckdb import MEGABYTE, DuckDB, file_name, parquet
 from validated.engines.engine import QueryError
 from validated.engines.sql import count_where, string
-from validated.errors import DestinationFailure
-from validated.kinds import Kind
-from validated.staging import as_text
-from validated.staging.rows import Part, Rows
-from validated.staging.text_table import TextColumn
+from validated.tables import as_text
+from validated.tables.staged import Part, StagedRows
+from validated.tables.text_table import TextColumn
 
 LINE_SIZES = [2 * MEGABYTE, 16 * MEGABYTE, 512 * MEGABYTE]
 
@@ -32,7 +32,7 @@ def header_of(path: Path, delimiter: str, quotechar: str) -> list[str]:
             return []
 
 
-def read_stored(engine: DuckDB, path: Path, entry: FileEntry) -> Rows:
+def read_stored(engine: DuckDB, path: Path, entry: FileEntry) -> StagedRows:
     columns = [TextColumn(name, kind, f"c{number}") for number, (name, kind) in enumerate(entry.columns.items())]
     types = ", ".join(f"{column.id}: 'varchar'" for column in columns)
     # A key must match whether or not this run escapes it.
@@ -55,7 +55,9 @@ def read_stored(engine: DuckDB, path: Path, entry: FileEntry) -> Rows:
         except QueryError as error:
             reason = str(error)
         else:
-            return Rows(engine, columns, [Part(copy, {column.id: column.kind for column in columns}, 1, count)], count)
+            return StagedRows(
+                engine, columns, [Part(copy, {column.id: column.kind for column in columns}, 1, count)], count
+            )
     raise DestinationFailure(
         f"{path} has been edited, and is no longer sound UTF-8 CSV: {reason}.", "Correct that line, then run again."
     )
@@ -66,7 +68,7 @@ class Merge:
     """Stored rows keep their places, and new ones follow."""
 
     table: CheckedTable
-    stored: Rows | None
+    stored: StagedRows | None
     kinds: dict[str, Kind]  # the file's columns after this run
     spelling: Spelling
     hard_delete: bool
@@ -102,7 +104,7 @@ class Merge:
             yield from iter(partial(file.read, MEGABYTE), b"")
         path.unlink()
 
-    def _side(self, rows: Rows) -> str:
+    def _side(self, rows: StagedRows) -> str:
         """The rows in the file's columns and spelling, with their key as one value."""
         cells = {
             name: self.spelling.cell(column.id, column.kind, kind) if (column := rows.by_name.get(name)) else "null"

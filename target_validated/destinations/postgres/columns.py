@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 from target_validated.destinations.postgres import names
 from target_validated.destinations.postgres.stored import StoredColumn, StoredTable
-from validated import formats
+from validated.base import formats
+from validated.base.kinds import Kind
 from validated.engines import postgres
 from validated.engines.postgres_connection import TIME_WITH_ZONE, TYPES
 from validated.engines.sql import count_where
-from validated.kinds import Kind
-from validated.staging import as_text
-from validated.staging.rows import Rows
-from validated.staging.text_table import TextColumn
+from validated.tables import as_text
+from validated.tables.staged import StagedRows
+from validated.tables.text_table import TextColumn
 
 KINDS = {type_: kind for kind, type_ in TYPES.items()} | {TIME_WITH_ZONE: Kind.TIME}
 FINER_THAN_MICROSECONDS = r"\.[0-9]{6}0*[1-9]"
@@ -87,7 +87,7 @@ class Placement:
         return f"{carried}::{self.type}"
 
 
-def place(rows: Rows, stored: StoredTable) -> list[Placement]:
+def place(rows: StagedRows, stored: StoredTable) -> list[Placement]:
     chosen = names.columns_for(list(rows.by_name), stored.columns)
     binding = {column: _binding(column, chosen[column.name], stored) for column in rows.columns}
     questions = {column: question for column, old in binding.items() if (question := _widening_question(column, old))}

@@ -21,10 +21,12 @@ from target_validated.destinations.protocol import (
     Publication,
     Published,
     Receipt,
-    Target,
+    TableSpec,
 )
 from target_validated.settings import Settings
-from validated import config, locks, wording
+from validated.base import config, locks, wording
+from validated.base.errors import DestinationFailure, UsageFailure
+from validated.base.kinds import Kind
 from validated.engines import postgres
 from validated.engines.postgres_connection import (
     Connection,
@@ -33,10 +35,8 @@ from validated.engines.postgres_connection import (
     limit_lock_waits,
     reason,
 )
-from validated.errors import DestinationFailure, UsageFailure
-from validated.expectations.table import Table
-from validated.kinds import Kind
-from validated.staging.rows import Rows
+from validated.tables.staged import StagedRows
+from validated.tables.table import Table
 
 MELTANO_SCHEMA = "melty"
 COMMIT_INQUIRIES = 20
@@ -63,10 +63,10 @@ class Postgres:
             self._lock(f'the state "{state_id}" in {self._settings.default_target_schema}')
             return self._home.state(state_id)
 
-    def place(self, target: Target) -> str:
+    def place(self, target: TableSpec) -> str:
         return str(self._name(target))
 
-    def claim(self, target: Target) -> list[str]:
+    def claim(self, target: TableSpec) -> list[str]:
         name = self._name(target)
         if name.name.startswith(PREFIX):
             raise UsageFailure(
@@ -84,11 +84,11 @@ class Postgres:
     def unchanged(self, places: list[str]) -> str:
         return f"The table {places[0]} is unchanged." if len(places) == 1 else "No table was changed."
 
-    def stored_kinds(self, target: Target, fields: list[str]) -> dict[str, Kind]:
+    def stored_kinds(self, target: TableSpec, fields: list[str]) -> dict[str, Kind]:
         with explaining(f"while {(name := self._name(target))} was looked up"):
             return columns.stored_kinds(fields, inspect(self._connection, name))
 
-    def fit(self, target: Target, rows: Rows) -> Fit:
+    def fit(self, target: TableSpec, rows: StagedRows) -> Fit:
         name = self._name(target)
         with explaining(f"while values were tried against {name}"):
             stored = inspect(self._connection, name)
@@ -98,7 +98,7 @@ class Postgres:
         key = [placement for placement in placements if placement.source.name in target.key and target.mode != "append"]
         return Fit(misfits + keys.would_merge(rows, key), list(map(keys.as_key, key)))
 
-    def already_stored(self, target: Target, rows: Rows, as_spelled: bool = False) -> list[int]:
+    def already_stored(self, target: TableSpec, rows: StagedRows, as_spelled: bool = False) -> list[int]:
         name = self._name(target)
         with explaining(f"while the keys of {name} were read"):
             stored = inspect(self._connection, name)
@@ -107,7 +107,7 @@ class Postgres:
                 return []
             return keys.already_stored(self._connection, name, rows, key, as_spelled)
 
-    def stored_tables(self, target: Target, rows: Rows) -> Generator[Table]:
+    def stored_tables(self, target: TableSpec, rows: StagedRows) -> Generator[Table]:
         name = self._name(target)
         with explaining(f"while {name} was read"), self._connect() as connection:  # rules set up their own session
             limit_lock_waits(connection, self._settings.lock_wait)
@@ -148,7 +148,7 @@ class Postgres:
         path.write_text(value)
         return str(path)
 
-    def _name(self, target: Target) -> TableName:
+    def _name(self, target: TableSpec) -> TableName:
         source_schema = ["", *target.stream.split("-")][-2]
         schema = self._settings.schema_mapping.get(source_schema, {}).get("target_schema")
         return TableName(
@@ -169,7 +169,7 @@ class Postgres:
             self._connection.execute("select from pg_tables where (schemaname, tablename) = (%s, %s)", name).rowcount
         )
 
-    def _refuse_unsafe(self, target: Target, name: TableName, stored: StoredTable) -> None:
+    def _refuse_unsafe(self, target: TableSpec, name: TableName, stored: StoredTable) -> None:
         if stored.fed_by is not None:
             shared.refuse_second_stream(target, str(name), stored.fed_by)
         our_key = stored.primary_key and all(stored.columns[part].ours for part in stored.primary_key)
@@ -225,7 +225,9 @@ class Postgres:
         )
 
 
-def _refuse_strangers_table(target: Target, name: TableName, stored: StoredTable, placements: list[Placement]) -> None:
+def _refuse_strangers_table(
+    target: TableSpec, name: TableName, stored: StoredTable, placements: list[Placement]
+) -> None:
     """A shortened name, as `users` from `test-users`, may be that of an unrelated table."""
     own = [placement for placement in placements if not placement.source.name.startswith(("_sdc_", EXTRA))]
     lacking = [placement.name for placement in own if not placement.stored]

@@ -11,11 +11,11 @@ from psycopg import sql
 
 from target_validated.destinations.postgres.columns import INSTANTS, JSONB, NUMBERS, TIMES, Placement
 from target_validated.destinations.protocol import Misfit
+from validated.base.kinds import Kind
 from validated.engines.postgres_connection import Connection
 from validated.engines.sql import count_where, string
-from validated.kinds import Kind
-from validated.staging.as_text import matches
-from validated.staging.rows import Rows
+from validated.tables.as_text import matches
+from validated.tables.staged import StagedRows
 
 ESCAPED_NUL = r"(^|[^\\])(\\\\)*\\u0000"
 # Types that hold whatever their family's widest type does.
@@ -33,7 +33,7 @@ OF_ITS_FAMILY = {
 }
 
 
-def misfits(connection: Connection, rows: Rows, placements: list[Placement]) -> list[Misfit]:
+def misfits(connection: Connection, rows: StagedRows, placements: list[Placement]) -> list[Misfit]:
     found = [misfit for placement in placements for misfit in _plain_misfits(placement)]
     doubts = {placement: doubt for placement in placements if (doubt := _doubt(placement))}
     counts = rows.measure([count_where(doubt) for doubt in doubts.values()])

@@ -5,11 +5,11 @@ from psycopg import sql
 from target_validated.destinations.postgres.columns import FINER_THAN_MICROSECONDS, INSTANTS, NUMBERS, TIMES, Placement
 from target_validated.destinations.postgres.names import TableName
 from target_validated.destinations.protocol import Misfit
+from validated.base.kinds import Kind
 from validated.engines.postgres_connection import Connection
 from validated.engines.sql import count_where, identifier, string
-from validated.kinds import Kind
-from validated.staging import as_text
-from validated.staging.rows import Rows
+from validated.tables import as_text
+from validated.tables.staged import StagedRows
 
 _KINDS = {NUMBERS: Kind.NUMBER, INSTANTS: Kind.DATE_TIME, TIMES: Kind.TIME}
 
@@ -24,7 +24,7 @@ def as_key(part: Placement) -> str:
     return as_text.key(source.id, source.kind)
 
 
-def would_merge(rows: Rows, key: list[Placement]) -> list[Misfit]:
+def would_merge(rows: StagedRows, key: list[Placement]) -> list[Misfit]:
     """Keys that differ only past the microsecond are different records, and Postgres would take them for one."""
     for timed in (part for part in key if part.family.has_microseconds):
         if rows.measure([count_where(f"regexp_matches({timed.source.id}, {string(FINER_THAN_MICROSECONDS)})")])[0]:
@@ -39,7 +39,7 @@ def would_merge(rows: Rows, key: list[Placement]) -> list[Misfit]:
 
 
 def already_stored(
-    connection: Connection, table: TableName, rows: Rows, key: list[Placement], as_spelled: bool
+    connection: Connection, table: TableName, rows: StagedRows, key: list[Placement], as_spelled: bool
 ) -> list[int]:
     ids = ", ".join(part.source.id for part in key)
     # A column that is about to be widened is compared as it will be.

@@ -8,10 +8,10 @@ import msgspec
 from psycopg.types.json import Jsonb
 
 from target_validated.destinations.postgres.names import TableName
-from validated import wording
+from validated.base import wording
+from validated.base.errors import from_newer_release
 from validated.engines.postgres_connection import Connection, create_schema, require_taken
 from validated.engines.sql import string
-from validated.errors import from_newer_release
 
 FORMAT = 1
 PREFIX = "_validated_"

@@ -14,13 +14,13 @@ from target_validated.destinations.postgres.ledger import PREFIX, Ledger, TableE
 from target_validated.destinations.postgres.names import TableName
 from target_validated.destinations.postgres.stored import StoredTable
 from target_validated.destinations.protocol import CheckedTable
-from validated import wording
+from validated.base import wording
+from validated.base.errors import DestinationFailure, InputFailure
+from validated.base.kinds import Kind
 from validated.engines import postgres_deletes
 from validated.engines.postgres_connection import TYPES, Connection, reason, require_taken
 from validated.engines.sql import count_where, identifier, string
-from validated.errors import DestinationFailure, InputFailure
-from validated.kinds import Kind
-from validated.staging.rows import Rows
+from validated.tables.staged import StagedRows
 
 
 class Load:
@@ -186,7 +186,7 @@ class Load:
         return " and ".join(f"old.{identifier(placement.name)} = {_arriving(placement)}" for placement in self._key)
 
     @contextmanager
-    def _staged(self, rows: Rows, placements: list[Placement], purpose: str) -> Iterator[str]:
+    def _staged(self, rows: StagedRows, placements: list[Placement], purpose: str) -> Iterator[str]:
         """Not a temporary table: a role that owns only the schema may not be allowed those."""
         name = TableName(self._name.schema, f"{PREFIX}{purpose}_{self._connection.info.backend_pid}").sql
         definitions = ", ".join(f"{placement.source.id} {placement.carrier}" for placement in placements)
@@ -198,7 +198,7 @@ class Load:
         yield name
         self._execute(f"drop table {name}")
 
-    def _copy(self, rows: Rows, placements: list[Placement], table: str) -> None:
+    def _copy(self, rows: StagedRows, placements: list[Placement], table: str) -> None:
         # A lone \. on a line would end the data, so a single column is always quoted.
         options = "force_quote *" if len(placements) == 1 else "delimiter ','"
         with self._connection.cursor() as cursor:

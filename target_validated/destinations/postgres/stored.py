@@ -6,9 +6,9 @@ from functools import partial
 
 from target_validated.destinations.postgres.ledger import Ledger
 from target_validated.destinations.postgres.names import TableName
+from validated.base.errors import DestinationFailure
 from validated.engines.postgres_connection import Connection
 from validated.engines.sql import identifier
-from validated.errors import DestinationFailure
 
 RELATION = """
     select relkind, relhastriggers or relhasrules or relhassubclass or relrowsecurity

@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from typing import Any
 
+from validated.base.formats import as_instant
+from validated.base.kinds import Kind
 from validated.engines.sql import count_where
 from validated.expectations.arguments import Bounds, Scalar
 from validated.expectations.column import Column
 from validated.expectations.rule import Outcome, column_rule
-from validated.expectations.table import as_python
-from validated.formats import as_instant
-from validated.kinds import Kind
+from validated.tables.table import as_python
 
 MOST_LISTED = 20
 MOST_MODES = 1000

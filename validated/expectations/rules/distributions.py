@@ -10,7 +10,7 @@ from validated.engines.sql import all_of, count_where
 from validated.expectations.arguments import Bounds, Scalar, Share
 from validated.expectations.column import Column
 from validated.expectations.rule import Outcome, column_rule
-from validated.expectations.table import CannotRun
+from validated.tables.table import CannotRun
 
 Weighed = tuple[float, float, int]  # an observed count, its expected weight, and how many categories are alike
 

@@ -8,10 +8,10 @@ from msgspec import Meta
 from validated.engines.sql import all_of
 from validated.expectations import bootstrap
 from validated.expectations.arguments import Scalar
-from validated.expectations.catalog import Catalog
 from validated.expectations.column import Column
 from validated.expectations.rule import Condition, Joined, Outcome, row_rule, table_rule
-from validated.expectations.table import CannotRun, Table
+from validated.tables.catalog import Catalog
+from validated.tables.table import CannotRun, Table
 
 
 @row_rule("{column} is in {other_table_name}.{other_column}")

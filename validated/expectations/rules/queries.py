@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from validated.expectations.arguments import Share
-from validated.expectations.catalog import Catalog, mentions
 from validated.expectations.column import Column
 from validated.expectations.rule import Joined, Outcome, row_rule, table_rule
-from validated.expectations.table import Table, matching
+from validated.tables.catalog import Catalog, mentions
+from validated.tables.table import Table, matching
 
 SEQ = "_validated_seq"
 

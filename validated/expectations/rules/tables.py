@@ -3,8 +3,8 @@
 from validated.expectations.arguments import Bounds
 from validated.expectations.column import Column
 from validated.expectations.rule import Outcome, table_rule
-from validated.expectations.table import Table
 from validated.expectations.type_names import TypeName, observed
+from validated.tables.table import Table
 
 
 @table_rule("the number of rows is {bounds}")

@@ -2,13 +2,13 @@
 
 from typing import Literal
 
-from validated import exact_json
+from validated.base import exact_json
 from validated.engines.sql import all_of
 from validated.expectations.arguments import Bounds, Scalar
 from validated.expectations.column import Column
 from validated.expectations.rule import Condition, Outcome, row_rule
-from validated.expectations.table import CannotRun
 from validated.expectations.type_names import TypeName, observed
+from validated.tables.table import CannotRun
 
 
 @row_rule("{column} is not null", judges_nulls=True)

@@ -13,11 +13,11 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from validated import durable
+from validated.base import durable
+from validated.base.kinds import Kind
 from validated.engines.duckdb import MEGABYTE, DuckDB, json_lines
-from validated.kinds import Kind
-from validated.staging.rows import Part, Rows
-from validated.staging.text_table import TextColumn
+from validated.tables.staged import Part, StagedRows
+from validated.tables.text_table import TextColumn
 
 SPOOL_BYTES = 6 * MEGABYTE
 PLAIN_DIGITS = 100  # an integer whose exponent is beyond this keeps its exponent
@@ -34,7 +34,7 @@ class _Line(NamedTuple):
     last_seq: int
 
 
-class Stage:
+class TableWriter:
     def __init__(self, engine: DuckDB) -> None:
         self.columns: dict[str, TextColumn] = {}
         self._engine = engine
@@ -67,10 +67,10 @@ class Stage:
         if self._spooled_bytes >= SPOOL_BYTES:
             self._seal()
 
-    def finish(self) -> Rows:
+    def finish(self) -> StagedRows:
         self._seal()
         columns = sorted(self.columns.values(), key=lambda column: column.bookkeeping)
-        return Rows(self._engine, columns, [part.result() for part in self._parts], self._count)
+        return StagedRows(self._engine, columns, [part.result() for part in self._parts], self._count)
 
     def _seal(self) -> None:
         if lines := self._spooled:

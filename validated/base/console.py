@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import click
 
-from validated import wording
+from validated.base import wording
 
 REDRAW_SECONDS = 0.1
 CLEAR_LINE = "\r\x1b[K"

@@ -3,9 +3,9 @@
 A value of a JSON kind is kept as JSON text. Every other value is kept as it would stand in a CSV file.
 """
 
-from validated import formats
+from validated.base import formats
+from validated.base.kinds import Kind
 from validated.engines.sql import string
-from validated.kinds import Kind
 
 JSON_NUMBER = r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]+)?"
 

@@ -1,7 +1,6 @@
 """A run's folder, and the scratch space that lasts only as long as the run."""
 
 import os
-import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -9,9 +8,9 @@ from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
-from validated import locks
+from validated.base import locks
+from validated.result import run_ids
 
-_RUN_ID = re.compile(r"\d{8}T\d{6}-[0-9a-f]{4}(-[a-z]+)?")
 _STORED = ".rejects-are-stored"
 
 
@@ -31,18 +30,13 @@ def create(runs_path: Path, command: str) -> Path:
             return folder
 
 
-def all_in(runs_path: Path) -> list[str]:
-    """The ids of the runs, oldest first."""
-    return sorted(filter(_RUN_ID.fullmatch, os.listdir(runs_path)))  # noqa: PTH208 - thousands of Paths are slow
-
-
 def mark_rejects_as_stored(folder: Path) -> None:
     (folder / _STORED).touch()
 
 
 def prune(latest: Path, keep: int) -> None:
     """Each command prunes only its own runs, since another may share the folder and keep more."""
-    alike = [name for name in all_in(latest.parent) if _command_of(name) == _command_of(latest.name)]
+    alike = [name for name in run_ids(latest.parent) if _command_of(name) == _command_of(latest.name)]
     for name in alike[:-keep]:
         folder = f"{latest.parent}/{name}"
         has = partial(_has, folder)

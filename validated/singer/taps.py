@@ -11,9 +11,9 @@ from typing import Any, NoReturn
 
 import click
 
-from validated import about, config, interrupts
-from validated.errors import DestinationFailure, Failure, UsageFailure, as_failure
-from validated.wording import printable
+from validated.base import about, config, signals
+from validated.base.errors import DestinationFailure, Failure, UsageFailure, as_failure
+from validated.base.wording import printable
 
 CAPABILITIES = ["about", "catalog", "discover", "state"]
 FILE = click.Path(path_type=Path)
@@ -36,14 +36,14 @@ def options(command: about.Command) -> about.Command:
 @contextmanager
 def running() -> Iterator[None]:
     logging.basicConfig(level=logging.INFO, format="%(levelname)s %(message)s", force=True)
-    interrupts.catch()
+    signals.catch()
     gc.set_threshold(1_000_000)  # records make no cycles, and looking for them is a large part of a run
     try:
         yield
     except BrokenPipeError:
         _exit(DestinationFailure("The target stopped reading.", "See its message."))
     except (Exception, KeyboardInterrupt) as error:
-        _exit(interrupts.failure() or as_failure(error))
+        _exit(signals.failure() or as_failure(error))
 
 
 def read_state(path: Path | None) -> Any:

@@ -8,11 +8,11 @@ from functools import cache, cached_property, partial
 from itertools import groupby
 from pathlib import Path
 
+from validated.base.kinds import Kind
 from validated.engines.duckdb import DuckDB, parquet
-from validated.expectations.table import Table
-from validated.kinds import Kind
-from validated.staging import as_text, text_table
-from validated.staging.text_table import TextColumn
+from validated.tables import as_text, text_table
+from validated.tables.table import Table
+from validated.tables.text_table import TextColumn
 
 PARTS_AHEAD = 2
 
@@ -26,7 +26,7 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Rows:
+class StagedRows:
     engine: DuckDB
     columns: list[TextColumn]
     parts: list[Part]
@@ -55,16 +55,16 @@ class Rows:
         """The rows never change, and a destination asks the same before and after the rules."""
         return cache(partial(self.engine.measure, self.relation))
 
-    def without(self, seqs: str | None) -> "Rows":
+    def without(self, seqs: str | None) -> "StagedRows":
         if seqs is None:
             return self
         fewer = replace(self, left_out=(*self.left_out, seqs))
         return replace(fewer, count=fewer.measure(["count(*)"])[0])
 
-    def with_kind(self, name: str, kind: Kind) -> "Rows":
+    def with_kind(self, name: str, kind: Kind) -> "StagedRows":
         return replace(self, columns=[replace(one, kind=kind) if one.name == name else one for one in self.columns])
 
-    def rewriting(self, rewrites: dict[str, str]) -> "Rows":
+    def rewriting(self, rewrites: dict[str, str]) -> "StagedRows":
         return replace(self, rewrites=self.rewrites | rewrites) if rewrites else self
 
     def key(self, names: Sequence[str]) -> list[str]:

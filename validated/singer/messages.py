@@ -12,7 +12,7 @@ from typing import Any, Literal
 import msgspec
 from msgspec import UNSET, Raw
 
-from validated import exact_json, limits, wording
+from validated.base import exact_json, limits, wording
 from validated.schema.fault import Fault
 
 # Types of our own for lines that are not plain messages. No tap's type has a space in front.

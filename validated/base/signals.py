@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import cache
 from types import FrameType
 
-from validated.errors import InputFailure
+from validated.base.errors import InputFailure
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _received: list[str] = []

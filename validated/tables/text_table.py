@@ -4,10 +4,10 @@ import math
 from dataclasses import dataclass, replace
 from functools import cache, partial
 
+from validated.base.kinds import Kind
 from validated.engines.engine import Engine
-from validated.expectations.table import Field, Table, Written
-from validated.kinds import Kind
-from validated.staging import sql_types
+from validated.tables import sql_types
+from validated.tables.table import Field, Table, Written
 
 
 @dataclass(frozen=True)

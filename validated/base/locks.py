@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from hashlib import sha256
 from pathlib import Path
 
-from validated import console
-from validated.errors import DestinationFailure
+from validated.base import console
+from validated.base.errors import DestinationFailure
 
 POLL_SECONDS = 0.1
 

@@ -7,7 +7,8 @@ from typing import Any, TypeVar
 import click
 import msgspec
 
-from validated import __version__, config
+from validated import __version__
+from validated.base import config
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 

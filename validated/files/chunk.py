@@ -6,7 +6,7 @@ from typing import Any
 
 
 @dataclass
-class Batch:
+class Chunk:
     lines: Sequence[int]  # where each row starts
     cells: dict[str, Sequence[Any]]  # by column: text, or JSON text in a Raw
     flaws: dict[int, str] = field(default_factory=dict)  # by place: why a row is malformed, and its text
@@ -15,6 +15,6 @@ class Batch:
     notes: list[str] = field(default_factory=list)
     codes: list[str] = field(default_factory=list)  # the columns whose numbers are no quantities
 
-    def without_last(self) -> "Batch":
+    def without_last(self) -> "Chunk":
         flaws = {place: flaw for place, flaw in self.flaws.items() if place < len(self.lines) - 1}
-        return Batch(self.lines[:-1], {name: cells[:-1] for name, cells in self.cells.items()}, flaws)
+        return Chunk(self.lines[:-1], {name: cells[:-1] for name, cells in self.cells.items()}, flaws)

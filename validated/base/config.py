@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from validated.errors import UsageFailure, did_you_mean
+from validated.base.errors import UsageFailure, did_you_mean
 
 SettingsType = TypeVar("SettingsType", bound=msgspec.Struct)
 
@@ -37,7 +37,7 @@ def read_document(path: Path, what: str, parse_float: type = float) -> Any:
     except (ValueError, RecursionError) as error:
         reason = str(error)
     if path.suffix.lower() != ".json":
-        from validated import yaml_documents
+        from validated.base import yaml_documents
 
         try:
             return yaml_documents.parse(content, _without_repeats, parse_float)

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
-from validated import wording
+from validated.base import wording
 
 
 def about(description: str, *, secret: bool = False, **limits: Any) -> Meta:

@@ -4,7 +4,7 @@ import re
 import signal
 from collections.abc import Iterable
 
-from validated import exact_json
+from validated.base import exact_json
 
 LONGEST_VALUE = 80
 

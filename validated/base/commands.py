@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from validated.masking import masked
+from validated.base.masking import masked
 
 
 class Command(click.Command):

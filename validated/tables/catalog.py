@@ -4,11 +4,11 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 
+from validated.base.errors import did_you_mean
 from validated.engines import references
 from validated.engines.choices import first_that_suits
 from validated.engines.engine import Engine
-from validated.errors import did_you_mean
-from validated.expectations.table import CannotRun, Table, matching
+from validated.tables.table import CannotRun, Table, matching
 
 BATCH = "_batch"
 

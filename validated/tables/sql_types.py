@@ -3,9 +3,9 @@
 import re
 from collections.abc import Sequence
 
+from validated.base.kinds import Kind
 from validated.engines.engine import MOST_DIGITS, Engine
-from validated.expectations.table import Field
-from validated.kinds import Kind
+from validated.tables.table import Field
 
 
 def choose(engine: Engine, relation: str, fields: Sequence[Field]) -> list[str]:

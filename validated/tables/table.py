@@ -7,10 +7,10 @@ from datetime import UTC, datetime
 from functools import cache
 from typing import Any
 
-from validated import exact_json, formats
+from validated.base import exact_json, formats
+from validated.base.errors import did_you_mean
+from validated.base.kinds import Kind
 from validated.engines.engine import Engine, Row
-from validated.errors import did_you_mean
-from validated.kinds import Kind
 
 _EARLIEST, _LATEST = datetime(1, 1, 1, tzinfo=UTC), datetime(9999, 12, 31, 23, 59, 59, tzinfo=UTC)
 

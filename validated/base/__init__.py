@@ -1,0 +1,1 @@
+"""What every other part uses: errors, settings, wording, and safe ways with files."""

@@ -1,0 +1,1 @@
+"""The Singer protocol: reading messages, and what taps share."""

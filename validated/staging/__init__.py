@@ -1,1 +1,0 @@
-"""Rows on disk, kept as their text so that nothing is rounded."""
