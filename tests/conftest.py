@@ -1,3 +1,4 @@
+import forked
 import pytest
 
 from devtools import browser as browsers
@@ -13,6 +14,12 @@ from harness import CsvTarget, PostgresTarget  # noqa: E402
 def postgres_url():
     with postgres_server.database() as url:
         yield url
+
+
+@pytest.fixture
+def fresh_processes(monkeypatch):
+    """Start each command as a shell would, and not as a fork."""
+    monkeypatch.setattr(forked, "COMMANDS", {})
 
 
 @pytest.fixture

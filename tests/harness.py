@@ -12,6 +12,7 @@ from decimal import Decimal
 from pathlib import Path
 
 import duckdb
+import forked
 import psycopg
 import pytest
 import simplejson
@@ -126,15 +127,13 @@ class Run:
 
 def command(folder, *arguments, stdin=b"", env=None, **options):
     """Any of our commands. Whatever happens, it must not show a traceback."""
-    done = subprocess.run(
-        list(map(str, arguments)),
-        input=stdin,
-        capture_output=True,
-        cwd=folder,
-        env=peers.environment() | {"VALIDATED_DEBUG": "1"} | (env or {}),
-        timeout=900,
-        **options,
-    )
+    arguments, environment = list(map(str, arguments)), peers.environment() | {"VALIDATED_DEBUG": "1"} | (env or {})
+    if arguments[0] in forked.COMMANDS and not (env or any(options.values())):
+        done = forked.run(arguments, stdin, folder, environment)
+    else:
+        done = subprocess.run(
+            arguments, input=stdin, capture_output=True, cwd=folder, env=environment, timeout=900, **options
+        )
     run = Run(done.returncode, done.stdout.decode(), done.stderr.decode(), folder)
     assert "Traceback" not in run.stderr, run.stderr
     return run
@@ -169,6 +168,13 @@ def blocks(page, language):
 
 def read_parquet(path):
     return duckdb.sql(f"from '{path / '*.parquet' if path.is_dir() else path}' order by all").fetchall()
+
+
+def built(folder):
+    """The tables that steps have published. No draft may be left beside them."""
+    own = folder / "tables/.validated"
+    assert [path for path in own.rglob("*") if path.is_file() and path.suffix not in (".lock", ".json", ".crc")] == []
+    return {path.name: read_parquet(path) for path in folder.glob("tables/*") if path != own}
 
 
 class Target:

@@ -11,6 +11,8 @@ from harness import ROOT, blocks, command, example, pipeline
 from devtools import docs
 from devtools.mock import mock_api
 
+pytestmark = pytest.mark.usefixtures("fresh_processes")
+
 README, DOCS = ROOT / "README.md", ROOT / "docs"
 PAGES = [README, *docs.PAGES]
 WITH_COMMANDS = [page for page in PAGES if blocks(page, "sh") and page.name != "spark.md"]

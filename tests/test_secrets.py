@@ -7,6 +7,8 @@ from harness import INTEGER, TEXT, command, pipeline, recorded, rule
 
 from validated.base.masking import LogMask, masked
 
+pytestmark = pytest.mark.usefixtures("fresh_processes")
+
 SECRET = "hunter2x"
 URL = f"postgresql://app:{SECRET}@127.0.0.1:1"
 

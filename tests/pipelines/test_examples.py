@@ -6,6 +6,8 @@ from harness import ROOT, command, example, read_csv, read_parquet, recorded, re
 
 from devtools.mock import BIN, mock_api
 
+pytestmark = pytest.mark.usefixtures("fresh_processes")
+
 
 def run_example(folder, **env):
     return recorded(folder, "validated", "run", "pipeline.yml", env=env)

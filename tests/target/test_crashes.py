@@ -10,6 +10,8 @@ import time
 import pytest
 from harness import encode, record, schema, wait_until
 
+pytestmark = pytest.mark.usefixtures("fresh_processes")
+
 # It resumes from its state, and its streams have no key: only exactly-once delivery leaves the right rows.
 TAP = """
 import json, sys

@@ -27,6 +27,8 @@ from harness import (
 from devtools import peers
 from devtools.postgres import PASSWORD, free_port
 
+pytestmark = pytest.mark.usefixtures("fresh_processes")
+
 GOOD, BAD = {"id": 2, "quantity": 5}, {"id": 3, "quantity": -3}
 
 
