@@ -15,6 +15,7 @@ from validated.expectations.entries import known_kwargs
 from validated.expectations.rule import Rule
 from validated.expectations.rules import RULES
 from validated.files.options import FileOptions
+from validated.loading.settings import StreamSettings
 from validated.pipeline.definition import PipelineSettings
 from validated.pipeline.step import StepSettings
 
@@ -27,11 +28,11 @@ def generated() -> dict[str, str]:
         "shared settings": settings_table(RejectSettings),
         "target settings": settings_table(settings.Settings, without=RejectSettings),
         "file settings": settings_table(FileOptions),
-        "tap-file settings": settings_table(file_settings.StreamSettings, without=FileOptions),
+        "tap-file settings": settings_table(file_settings.FileStream, without=FileOptions),
         "pipeline settings": settings_table(PipelineSettings, without=RejectSettings),
         "step settings": settings_table(StepSettings),
         "rules": _rules(),
-        "stream settings": settings_table(settings.StreamSettings),
+        "stream settings": settings_table(StreamSettings),
         "tap-diaper settings": settings_table(diaper_settings.Settings),
         "translated keys": _listing(peer_settings.TRANSLATED),
         "ignored keys": _listing(peer_settings.IGNORED),

@@ -50,7 +50,7 @@ def known() -> Shelves:
 
 
 def generated(total: int, random: Random) -> Shelves:
-    """Each item takes its own slot of shop, country, brand, model and day, so none repeats."""
+    """Make up items. Each has its own mix of shop, country, brand, model and day, so none repeats."""
     outlets = [(shop, country) for shop, countries in COUNTRIES.items() for country in countries]
     offers = list(product(outlets, CENTS_EACH, MODELS))
     days = [str(LAST_DAY - timedelta(age)) for age in range(total // len(offers) + 30)][::-1]

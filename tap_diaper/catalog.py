@@ -30,14 +30,14 @@ class Selection:
         return frozenset(self.schema()["properties"])
 
     def schema(self) -> dict[str, Any]:
-        schema = _full_schema()
+        schema: dict[str, Any] = json.loads(files("tap_diaper.schemas").joinpath(f"{STREAM}.json").read_bytes())
         kept = {name: rule for name, rule in schema["properties"].items() if name not in self.left_out}
         return schema | {"properties": kept}
 
 
-def discover(incremental: bool) -> dict[str, Any]:
+def entry(incremental: bool) -> dict[str, Any]:
     everything = Selection(selected=True, incremental=incremental)
-    return {"streams": [taps.catalog_entry(STREAM, everything.schema(), everything.key, [REPLICATION_KEY])]}
+    return taps.catalog_entry(STREAM, everything.schema(), everything.key, [REPLICATION_KEY])
 
 
 def select(path: Path | None, incremental: bool) -> Selection:
@@ -52,8 +52,3 @@ def select(path: Path | None, incremental: bool) -> Selection:
         )
     incremental = incremental or choices.method == "INCREMENTAL"
     return Selection(choices.selected, incremental, choices.left_out - set(INCREMENTAL_KEY if incremental else []))
-
-
-def _full_schema() -> dict[str, Any]:
-    schema: dict[str, Any] = json.loads(files("tap_diaper.schemas").joinpath(f"{STREAM}.json").read_bytes())
-    return schema

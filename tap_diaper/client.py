@@ -4,15 +4,14 @@ The key is part of every URL. So no message here quotes a URL, a reply or the HT
 """
 
 import logging
-import random
 import threading
 import time
-from itertools import count
-from typing import Any
+from typing import Any, NoReturn, cast
 from urllib.parse import quote, urlsplit
 
 import requests
 from singer import metrics
+from tenacity import RetryCallState, Retrying, retry_if_exception_type, wait_exponential_jitter
 from urllib3 import Retry
 from urllib3.exceptions import HTTPError, InvalidHeader
 
@@ -20,8 +19,7 @@ from tap_diaper.settings import Settings
 from validated.base import exact_json, wording
 from validated.base.errors import InputFailure
 
-FIRST_PAUSE = 0.25
-LONGEST_PAUSE = 30
+BACKOFF = wait_exponential_jitter(initial=0.2, max=30, jitter=0.05)
 LONGEST_RETRY_AFTER = 600
 ADVICE = {401: 'Check "api_key".', 403: 'Check "api_key".', 404: 'Check "api_url" and "shops".'}
 
@@ -59,20 +57,30 @@ class ShopApi:
 
     def _list(self, endpoint: str, path: str, subject: str) -> list[Any]:
         failed = f"Could not read {subject} from {self._server}"
-        for attempt in count(1):
-            try:
-                return self._try_once(endpoint, path, failed)
-            except _TryAgain as trouble:
-                pause = max(trouble.after, _backoff(attempt))
-                if attempt > self._settings.max_retries or pause > LONGEST_RETRY_AFTER:
-                    raise InputFailure(
-                        f"{failed} in {wording.count(attempt, 'attempt')}: {trouble}.",
-                        'Check the server and "api_url", then run again.',
-                    ) from None
-                log.warning("%s: %s. Trying again in %.1f s.", failed, trouble, pause)
-            if self._closed.wait(pause):
-                break
-        raise InputFailure(f"{failed}: the run has ended.")
+
+        def warn(state: RetryCallState) -> None:
+            log.warning("%s: %s. Trying again in %.1f s.", failed, _trouble(state), state.upcoming_sleep)
+
+        def pause(seconds: float) -> None:
+            if self._closed.wait(seconds):
+                raise InputFailure(f"{failed}: the run has ended.")
+
+        def give_up(state: RetryCallState) -> NoReturn:
+            raise InputFailure(
+                f"{failed} in {wording.count(state.attempt_number, 'attempt')}: {_trouble(state)}.",
+                'Check the server and "api_url", then run again.',
+            )
+
+        return Retrying(
+            retry=retry_if_exception_type(_TryAgain),
+            wait=lambda state: max(_trouble(state).after, BACKOFF(state)),
+            stop=lambda state: (
+                state.attempt_number > self._settings.max_retries or state.upcoming_sleep > LONGEST_RETRY_AFTER
+            ),
+            before_sleep=warn,
+            sleep=pause,
+            retry_error_callback=give_up,
+        )(self._try_once, endpoint, path, failed)
 
     def _try_once(self, endpoint: str, path: str, failed: str) -> list[Any]:
         response = self._get(endpoint, path)
@@ -115,8 +123,8 @@ class ShopApi:
             metrics.log(log, metrics.Point("timer", metrics.Metric.http_request_duration, seconds, tags))
 
 
-def _backoff(attempt: int) -> float:
-    return min(FIRST_PAUSE * 2.0 ** min(attempt - 1, 10), LONGEST_PAUSE) * random.uniform(0.75, 1)
+def _trouble(state: RetryCallState) -> _TryAgain:
+    return cast(_TryAgain, state.outcome and state.outcome.exception())
 
 
 def _retry_after(response: requests.Response) -> float:

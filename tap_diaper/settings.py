@@ -15,10 +15,7 @@ from validated.base.settings import about
 
 class Settings(Struct, frozen=True):
     api_url: Annotated[str, about("The server's root")] = "http://127.0.0.1:5000"
-    api_key: Annotated[
-        str,
-        about("The API key; the default is the mock's", min_length=1, secret=True),
-    ] = "scientist007"
+    api_key: Annotated[str, about("The API key; the default is the mock's", min_length=1, secret=True)] = "scientist007"
     shops: Annotated[list[str], about("The shops to read, in this order; all of them if empty")] = []
     start_date: Annotated[str | None, about("Skip items dated before this day")] = None
     incremental: Annotated[bool, about("Read each shop from its bookmark on")] = False

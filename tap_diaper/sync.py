@@ -1,6 +1,5 @@
 """Shops in, Singer messages out."""
 
-import logging
 import sys
 from collections import deque
 from collections.abc import Iterator
@@ -22,8 +21,6 @@ from validated.singer import taps
 SHOPS_AT_ONCE = 3
 RECORDS_PER_WRITE = 2000
 
-log = logging.getLogger(__name__)
-
 
 class _Message(msgspec.Struct, gc=False, tag_field="type", tag="RECORD"):
     stream: str
@@ -41,11 +38,10 @@ def read_state(path: Path | None) -> dict[str, Any]:
 
 
 def sync(settings: Settings, selection: Selection, state: dict[str, Any]) -> None:
-    # Until this mark is cleared, a target knows that the input is not whole.
-    singer.write_state(singer.set_currently_syncing(state, STREAM))
+    taps.write_state(state, syncing=STREAM)
     if selection.selected:
         replication_keys = [REPLICATION_KEY] if selection.incremental else None
-        singer.write_schema(STREAM, selection.schema(), selection.key, replication_keys)
+        taps.write_schema(STREAM, selection.schema(), selection.key, replication_keys)
         for shop, items in _shelves(settings):
             first_day = (settings.start_date or "")[:10]
             if selection.incremental:
@@ -55,7 +51,7 @@ def sync(settings: Settings, selection: Selection, state: dict[str, Any]) -> Non
             _write_records(shop, items, selection)
             if selection.incremental:
                 _move_bookmark(state, shop, items)
-    singer.write_state(singer.set_currently_syncing(state, None))
+    taps.write_state(state, syncing=None)
 
 
 def _shelves(settings: Settings) -> Iterator[tuple[str, list[Any]]]:
@@ -84,12 +80,11 @@ def _write_records(shop: str, items: list[Any], selection: Selection) -> None:
         except ValueError:  # NaN or a lone surrogate, which the target will reject
             sys.stdout.buffer.write(b"\n".join(map(exact_json.dumps, messages)) + b"\n")
     sys.stdout.buffer.flush()
-    tags = {"endpoint": STREAM, "shop": shop}
-    singer.metrics.log(log, singer.metrics.Point("counter", singer.metrics.Metric.record_count, len(items), tags))
+    taps.log_count(STREAM, len(items), shop=shop)
 
 
 def _as_record(record: Any, shop: str, selection: Selection) -> Any:
-    """Changes the item in place, which saves a copy of each."""
+    """An item with its shop and its selected fields. It is changed in place, which saves a copy."""
     if not isinstance(record, dict):
         return record
     record["store_name"] = shop
@@ -106,7 +101,7 @@ def _move_bookmark(state: dict[str, Any], shop: str, items: list[Any]) -> None:
     # A date in the future would hide every item until that day.
     today = datetime.now(UTC).date().isoformat()
     if days := [day for day in set(map(_day, items)) if day and day <= today]:
-        singer.write_state(singer.write_bookmark(state, STREAM, "shops", _bookmarks(state) | {shop: max(days)}))
+        taps.write_state(singer.write_bookmark(state, STREAM, "shops", _bookmarks(state) | {shop: max(days)}), STREAM)
 
 
 def _bookmarks(state: dict[str, Any]) -> dict[str, str]:

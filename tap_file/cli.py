@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from tap_file import settings, sync
-from validated.base.about import describe
+from validated.base import about
 from validated.base.commands import Command
 from validated.singer import taps
 
@@ -16,6 +16,7 @@ SUMMARY = "Read CSV, TSV and JSON Lines files and print Singer messages."
     cls=Command, help=f"{SUMMARY}\n\nEach FILE is a stream named after it. `-` is stdin, as is no FILE and no config."
 )
 @taps.options
+@about.options("tap-file", SUMMARY, taps.CAPABILITIES, settings.Settings)
 @click.option("--encoding", help="Of files that are not UTF-8 and have no BOM, such as cp1252.")
 @click.argument("files", nargs=-1, metavar="[FILE]...")
 def main(
@@ -23,18 +24,13 @@ def main(
     state_path: Path | None,
     catalog_path: Path | None,
     discover: bool,
-    about: bool,
-    about_format: str,
     encoding: str | None,
     files: tuple[str, ...],
 ) -> None:
-    if about:
-        click.echo(describe("tap-file", SUMMARY, taps.CAPABILITIES, settings.Settings, about_format))
-        return
     with taps.running():
         if discover:
             sync.discover(settings.load(config_path, files, encoding))
         else:
             state = sync.read_state(state_path)
-            sync.write_state(state, syncing="files")  # before anything can fail
+            taps.write_state(state, syncing="files")  # before anything can fail
             sync.sync(settings.load(config_path, files, encoding), catalog_path, state)

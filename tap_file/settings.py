@@ -13,7 +13,7 @@ from validated.base.settings import Name, about
 from validated.files.options import STDIN, FileOptions, stem
 
 
-class StreamSettings(FileOptions, frozen=True, kw_only=True):
+class FileStream(FileOptions, frozen=True, kw_only=True):
     name: Annotated[Name | None, about("The stream's name. Unset: the file's stem, with `_` for `-`")] = None
     key_properties: Annotated[list[str], about("The columns of the key")] = []
     incremental: Annotated[bool, about("Skip the files that the state lists, and refuse one that has changed")] = False
@@ -33,23 +33,23 @@ class StreamSettings(FileOptions, frozen=True, kw_only=True):
         return self.name or stem(first).replace("-", "_")
 
 
-class Settings(StreamSettings, frozen=True, kw_only=True):
-    """For --about. A stream's settings may also stand at the top, where they apply to all."""
+class Settings(FileStream, frozen=True, kw_only=True):
+    """The config as --about describes it. A stream's settings may stand at the top, to apply to all."""
 
     path: Annotated[str | list[str], about("A file, a folder, a glob, or a list of them. `-` is stdin")] = STDIN
-    streams: Annotated[list[StreamSettings], about("One entry for each stream")] = []
+    streams: Annotated[list[FileStream], about("One entry for each stream")] = []
 
 
-def load(path: Path | None, files: Sequence[str], encoding: str | None) -> list[StreamSettings]:
+def load(path: Path | None, files: Sequence[str], encoding: str | None) -> list[FileStream]:
     flags = {"encoding": encoding} if encoding else {}
     shared = config.read_config(path) if path else {}
     entries = _entries(shared.pop("streams", None) or [])
     config.refuse_unknown_keys(shared, Settings.__struct_fields__, "the config")
     if files or not (entries or "path" in shared):
         entries = _with_files(entries, files or _stdin(), shared)
-    streams: dict[str, StreamSettings] = {}
+    streams: dict[str, FileStream] = {}
     for number, entry in enumerate(entries or [{}], 1):
-        chosen = config.convert(shared | entry | flags, StreamSettings, f"stream {number} of tap-file's settings")
+        chosen = config.convert(shared | entry | flags, FileStream, f"stream {number} of tap-file's settings")
         if streams.setdefault(chosen.stream, chosen) is not chosen:
             raise UsageFailure(
                 f'Two streams are named "{chosen.stream}".', 'Set "name", or list both files under one "path".'
@@ -58,7 +58,7 @@ def load(path: Path | None, files: Sequence[str], encoding: str | None) -> list[
 
 
 def _entries(written: Any) -> list[dict[str, Any]]:
-    """A list, or a map by name."""
+    """The config's streams, which may be given as a list or as a map by name."""
     if isinstance(written, dict) and all(isinstance(entry, dict) for entry in written.values()):
         return [{"name": name} | entry for name, entry in written.items()]
     if isinstance(written, list) and all(isinstance(entry, dict) for entry in written):
@@ -67,19 +67,17 @@ def _entries(written: Any) -> list[dict[str, Any]]:
 
 
 def _with_files(entries: list[dict[str, Any]], files: Sequence[str], shared: dict[str, Any]) -> list[dict[str, Any]]:
-    """Files on the command line stand in for the config's paths. Each takes the settings of its stream."""
+    """Put the files from the command line in place of the config's paths, each with its stream's settings."""
     by_name: dict[str, list[str]] = {}
     for file in files:
-        by_name.setdefault(shared.get("name") or StreamSettings(path=file).stream, []).append(file)
+        by_name.setdefault(shared.get("name") or FileStream(path=file).stream, []).append(file)
     if len(entries) == 1 and (len(by_name) == 1 or "path" not in entries[0]):
         return (
             [entries[0] | {"path": list(files)}]
             if "name" in entries[0]
             else [entries[0] | {"path": paths} for paths in by_name.values()]
         )
-    named = {
-        config.convert({"path": ""} | shared | entry, StreamSettings, "the config").stream: entry for entry in entries
-    }
+    named = {config.convert({"path": ""} | shared | entry, FileStream, "the config").stream: entry for entry in entries}
     if entries and (unknown := by_name.keys() - named.keys()):
         raise UsageFailure(f'The config has no stream named "{min(unknown)}".', "Add one, or leave out that file.")
     return [named.get(name, {}) | {"path": paths} for name, paths in by_name.items()]

@@ -12,13 +12,13 @@ from typing import Any
 
 import msgspec
 
-from tap_file.settings import StreamSettings
+from tap_file.settings import FileStream
 from validated.base import exact_json, wording
 from validated.base.errors import InputFailure, UsageFailure, did_you_mean
 from validated.engines.duckdb import LINES, DuckDB
 from validated.engines.sql import json_object, string
 from validated.files import cells, guess
-from validated.files.options import STDIN, Fidelity
+from validated.files.options import STDIN
 from validated.files.typed import MALFORMED, TypedFiles
 from validated.singer import taps
 from validated.tables.staged import StagedRows
@@ -42,34 +42,24 @@ def read_state(path: Path | None) -> dict[str, Any]:
     return dict(state)
 
 
-def write_state(state: dict[str, Any], syncing: str | None) -> None:
-    """While a stream is syncing, a target knows that the input is not whole."""
-    _write({"type": "STATE", "value": state | {"currently_syncing": syncing}})
-
-
-def _write(message: dict[str, Any]) -> None:
-    sys.stdout.buffer.write(exact_json.dumps(message) + b"\n")
-    sys.stdout.buffer.flush()
-
-
-def discover(streams: list[StreamSettings]) -> None:
+def discover(streams: list[FileStream]) -> None:
     entries = []
     for chosen in streams:
         with _reading(chosen, chosen.files()) as (files, _):
             entries.append(taps.catalog_entry(chosen.stream, _schema(files), chosen.key_properties, []))
-    sys.stdout.buffer.write(msgspec.json.format(exact_json.dumps({"streams": entries})) + b"\n")
+    taps.write_catalog(entries)
 
 
-def sync(streams: list[StreamSettings], catalog_path: Path | None, state: dict[str, Any]) -> None:
+def sync(streams: list[FileStream], catalog_path: Path | None, state: dict[str, Any]) -> None:
     for chosen in streams:
         choices = taps.Choices.read(catalog_path, chosen.stream)
         if choices.selected:
-            write_state(state, syncing=chosen.stream)
+            taps.write_state(state, syncing=chosen.stream)
             state = _sync_stream(chosen, choices, state)
-    write_state(state, syncing=None)
+    taps.write_state(state, syncing=None)
 
 
-def _sync_stream(chosen: StreamSettings, choices: taps.Choices, state: dict[str, Any]) -> dict[str, Any]:
+def _sync_stream(chosen: FileStream, choices: taps.Choices, state: dict[str, Any]) -> dict[str, Any]:
     names, bookmarks = chosen.files(), state.get("bookmarks", {})
     left_out = choices.left_out - set(chosen.key_properties)
     if not (chosen.incremental or choices.method == "INCREMENTAL"):
@@ -95,7 +85,7 @@ def _sync_stream(chosen: StreamSettings, choices: taps.Choices, state: dict[str,
 
 
 def _send(
-    chosen: StreamSettings,
+    chosen: FileStream,
     names: list[str],
     left_out: frozenset[str],
     earlier: Sequence[str] = (),
@@ -108,28 +98,22 @@ def _send(
         schema[guess.KEYWORD] = files.guess(chosen)
         if rows.measure([f"count({files.cells.flaw})"])[0]:
             schema["patternProperties"] = schema.get("patternProperties", {}) | {f"^{MALFORMED}$": {"not": {}}}
-        _write({"type": "SCHEMA", "stream": chosen.stream, "schema": schema, "key_properties": chosen.key_properties})
+        taps.write_schema(chosen.stream, schema, chosen.key_properties)
         if with_records:
             sys.stdout.buffer.writelines(rows.csv([_message(chosen.stream, files)], LINES))
         for note in files.cells.survey.notes if with_records else []:
             log.warning("%s", wording.printable(note))
-        counter = {
-            "type": "counter",
-            "metric": "record_count",
-            "value": rows.count if with_records else 0,
-            "tags": {"endpoint": chosen.stream},
-        }
-        log.info("METRIC: %s", exact_json.dumps(counter).decode())
+        taps.log_count(chosen.stream, rows.count if with_records else 0)
         return list(files.cells.survey.known)
 
 
 @contextmanager
 def _reading(
-    chosen: StreamSettings, names: list[str], earlier: Sequence[str] = ()
+    chosen: FileStream, names: list[str], earlier: Sequence[str] = ()
 ) -> Iterator[tuple[TypedFiles, StagedRows]]:
     check = chosen.read_schema()
     with tempfile.TemporaryDirectory(prefix="tap-file-") as scratch, closing(DuckDB(Path(scratch))) as engine:
-        chunks = {name: cells.read(name, chosen, Fidelity.TIDY) for name in names}
+        chunks = {name: cells.read(name, chosen) for name in names}
         staged, rows = cells.stage(engine, chunks, chosen, earlier)
         files = TypedFiles.of(staged, chosen, check)
         for name in chosen.key_properties if staged.ids else []:
@@ -141,7 +125,7 @@ def _reading(
 
 
 def _schema(files: TypedFiles, left_out: frozenset[str] = frozenset()) -> dict[str, Any]:
-    """A given schema is sent as it is, with the columns that it leaves open."""
+    """The schema to send: a given one as it is, plus the columns that it leaves open."""
     inferred = files.schema()
     if files.check is None or not isinstance(given := files.check.written, dict):
         return inferred
@@ -170,7 +154,7 @@ def _message(stream: str, files: TypedFiles) -> str:
 
 
 def _identity(name: str) -> str:
-    """A path counts as it is written, so a relative one survives a move of the whole project."""
+    """A file's name in the state. A relative path stays relative, so that the project can be moved."""
     return os.path.normpath(name)
 
 

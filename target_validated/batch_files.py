@@ -43,7 +43,7 @@ def record_lines(batch: Message, path: Path, where: str) -> Iterator[list[bytes]
 
 
 def _message(start: bytes, record: bytes) -> bytes:
-    """A line that is not one JSON value must not become a sound message by being wrapped."""
+    """Wrap a line of a batch file as a RECORD. One that is not a single JSON value stays broken."""
     try:
         msgspec.json.decode(record, type=msgspec.Raw)
     except (ValueError, RecursionError):

@@ -8,11 +8,10 @@ from pathlib import Path
 import click
 
 from target_validated import settings
-from validated.base import about as about_command
-from validated.base import signals
+from validated.base import about, signals
 from validated.base.commands import Command
+from validated.base.console import Progress
 from validated.base.errors import EXIT_CODES, DestinationFailure, UsageFailure
-from validated.runs.recording import Recording
 
 SUMMARY = "Check Singer records against their schemas and expectations, then publish them."
 CAPABILITIES = ["about", "activate-version", "batch", "hard-delete", "schema-flattening", "soft-delete"]
@@ -38,7 +37,7 @@ FILE = click.Path(path_type=Path)
 @click.option("--replay", "replay_path", type=FILE, help="Load a corrected copy of rejected.singer.")
 @click.option("--overwrite", is_flag=True, help="With --replay: also load records whose key is already stored.")
 @click.option("--default-destination", type=FILE, hidden=True)  # a pipeline's database
-@about_command.options
+@about.options("target-validated", SUMMARY, CAPABILITIES, settings.Settings)
 @click.argument("tap", nargs=-1, metavar="[-- TAP ARGS...]")
 def main(
     configs: tuple[str, ...],
@@ -48,37 +47,31 @@ def main(
     replay_path: Path | None,
     overwrite: bool,
     default_destination: Path | None,
-    about: bool,
-    about_format: str,
     tap: tuple[str, ...],
 ) -> None:
-    if about:
-        click.echo(about_command.describe("target-validated", SUMMARY, CAPABILITIES, settings.Settings, about_format))
-        return
     # Imported here, so that --help and --about answer at once.
     from target_validated.replay import Replay
     from target_validated.run import Run
-    from target_validated.stream_plans import StreamPlans
-    from validated import plugins
-    from validated.engines import duckdb
-    from validated.expectations.parameters import Parameters
+    from validated.runs.command import recorded
 
-    signals.stop_with(duckdb.interrupt_all)
-    recording = Recording("load", result_path)
-    with recording.catching_failures(), redirect_stdout(sys.stderr):  # a plugin's print must not pass for state
+    # A plugin's print must not pass for state.
+    with recorded("load", result_path) as recording, redirect_stdout(sys.stderr), ExitStack() as stack:
         recording.result.data_state = "Nothing was published."
         chosen = settings.load(configs, default_destination)
         folder = recording.begin(chosen)
         _refuse_conflicts(chosen, [input_path, replay_path], tap)
         _refuse_unsafe_replay(chosen, replay_path, overwrite)
-        plugins.load(chosen.plugins)
-        plans = StreamPlans(chosen.streams, Parameters.of(chosen.parameters, params))
-        replay = Replay(overwrite, chosen.show_values) if replay_path else None
-        with ExitStack() as stack:
-            run = Run(chosen, plans, replay, folder, recording.result, stack)
-            run.execute(input_path or replay_path, tap)
-            _print_state(run.state)
-    sys.exit(recording.finish())
+        replay, progress = Replay(overwrite, chosen.show_values) if replay_path else None, Progress()
+        stack.callback(progress.show, "")
+        run = Run(chosen, params, replay, folder, recording.result, stack)
+        with run.open(input_path or replay_path, tap) as source:
+            run.read(source, progress.reading)
+        progress.show("Checking")
+        run.check()
+        progress.show("Publishing")
+        with run.publishing():
+            signals.ignore()
+        _print_state(run.state)
 
 
 def _refuse_unsafe_replay(chosen: settings.Settings, replay_path: Path | None, overwrite: bool) -> None:

@@ -8,14 +8,14 @@ from typing import Any
 from msgspec import UNSET
 
 from target_validated import batch_files
-from target_validated.finish import Finish
-from target_validated.journal import Journal
 from target_validated.source import LineTooLong
-from target_validated.stream import Stream
-from validated.base import limits, wording
+from validated.base import exact_json, limits, wording
 from validated.base.errors import InputFailure
-from validated.schema.check import InvalidSchema, SchemaCheck
+from validated.loading.batch import Batch
+from validated.loading.stream import Stream
+from validated.schema.check import InvalidSchema
 from validated.singer import messages
+from validated.singer.finish import Finish
 from validated.singer.messages import Message, Record
 
 PENDING_BYTES = 2 * 1024 * 1024  # of input, waiting in all streams together
@@ -23,14 +23,10 @@ CORRECT_IT = "Correct the tap, or the file that you gave, and run again."
 
 
 class Intake:
-    def __init__(self, journal: Journal, open_stream: Callable[[str, list[str]], Stream], most_columns: int) -> None:
-        self.streams: dict[str, Stream] = {}
-        self.schemas: dict[str, list[int]] = {}  # the seq of each SCHEMA that changed something
-        self.state: Any = UNSET
+    def __init__(self, batch: Batch) -> None:
+        self._state: Any = UNSET
         self.finish = Finish()
-        self._journal = journal
-        self._open_stream = open_stream
-        self._most_columns = most_columns
+        self._batch = batch
         self._keys: dict[str, list[str]] = {}
         self._next_line = 1
         self._pending_bytes = 0
@@ -38,18 +34,23 @@ class Intake:
         self._skipped: Counter[str] = Counter()
         self._first_skipped: dict[str, str] = {}
 
+    @property
+    def state(self) -> bytes | None:
+        """The value of the last STATE."""
+        return None if self._state is UNSET else exact_json.dumps(self._state)
+
     def read(self, blocks: Iterable[list[bytes]], from_our_tap: bool, show_progress: Callable[[int], None]) -> None:
-        """The blocks of a tap that we started end only if it succeeds."""
+        """Read to the end. The blocks of a tap that we started end only if it succeeds."""
         try:
             for lines in blocks:
                 self._take(lines)
-                show_progress(sum(stream.received for stream in self.streams.values()))
+                show_progress(sum(stream.received for stream in self._batch.streams.values()))
         except LineTooLong:
             raise InputFailure(
                 f"Line {self._next_line:,} is {limits.OVER_THE_LINE_LIMIT}.", "Have the tap split that record."
             ) from None
         finally:
-            self._flush()
+            self._batch.flush()
         self.finish.tap_succeeded = from_our_tap
         if not (self._understood or (from_our_tap and not self._skipped)):
             what = "holds no Singer messages" if self._next_line > 1 else "is empty, so the tap never started"
@@ -62,7 +63,7 @@ class Intake:
         ]
 
     def _take(self, lines: list[bytes]) -> None:
-        """A BATCH's records must get their seqs before the lines that follow it, so blocks are cut there."""
+        """Take a block of lines. It is cut after a BATCH, whose records must get their seqs before the next line."""
         block = b"".join(lines)
         parsed = messages.parse(lines, block)
         start = 0
@@ -71,7 +72,7 @@ class Intake:
             text = block if size == len(lines) else b"".join(lines[start : start + size])
             first_line, start = self._next_line, start + size
             self._next_line += size
-            self._dispatch(piece, self._journal.append(text, size, first_line, 1), first_line, "Line {:,}")
+            self._dispatch(piece, self._batch.journal.append(text, size, first_line, 1), first_line, "Line {:,}")
         self._count_pending(len(block))
 
     def _dispatch(self, parsed: list[list[Record] | Message], seq: int, line: int, place: str) -> None:
@@ -81,8 +82,7 @@ class Intake:
                 self._handle(item, seq + offset, place.format(line + offset))
                 offset += 1
             else:
-                stream = self.streams.get(item[0].stream) or self._stream_of(item[0], place.format(line + offset))
-                stream.add(seq + offset, item)
+                self._stream_of(item[0], place.format(line + offset)).add(seq + offset, item)
                 self.finish.records(item[0].stream, seq + offset, {record.version for record in item})
                 offset += len(item)
 
@@ -93,9 +93,7 @@ class Intake:
                 raise InputFailure(f'{where} is a RECORD with no "record".', CORRECT_IT)
             case messages.UNSOUND_RECORD:
                 (stream := self._stream_of(message, where)).add_unsound(seq, message)
-                self.finish.records(
-                    stream.target.stream, seq, [message.version] if type(message.version) is int else []
-                )
+                self.finish.records(stream.spec.stream, seq, [message.version] if type(message.version) is int else [])
             case "SCHEMA":
                 self._take_schema(message, seq, where)
             case "STATE":
@@ -128,27 +126,24 @@ class Intake:
             raise InputFailure(f'{where} is a SCHEMA with no "stream", or with wrong "key_properties".', CORRECT_IT)
         self._understood = True
         self.finish.schema(name, seq)
-        if name not in self.streams:
-            self.streams[name] = self._open_stream(name, key)
-        stream, old_key = self.streams[name], self._keys.setdefault(name, key)
+        if name not in self._batch.streams:
+            self._batch.open(name, key)
+        stream, old_key = self._batch.streams[name], self._keys.setdefault(name, key)
         if set(key) != set(old_key) and stream.plan.settings.key_properties is None:
             raise InputFailure(
                 f'{where} changes the key of "{name}" from {wording.show(old_key)} to {wording.show(key)}.',
                 'Choose one with "key_properties" under "streams".',
             )
-        if name in self.schemas and repr(message.schema) == repr(stream.schema):  # == takes true for 1
-            return
         try:
-            stream.set_schema(message.schema, SchemaCheck(message.schema), self._most_columns)
+            stream.set_schema(seq, message.schema)
         except InvalidSchema as error:
             raise InputFailure(f'{where} has an invalid schema for "{name}": {error}.', CORRECT_IT) from None
-        self.schemas.setdefault(name, []).append(seq)
 
     def _take_state(self, message: Message, seq: int, where: str) -> None:
         if message.value is UNSET:
             raise InputFailure(f'{where} is a STATE with no "value".', CORRECT_IT)
         self._understood = True
-        self.state = message.value
+        self._state = message.value
         self.finish.state(seq, message.value)
 
     def _take_batch(self, batch: Message, where: str) -> None:
@@ -158,7 +153,7 @@ class Intake:
             place = "Line {:,} of " + str(path).replace("{", "{{").replace("}", "}}")
             for lines in filter(None, batch_files.record_lines(batch, path, where)):
                 block = b"".join(lines)
-                seq = self._journal.append(block, len(lines), self._next_line - 1, 0)
+                seq = self._batch.journal.append(block, len(lines), self._next_line - 1, 0)
                 self._dispatch(messages.parse(lines, block), seq, line, place)
                 self._count_pending(len(block))
                 line += len(lines)
@@ -166,9 +161,9 @@ class Intake:
     def _stream_of(self, message: Record | Message, where: str) -> Stream:
         if message.stream is None:
             raise InputFailure(f'{where} has records with no "stream".', CORRECT_IT)
-        if message.stream not in self.streams:
+        if message.stream not in self._batch.streams:
             raise InputFailure(f'{where} has a record of "{message.stream}" before its SCHEMA.', CORRECT_IT)
-        return self.streams[message.stream]
+        return self._batch.streams[message.stream]
 
     def _skip(self, what: str, where: str) -> None:
         # The text itself is not repeated: a tap's stray log line may hold a secret.
@@ -178,12 +173,8 @@ class Intake:
     def _count_pending(self, size: int) -> None:
         self._pending_bytes += size
         if self._pending_bytes > PENDING_BYTES:
-            self._flush()
-
-    def _flush(self) -> None:
-        self._pending_bytes = 0
-        for stream in self.streams.values():
-            stream.flush()
+            self._pending_bytes = 0
+            self._batch.flush()
 
 
 def _cut_after_batches(parsed: list[list[Record] | Message]) -> Iterator[list[list[Record] | Message]]:

@@ -10,10 +10,10 @@ from pathlib import Path
 import msgspec
 from msgspec import Raw
 
-from target_validated.destinations.protocol import Destination, TableSpec
-from target_validated.journal import Journal
 from target_validated.source import Source
 from validated.base import wording
+from validated.destinations.protocol import Destination, StoredTable, TableSpec
+from validated.loading.journal import Journal
 from validated.result import RunResult, run_ids
 from validated.tables.staged import StagedRows
 
@@ -42,8 +42,8 @@ class Replay:
     _origin: str = UNKNOWN_ORIGIN
     _copies_of_line: Counter[int | None] = field(default_factory=Counter)
 
-    def target(self, usual: TableSpec) -> TableSpec:
-        """With no key to match, a merge adds to the table or the file."""
+    def spec(self, usual: TableSpec) -> TableSpec:
+        """The table's spec under a replay, which merges or adds but never replaces."""
         is_kept = usual.mode == "append" or (usual.mode == "insert_ignore" and not self.overwrite)
         return usual if is_kept else replace(usual, mode="upsert")
 
@@ -52,19 +52,19 @@ class Replay:
             yield list(map(self._restored, lines))
 
     def new_rows(
-        self, target: TableSpec, rows: StagedRows, destination: Destination, journal: Journal
+        self, table: StoredTable, rows: StagedRows, destination: Destination, journal: Journal
     ) -> tuple[StagedRows, list[str]]:
         """The rows to publish, and notes on the others."""
-        notes = []
-        if target.key and not self.overwrite and (stored := destination.already_stored(target, rows)):
-            remedy = "replaces them" if target.merges else "adds these beside them"
+        spec, notes = table.spec, []
+        if spec.key and not self.overwrite and (stored := table.holding(rows)):
+            remedy = "replaces them" if spec.merges else "adds these beside them"
             notes.append(
                 f"Skipped {wording.count(len(stored), 'record')} whose key is already stored"
-                f"{self._some_keys(target, rows, stored)}. The stored rows may be newer; --overwrite {remedy}."
+                f"{self._some_keys(spec, rows, stored)}. The stored rows may be newer; --overwrite {remedy}."
             )
             rows = rows.without(_relation(rows, stored))
-        would_repeat = destination.keeps_state and not (target.key and target.merges)
-        if would_repeat and (loaded := self._replayed_before(destination.place(target), rows, destination, journal)):
+        would_repeat = not (spec.key and spec.merges)
+        if would_repeat and (loaded := self._replayed_before(table.place, rows, destination, journal)):
             notes.append(f"Skipped {wording.count(len(loaded), 'record')} that an earlier replay loaded.")
             rows = rows.without(_relation(rows, loaded))
         return rows, notes
@@ -88,24 +88,22 @@ class Replay:
                 return b"\n"
             if message.raw is not None and not len(message.record):
                 line = " ".join(message.raw.split("\n")).encode() + b"\n"
-            if (
-                first_line := message.first_line or message.seq or message.line
-            ):  # it goes along, should the record be rejected again
+            if first_line := message.first_line or message.seq or message.line:  # kept, should it be rejected again
                 self._copies_of_line[first_line] += 1
                 return line.rstrip().removesuffix(b"}") + b',"first_line":%d}\n' % first_line
         return line
 
     def _replayed_before(self, place: str, rows: StagedRows, destination: Destination, journal: Journal) -> list[int]:
-        """Where no key is matched, each loaded record leaves a fingerprint among the stored states."""
+        """The rows that an earlier replay loaded, by the fingerprints that it left among the stored states."""
         state_id = f"replay of {self._origin} into {place}"
-        earlier = msgspec.json.decode(destination.stored_state(state_id) or b"[]", type=set[str])
+        earlier = msgspec.json.decode(destination.state(state_id) or b"[]", type=set[str])
         seqs = [seq for (seq,) in rows.engine.rows(f"select seq from {rows.relation} order by seq")]
         prints = list(self._fingerprints(text for _, text in journal.read(seqs)))
         self.states[state_id] = msgspec.json.encode(sorted(earlier.union(*prints)))
         return [seq for seq, own in zip(seqs, prints, strict=True) if not earlier.isdisjoint(own)]
 
     def _fingerprints(self, lines: Iterable[bytes]) -> Iterator[list[str]]:
-        """For each record, that of its content. If it is the only one from its line, also that of the line."""
+        """Each record's fingerprints: of its content and, if no other came from its line, of that line."""
         copies: Counter[bytes] = Counter()
         for text in lines:
             first_line = None
@@ -119,10 +117,10 @@ class Replay:
             of_line = [f"line {first_line}"] if is_alone else []
             yield [f"{digest.hex()[:20]}-{copies[digest]}", *of_line]
 
-    def _some_keys(self, target: TableSpec, rows: StagedRows, stored: list[int]) -> str:
+    def _some_keys(self, spec: TableSpec, rows: StagedRows, stored: list[int]) -> str:
         if not self.show_values:
             return ""
-        key = " || ', ' || ".join(rows.by_name[name].id for name in target.key)
+        key = " || ', ' || ".join(rows.by_name[name].id for name in spec.key)
         some = ", ".join(map(str, sorted(stored)[:KEYS_NAMED]))
         keys = rows.engine.rows(f"select {key} from {rows.relation} where seq in ({some}) order by seq")
         return f" ({'; '.join(wording.shorten(text) for (text,) in keys)}{'; ...' if len(stored) > KEYS_NAMED else ''})"

@@ -1,4 +1,4 @@
-"""target-validated's settings. The descriptions here are also --about and the manual's reference."""
+"""target-validated's settings, from its config files and its environment."""
 
 import os
 from collections.abc import Sequence
@@ -6,15 +6,12 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import msgspec
-from msgspec import Meta, Struct
 
 from target_validated import peer_settings
 from validated.base import config
 from validated.base.errors import UsageFailure
-from validated.base.settings import Name, RejectSettings, about
-from validated.engines.sql import identifier
-
-Mode = Literal["append", "upsert", "insert_ignore", "replace"]
+from validated.base.settings import Name, about
+from validated.loading.settings import LoadSettings, StreamSettings
 
 CONNECTION_KEYS = ["postgres_url", "host", "port", "user", "password", "database", "ssl_options"]
 KEYS_BY_DESTINATION = {
@@ -25,80 +22,16 @@ KEYS_BY_DESTINATION = {
 NOT_FORWARDED = ["flatten_depth", "add_record_metadata", "hard_delete", "state_id"]
 
 
-Character = Annotated[str, Meta(pattern=r"^[\t -~]\Z")]
-
-
-class StreamSettings(Struct, frozen=True):
-    schema: Annotated[Name | None, about("A JSON Schema file that records must meet, as well as the tap's")] = None
-    suite: Annotated[Name | None, about("A Great Expectations suite file")] = None
-    expectations: Annotated[list[Any], about("Expectations in a suite's form; they run after the suite's")] = []
-    mode: Annotated[
-        Mode | None,
-        about(
-            "`append`, `upsert`, `insert_ignore` or `replace`. Unset: `upsert` in Postgres with a key, else `append`"
-        ),
-    ] = None
-    allow_empty: Annotated[bool, about("Let `replace` or `hard_delete` leave the table with no rows")] = False
-    key_properties: Annotated[list[str] | None, about("The key, instead of the tap's")] = None
-    table: Annotated[Name | None, about("The name of the table or file, instead of the stream's")] = None
-    select: Annotated[
-        Annotated[dict[str, str | int | float | bool | None], Meta(min_length=1)] | None,
-        about("The output columns, in order, each with its SQL expression"),
-    ] = None
-    where: Annotated[Name | None, about("A SQL condition. Rows that do not meet it count as `filtered`")] = None
-
-    @property
-    def cleans(self) -> bool:
-        return bool(self.select or self.where)
-
-    @property
-    def outputs(self) -> dict[str, str]:
-        """A column with no expression keeps the input column of its name."""
-        return {name: identifier(name) if sql is None else str(sql) for name, sql in (self.select or {}).items()}
-
-
-class Settings(RejectSettings, frozen=True, kw_only=True):
-    destination: Annotated[
-        Literal["csv", "postgres", "singer"] | None,
-        about("`csv`, `postgres` or `singer`. Unset: the other keys tell, else `csv`"),
-    ] = None
-    destination_path: Annotated[Name, about("CSV: the folder, made if missing")] = "."
-    delimiter: Annotated[Character, about("CSV: the character between values")] = ","
-    quotechar: Annotated[Character, about("CSV: the character around values")] = '"'
-    escape_formulas: Annotated[bool, about("CSV: put an apostrophe before text that a spreadsheet would run")] = True
-    postgres_url: Annotated[str | None, about("Postgres: a libpq URL or connection string", secret=True)] = None
-    host: Annotated[str | None, about("Postgres: the server")] = None
-    port: Annotated[int | None, about("Postgres: the port")] = None
-    user: Annotated[str | None, about("Postgres: the role")] = None
-    password: Annotated[str | None, about("Postgres: the password", secret=True)] = None
-    database: Annotated[str | None, about("Postgres: the database")] = None
-    ssl_options: Annotated[
-        dict[Literal["sslmode", "sslrootcert", "sslcert", "sslkey"], str],
-        about("Postgres: libpq's `sslmode`, and `sslrootcert`, `sslcert`, `sslkey` as paths or PEM text", secret=True),
-    ] = {}
-    default_target_schema: Annotated[Name, about("Postgres: the schema, made if missing")] = "public"
-    schema_mapping: Annotated[
-        dict[str, dict[Literal["target_schema"], Name]],
-        about('Postgres: `{"S": {"target_schema": "T"}}` sends streams named `S-table` to the schema `T`'),
-    ] = {}
+class Settings(LoadSettings, frozen=True, kw_only=True):
     forward_to: Annotated[list[Name], about("Another Singer target, as an argument list")] = []
-    undeclared_fields: Annotated[
-        Literal["keep", "drop", "reject"],
-        about("`keep` them in the JSON column `_extra`, `drop` them, or `reject` the record"),
-    ] = "keep"
     unfinished_tap: Annotated[
         Literal["fail", "publish"],
         about("`publish` takes any end of input for the tap's finish. Only for input that is known to be whole"),
     ] = "fail"
-    flatten_depth: Annotated[int, about("Nested objects become `a__b` columns, to this depth", ge=0)] = 0
-    add_record_metadata: Annotated[bool, about("Add the `_sdc_` columns")] = False
-    hard_delete: Annotated[bool, about("ACTIVATE_VERSION deletes old rows, instead of marking them")] = False
-    state_id: Annotated[Name | None, about("Store the state with the data, under this name")] = None
-    streams: Annotated[dict[str, StreamSettings], about("Settings for each stream, by its name or its table's")] = {}
 
 
 def load(sources: Sequence[str], default_destination: Path | None = None) -> Settings:
-    """Later files win over earlier ones, and ENV over all. The default is a database, for a config that names none."""
+    """Merge the configs: later files win, and ENV over all. The default database serves if none is named."""
     given: dict[str, Any] = {}
     for source in sorted(sources, key=lambda source: source == "ENV"):
         written = _environment() if source == "ENV" else config.read_config(Path(source))

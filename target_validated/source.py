@@ -28,6 +28,10 @@ class Source:
     # For a tap that we started: waits for it, and raises unless it succeeded.
     wait_for_tap: Callable[[], None] | None = None
 
+    @property
+    def is_our_tap(self) -> bool:
+        return self.wait_for_tap is not None
+
     def blocks(self) -> Iterator[list[bytes]]:
         """Whole lines, as many at a time as have arrived."""
         # The buffer's own readline is no use here: after it, read1 would give only the few bytes left in the buffer.
@@ -69,7 +73,7 @@ def open_source(path: Path | None, tap: Sequence[str]) -> Iterator[Source]:
 
 @contextmanager
 def child(command: Sequence[str], role: str, **streams: Any) -> Iterator["subprocess.Popen[bytes]"]:
-    """A process that does not outlive the block. Its arguments may hold secrets, so we never repeat them."""
+    """Start a process that does not outlive the block. Its arguments may hold secrets, so we never show them."""
     try:
         process = subprocess.Popen(command, **streams)
     except OSError as error:

@@ -1,6 +1,7 @@
 """Imports point one way: each layer may use only those below it."""
 
 import ast
+from graphlib import TopologicalSorter
 
 import pytest
 from harness import ROOT
@@ -12,8 +13,8 @@ LAYERS = [
     "validated.tables",
     "validated.singer validated.expectations",
     "validated.plugins validated.files validated.report",
-    "validated.runs",
-    "validated.workspaces",
+    "validated.runs validated.destinations",
+    "validated.loading validated.workspaces",
     "validated.checks",
     "validated.pipeline",
     "validated.cli target_validated tap_diaper tap_file mock_api",
@@ -22,6 +23,15 @@ HEIGHTS = {name: height for height, layer in enumerate(LAYERS) for name in layer
 SOURCES = [
     path for package in {name.split(".")[0] for name in HEIGHTS} for path in sorted((ROOT / package).rglob("*.py"))
 ]
+
+
+def name_of(path):
+    return ".".join(path.relative_to(ROOT).with_suffix("").parts)
+
+
+def modules_used_by(path):
+    found = {module for name in imported_by(path) for module in (name, name.rpartition(".")[0])}
+    return found & {name_of(source) for source in SOURCES}
 
 
 def part_of(module):
@@ -42,12 +52,27 @@ def test_each_part_imports_only_from_below():
         (str(path.relative_to(ROOT)), module)
         for path in SOURCES
         for module in imported_by(path)
-        if (own := part_of(".".join(path.relative_to(ROOT).with_suffix("").parts)))
+        if (own := part_of(name_of(path)))
         and part_of(module) not in (own, None)
         and HEIGHTS[part_of(module)] >= HEIGHTS[own]
     }
 
     assert upward == set()
+
+
+def test_no_module_is_in_a_cycle():
+    graph = {name_of(path): modules_used_by(path) for path in SOURCES}
+
+    assert len(list(TopologicalSorter(graph).static_order())) == len(graph)
+
+
+@pytest.mark.parametrize("start", ["validated.loading.load", "target_validated.run", "validated.checks.command"])
+def test_library_reaches_no_signal_or_terminal(start):
+    graph, reached = {name_of(path): modules_used_by(path) for path in SOURCES}, {start}
+    while more := set().union(*map(graph.get, reached)) - reached:
+        reached |= more
+
+    assert reached & {"validated.base.signals", "validated.base.console"} == set()
 
 
 @pytest.mark.parametrize(

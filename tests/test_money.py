@@ -6,7 +6,7 @@ from decimal import Decimal
 
 import money
 import pytest
-from harness import INTEGER, NUMBER, ROOT, pipeline, read_parquet, recorded, rule
+from harness import INTEGER, NUMBER, ROOT, built, pipeline, read_parquet, recorded, rule
 
 
 def test_steps_round_as_postgres_does(postgres):
@@ -87,7 +87,7 @@ def test_step_that_has_no_exact_answer_publishes_nothing(tmp_path, query, compla
 
     run = pipeline(tmp_path, money.write_steps(tmp_path, {"t": query}), sources=sources)
 
-    assert (run.statuses, list(tmp_path.glob("tables/*"))) == ({"t": "failed"}, []) and complaint in run.stderr
+    assert (run.statuses, built(tmp_path)) == ({"t": "failed"}, {}) and complaint in run.stderr
 
 
 def test_column_too_wide_for_a_decimal_is_a_double_where_that_holds_it(tmp_path):

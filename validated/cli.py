@@ -1,21 +1,23 @@
 """The validated command. Each subcommand imports its own code, so that the others cost nothing."""
 
 import json
+import os
 import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import Any
 
 import click
 
 from validated import __version__
-from validated.base import console, signals, wording
+from validated.base import config, console, signals, wording
 from validated.base.commands import Group
 from validated.base.errors import EXIT_CODES, UsageFailure, as_failure
 from validated.result import run_ids
-from validated.runs.recording import Recording
 
+Many = tuple[str, ...]
 FILE = click.Path(path_type=Path)
 POSTGRES = click.option(
     "--postgres", "postgres_url", metavar="URL", help="The database. An empty URL uses libpq's variables."
@@ -28,7 +30,6 @@ RESULT = click.option("--result", "result_path", type=FILE, help="Also write res
 
 
 @click.group(cls=Group, epilog=EXIT_CODES)
-@click.version_option(__version__)
 def main() -> None:
     """Check tables, run pipelines, suggest suites and rebuild reports."""
 
@@ -46,30 +47,22 @@ def main() -> None:
 @click.option("--config", "-c", "config_path", type=FILE, help="Other settings, as JSON or YAML.")
 @PARAM
 @RESULT
-@click.version_option(__version__)
 def check(
     source: str,
     suite: str,
-    postgres_url: str | None,
-    spark: str | None,
-    encoding: str | None,
     store_results: bool,
-    plugins: tuple[str, ...],
     config_path: Path | None,
-    params: tuple[str, ...],
+    params: Many,
     result_path: Path | None,
+    **flags: Any,
 ) -> None:
     """Run a suite on a CSV, JSON Lines or Parquet file, or on a Postgres table, view or query."""
     from validated.checks import command
-    from validated.engines import duckdb
+    from validated.runs.command import recorded
 
-    signals.stop_with(duckdb.interrupt_all)
-    recording = Recording("check", result_path)
-    with recording.catching_failures():
-        flags = {"postgres_url": postgres_url, "spark": spark, "plugins": list(plugins), "encoding": encoding}
+    with recorded("check", result_path) as recording:
         settings, name = command.load_settings(config_path, source, flags)
         command.run(recording, settings, name, suite, params, store_results)
-    sys.exit(recording.finish())
 
 
 @main.command()
@@ -79,52 +72,42 @@ def check(
 @SPARK
 @PARAM
 @RESULT
-@click.version_option(__version__)
-def run(
-    pipeline: Path,
-    only: tuple[str, ...],
-    start: tuple[str, ...],
-    spark: str | None,
-    params: tuple[str, ...],
-    result_path: Path | None,
-) -> None:
+def run(pipeline: Path, only: Many, start: Many, spark: str | None, params: Many, result_path: Path | None) -> None:
     """Run a graph of steps: loads, SQL, checks and commands."""
     from validated.pipeline import command
+    from validated.pipeline.board import Board
+    from validated.runs.command import recorded
 
-    recording = Recording("pipeline", result_path)
-    with recording.catching_failures():
-        command.run(recording, pipeline, only, start, spark, params)
-    sys.exit(recording.finish())
+    with recorded("pipeline", result_path) as recording:
+        written, folder = config.read_config(pipeline, "pipeline"), pipeline.absolute().parent
+        recording.result.title, recording.result.job = pipeline.name, command.job_id(pipeline)
+        is_elsewhere = folder != Path.cwd()
+        os.chdir(folder)
+        settings = command.load_settings(pipeline, written, spark, is_elsewhere)
+        command.run(recording, settings, only, start, params, Board(recording.result).show)
 
 
 @main.command()
 @POSTGRES
 @SCHEMA
-@click.version_option(__version__)
 def coverage(postgres_url: str | None, schema: str | None) -> None:
     """List the tables and columns that have no rule among the latest stored results."""
     from validated.checks import stored_results
     from validated.workspaces.settings import WorkspaceSettings
 
-    with (
-        _plain_failures(),
-        stored_results.opened(WorkspaceSettings(postgres_url=postgres_url), schema, create=False) as stored,
-    ):
+    settings = WorkspaceSettings(postgres_url=postgres_url)
+    with _plain_failures(), stored_results.opened(settings, schema, create=False) as stored:
         if not (uncovered := list(stored.uncovered())):
             console.say(f"No table or column in {stored.schema} lacks a rule.")
         for table, columns in uncovered:
-            click.echo(
-                wording.printable(
-                    f"{stored.schema}.{table}: no rule {'on ' + ', '.join(columns) if columns else 'at all'}"
-                )
-            )
+            lacking = f"on {', '.join(columns)}" if columns else "at all"
+            click.echo(wording.printable(f"{stored.schema}.{table}: no rule {lacking}"))
 
 
 @main.command()
 @click.argument("suite", type=FILE)
 @POSTGRES
 @SCHEMA
-@click.version_option(__version__)
 def store_suite(suite: Path, postgres_url: str | None, schema: str | None) -> None:
     """Copy a suite into the table _validated_suites, in place of any with its name."""
     from validated.checks import stored_results
@@ -142,7 +125,6 @@ def store_suite(suite: Path, postgres_url: str | None, schema: str | None) -> No
 @click.argument("source", default="-")
 @click.option("--stream", help="Of Singer messages, the stream to profile. Unset: the first.")
 @ENCODING
-@click.version_option(__version__)
 def suggest(source: str, stream: str | None, encoding: str | None) -> None:
     """Print a starter suite for a file, or for Singer messages on stdin."""
     from validated.checks import suggest
@@ -159,7 +141,6 @@ def suggest(source: str, stream: str | None, encoding: str | None) -> None:
 
 @main.command()
 @click.argument("runs_path", type=FILE, default="runs")
-@click.version_option(__version__)
 def report(runs_path: Path) -> None:
     """Rebuild the HTML pages from the saved results."""
     from validated.report import site
@@ -180,3 +161,7 @@ def _plain_failures() -> Iterator[None]:
         failure = signals.failure() or as_failure(error)
         console.say(str(failure), "red")
         sys.exit(failure.exit_code)
+
+
+for _command in (main, *main.commands.values()):
+    click.version_option(__version__)(_command)

@@ -7,6 +7,7 @@ import runpy
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from inspect import Parameter
+from itertools import chain
 from string import Formatter
 from typing import Any
 
@@ -14,7 +15,7 @@ from validated.base import config
 from validated.base.errors import Failure, UsageFailure
 from validated.engines.engine import QueryError
 from validated.expectations.column import Column
-from validated.expectations.rule import Condition, Function, Outcome, Rule, Scope
+from validated.expectations.rule import Condition, Function, Rule, Scope, Verdict
 from validated.expectations.rules import RULES
 from validated.tables.catalog import Catalog
 from validated.tables.table import CannotRun, Field, Table, as_python
@@ -49,22 +50,21 @@ class Rows:
         query = (
             f"select {', '.join(['seq', *(field.text for field in fields)])} from {self._table.relation} order by seq"
         )
-        for batch in self._table.engine.batches(query):
-            for seq, *texts in batch:
-                row = Row(zip(columns, map(as_python, texts, (field.kind for field in fields)), strict=True))
-                row.seq = seq
-                yield row
+        for seq, *texts in chain.from_iterable(self._table.engine.batches(query)):
+            row = Row(zip(columns, map(as_python, texts, (field.kind for field in fields)), strict=True))
+            row.seq = seq
+            yield row
 
     def table(self, name: str) -> "Rows":
         return Rows(self._catalog.table(name), self._catalog)
 
     def query(self, sql: str) -> "Rows":
-        """{batch} stands for this table."""
+        """The rows of a query, in which {batch} stands for this table."""
         return Rows(Table.of_query(self._table.engine, self._catalog.query(sql, self._table)), self._catalog)
 
 
 def per_row(sentence: str) -> Callable[[Function], Function]:
-    """The function returns whether its first argument is good.
+    """Register a function that returns whether its first argument is good.
 
     Named `row`, that argument is a dict of the rule's `column_list`, or of all columns.
     Under any other name it is a value of the rule's `column`, and never None.
@@ -97,22 +97,22 @@ def per_row(sentence: str) -> Callable[[Function], Function]:
 
 
 def whole_table(sentence: str) -> Callable[[Function], Function]:
-    """The function takes `Rows`. It yields the bad ones, or returns a verdict, or a verdict and an observed value."""
+    """Register a function of `Rows`. It yields bad rows, or returns a verdict and perhaps an observed value."""
 
     def register(function: Function) -> Function:
         yields = inspect.isgeneratorfunction(function)
 
-        def judge(_table: Table, _catalog: Catalog, **kwargs: Any) -> Outcome:
+        def judge(_table: Table, _catalog: Catalog, **kwargs: Any) -> Verdict:
             with _explaining():
                 answer = function(Rows(_table, _catalog), **kwargs)
                 if not yields:
                     success, observed = answer if isinstance(answer, tuple) else (answer, None)
                     if success not in (True, False):
                         raise CannotRun(f"{function.__name__} must return True or False.")
-                    return Outcome(bool(success), json.loads(json.dumps(observed, default=str)))
+                    return Verdict(bool(success), json.loads(json.dumps(observed, default=str)))
                 seqs = sorted({row.seq for row in answer})
             culprits = _table.looking_up("seq", _table.engine.integers(seqs)).where("is_found") if seqs else None
-            return Outcome(not seqs, len(seqs), {"unexpected_count": len(seqs)}, culprits)
+            return Verdict(not seqs, len(seqs), {"unexpected_count": len(seqs)}, culprits)
 
         ours = [_keyword("_table", Table), _keyword("_catalog", Catalog)]
         scope = Scope.ROW if yields else Scope.TABLE
@@ -123,7 +123,7 @@ def whole_table(sentence: str) -> Callable[[Function], Function]:
 
 
 def load(names: Iterable[str]) -> None:
-    """Each name is a Python file or a module."""
+    """Import each plugin, named as a Python file or a module."""
     for name in names:
         try:
             if name.endswith(".py"):

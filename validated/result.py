@@ -134,8 +134,13 @@ class StreamResult(Struct):
     profile: list[ColumnProfile] = []
     rejected_path: str | None = None  # of a pipeline's source
 
+    def count(self, received: int, rejected: int, filtered: int = 0) -> None:
+        """Set the counts of a stream that is not published yet."""
+        self.received, self.rejected, self.filtered = received, rejected, filtered
+        self.withheld = received - rejected - filtered
+
     def settle(self, passed: bool) -> None:
-        """All that was not rejected is loaded, or withheld."""
+        """Count all that was not rejected as loaded, or as withheld."""
         good = self.received - self.rejected
         self.loaded, self.withheld = (good, 0) if passed else (0, good)
 
@@ -187,7 +192,7 @@ class RunResult(Struct, kw_only=True):
 
     @classmethod
     def read(cls, path: Path) -> "RunResult":
-        """Raises OSError or ValueError."""
+        """Read a result file. Raises OSError or ValueError."""
         result = msgspec.json.decode(path.read_bytes(), type=cls)
         if result.format > FORMAT:
             raise ValueError("it is from a newer release")

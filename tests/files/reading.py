@@ -7,17 +7,16 @@ from pathlib import Path
 import pytest
 from harness import loads
 
-from tap_file.settings import StreamSettings
+from tap_file.settings import FileStream
 from validated.base.errors import InputFailure
 from validated.engines.duckdb import DuckDB
 from validated.files import cells
-from validated.files.options import Fidelity
 from validated.files.typed import TypedFiles
 
 
 def chunks(content, **settings):
     content = content if isinstance(content, bytes) else content.encode()
-    return list(cells.read("t.csv", StreamSettings(path="t.csv", **settings), Fidelity.TIDY, content))
+    return list(cells.read("t.csv", FileStream(path="t.csv", **settings), content))
 
 
 def table(content, **settings):
@@ -43,9 +42,9 @@ def refusal(read, *arguments, **settings):
 
 def records(*contents, **settings):
     """The typed rows of some files, which are named 1.csv and so on."""
-    options = StreamSettings(path="t.csv", **settings)
+    options = FileStream(path="t.csv", **settings)
     files = {
-        f"{number}.csv": cells.read(f"{number}.csv", options, Fidelity.TIDY, content.encode())
+        f"{number}.csv": cells.read(f"{number}.csv", options, content.encode())
         for number, content in enumerate(contents, 1)
     }
     with tempfile.TemporaryDirectory() as scratch, closing(DuckDB(Path(scratch))) as engine:

@@ -1,26 +1,23 @@
 from random import Random
 
-import pytest
-
 from validated.files import cells, delimited
-from validated.files.options import Fidelity, FileOptions
+from validated.files.options import FileOptions
 
 CELLS = ["1", "x", "a", "é y", "", " ", "\0", "\x0b", "\u2028"]
 ENDINGS = ["\n", "\r\n", "\r"]
 
 
-def rows_of(content, fidelity):
+def rows_of(content):
     found = []
     for batch in cells.read(
-        "f.csv", FileOptions(path="f.csv", delimiter=",", header_line=1, quotechar='"'), fidelity, content.encode()
+        "f.csv", FileOptions(path="f.csv", delimiter=",", header_line=1, quotechar='"'), content.encode()
     ):
         flaws = map(batch.flaws.get, range(len(batch.lines)))
         found += [*zip(batch.lines, flaws, *batch.cells.values(), strict=True), *batch.notes]
     return found
 
 
-@pytest.mark.parametrize("fidelity", Fidelity)
-def test_rows_read_the_same_with_and_without_quotes(monkeypatch, fidelity):
+def test_rows_read_the_same_with_and_without_quotes(monkeypatch):
     monkeypatch.setattr(delimited, "CHUNK_CELLS", 6)
     random = Random(0)
     for _ in range(300):
@@ -34,13 +31,13 @@ def test_rows_read_the_same_with_and_without_quotes(monkeypatch, fidelity):
             quoted += ",".join(f'"{cell}"' if cell.strip() else cell for cell in row) + ending
         end = random.choice([None, -1])
 
-        assert rows_of(bare[:end], fidelity) == rows_of(quoted[:end], fidelity), repr(bare)
+        assert rows_of(bare[:end]) == rows_of(quoted[:end]), repr(bare)
 
 
 def test_row_that_spans_batches_keeps_later_line_numbers_right(monkeypatch):
     monkeypatch.setattr(delimited, "CHUNK_CELLS", 4)
 
-    rows = rows_of('a,b\n1,x\n2,"y\n3,y\n4,y"\n5,z\n6,z\n7\n', Fidelity.TIDY)
+    rows = rows_of('a,b\n1,x\n2,"y\n3,y\n4,y"\n5,z\n6,z\n7\n')
 
     assert rows == [
         (2, None, "1", "x"),

@@ -7,7 +7,7 @@ import gx_cases
 import money
 import pytest
 import read_back
-from harness import ROOT, blocks, command, example, pipeline, read_parquet, recorded, rule
+from harness import ROOT, blocks, built, command, example, pipeline, read_parquet, recorded, rule
 
 from devtools import peers
 from devtools.mock import mock_api
@@ -80,7 +80,7 @@ def test_example_gives_equal_output_on_a_cluster_of_two(tmp_path):
             rejects = [path for path in folder.glob("rejects/**/[!._]*") if path.is_file()]
             outputs.append(
                 (
-                    {path.name: read_parquet(path) for path in folder.glob("tables/*")},
+                    built(folder),
                     sorted(line for path in rejects for line in path.read_text().splitlines()),
                 )
             )
@@ -121,7 +121,7 @@ def test_failure_leaves_the_last_good_table_also_behind_urls(tmp_path, on_spark)
         run = pipeline(tmp_path, steps, **settings)
         assert run.exit_code == exit_code, run.stderr
 
-    assert [(path.name, read_parquet(path)) for path in (tmp_path / "tables").iterdir()] == [("t.parquet", [(2,)])]
+    assert built(tmp_path) == {"t.parquet": [(2,)]}
 
 
 def test_documented_commands(tmp_path, api_url):

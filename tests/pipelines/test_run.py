@@ -7,7 +7,7 @@ import signal
 import subprocess
 
 import pytest
-from harness import pipeline, rule, wait_until
+from harness import built, pipeline, rule, wait_until
 
 from devtools import peers
 
@@ -89,7 +89,7 @@ def test_retries_and_timeouts(tmp_path):
 
     assert run.statuses == {"flaky": "succeeded", "stuck": "failed", "slow": "failed"}
     assert (run.result["steps"]["flaky"]["attempts"], run.stderr.count("timed out") > 1) == (3, True)
-    assert not is_alive((tmp_path / "pid").read_text().strip()) and not list(tmp_path.glob("tables/*"))
+    assert not is_alive((tmp_path / "pid").read_text().strip()) and not built(tmp_path)
 
 
 @pytest.mark.parametrize(

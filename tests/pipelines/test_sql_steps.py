@@ -4,7 +4,7 @@ import duckdb
 import money
 import pytest
 import read_back
-from harness import loads, pipeline, read_parquet, rule
+from harness import built, loads, pipeline, read_parquet, rule
 
 POSITIVE = [rule("column_values_to_be_between", column="id", min_value=1)]
 
@@ -31,9 +31,7 @@ def test_failed_step_leaves_the_last_good_table_and_nothing_else(postgres, query
         )
         assert build(postgres.folder, query, **settings).exit_code == exit_code
 
-    assert [(path.name, read_parquet(path)) for path in (postgres.folder / "tables").iterdir()] == [
-        ("parts.parquet", [(7,)])
-    ]
+    assert list(built(postgres.folder).items()) == [("parts.parquet", [(7,)])]
     assert (postgres.tables(), postgres.ids()) == ({"parts"}, [7])
     assert not any("draft" in name for name in postgres.tables(own=True))
     assert postgres.sql("select status from _validated_runs order by stored_at") == [("succeeded",), ("failed",)]
@@ -80,7 +78,7 @@ def test_bad_rows_of_a_source_are_set_aside_and_counted(tmp_path, settings, exit
 
     source = run.result["sources"]["a"]
     assert (run.exit_code, source["received"], source["rejected"]) == (exit_code, 3, 2)
-    assert [path.name for path in tmp_path.glob("tables/*")] == ["parts.parquet"] * (not exit_code)
+    assert list(built(tmp_path)) == ["parts.parquet"] * (not exit_code)
     assert [
         (line["file"], line["line"], line["errors"][0]["message"])
         for line in map(loads, (tmp_path / source["rejected_path"]).read_text().splitlines())

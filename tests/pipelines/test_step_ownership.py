@@ -2,9 +2,11 @@
 
 import shutil
 
-import duckdb
 import pytest
-from harness import pipeline, read_parquet, rule
+from harness import encode, pipeline, read_parquet, rule, schema, wait_until
+
+HELD_LOCKS = """select 1 from pg_locks join pg_database on oid = database
+    where locktype = 'advisory' and datname = current_database()"""
 
 
 def build(folder, id_=7, **settings):
@@ -53,16 +55,24 @@ def test_postgres_table_from_before_the_list_of_steps_is_replaced(postgres):
     assert (build(postgres.folder, **postgres.settings).exit_code, postgres.ids()) == (0, [7])
 
 
-def test_parquet_file_is_replaced_only_if_it_is_marked_or_a_run_published_it(tmp_path):
-    path = tmp_path / "tables/parts.parquet"
+@pytest.mark.parametrize(
+    ("lost", "outcome"),
+    [(["runs"], (0, [(7,)])), (["tables/.validated"], (0, [(7,)])), (["runs", "tables/.validated"], (2, [(1,)]))],
+)
+def test_parquet_file_is_replaced_only_if_its_folder_or_a_run_says_that_a_step_made_it(tmp_path, lost, outcome):
+    build(tmp_path, 1)
+    for trace in lost:
+        shutil.rmtree(tmp_path / trace)
 
-    def build_over_an_unmarked_file():
-        duckdb.sql(f"copy (select 1 as id) to '{path}'")
-        return build(tmp_path).exit_code, read_parquet(path)
+    assert (build(tmp_path).exit_code, read_parquet(tmp_path / "tables/parts.parquet")) == outcome
 
-    build(tmp_path, 2)
-    shutil.rmtree(tmp_path / "runs")
-    assert build(tmp_path, 3).exit_code == 0
-    assert build_over_an_unmarked_file() == (0, [(7,)])
-    shutil.rmtree(tmp_path / "runs")
-    assert build_over_an_unmarked_file() == (2, [(1,)])
+
+def test_step_waits_for_a_load_that_has_claimed_its_table(postgres):
+    with postgres.start() as load:
+        load.stdin.write(encode([schema()]))
+        load.stdin.flush()
+        wait_until(lambda: postgres.sql(HELD_LOCKS))
+
+        run = build(postgres.folder, lock_wait=0, **postgres.settings)
+
+    assert (run.exit_code, postgres.ids()) == (4, []) and "Another run is still using the table" in run.stderr

@@ -1,4 +1,5 @@
 import json
+import re
 
 from harness import command, encode, loads, record, schema, state
 
@@ -18,7 +19,7 @@ def test_suite_passes_on_its_data_and_on_more_of_the_same_but_not_on_bad_data(cs
 
     for same in (messages, tapped(csv.folder, "--items", 5000, "--seed", 1)):
         assert csv.feed(same, **settings).stream["validation"]["success"]
-    assert csv.feed(messages.replace(b',"price":', b',"price":-', 1), **settings).exit_code == 1
+    assert csv.feed(re.sub(rb'(?<=,"price":)(?=\d)', b"-", messages, count=1), **settings).exit_code == 1
     assert len(loads(suggested)["expectations"]) <= 20
 
 

@@ -3,7 +3,7 @@
 import pytest
 from harness import INTEGER, PARTS, TEXT, encode, finished, record, rule, schema, state
 
-from target_validated.finish import Finish
+from validated.singer.finish import Finish
 
 UPSERT, REPLACE = {"mode": "upsert"}, {"mode": "replace"}
 LENIENT = {"on_invalid": "quarantine", "max_rejected_percent": 100}

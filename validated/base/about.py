@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Callable
-from typing import Any, TypeVar
+from functools import wraps
+from typing import Any
 
 import click
 import msgspec
@@ -10,27 +11,31 @@ import msgspec
 from validated import __version__
 from validated.base import config
 
-Command = TypeVar("Command", bound=Callable[..., Any])
+Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 
 
-def options(command: Command) -> Command:
-    about = click.option("--about", is_flag=True, help="Describe the settings and capabilities, then exit.")
-    form = click.option(
-        "--format",
-        "about_format",
-        type=click.Choice(["json", "markdown"]),
-        default="json",
-        help="The form of --about.",
-    )
-    return click.version_option(__version__)(about(form(command)))
+def options(name: str, summary: str, capabilities: list[str], settings: type[msgspec.Struct]) -> Decorator:
+    """Give a command --version and --about, each of which answers in its place."""
 
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        @click.version_option(__version__)
+        @click.option("--about", is_flag=True, help="Describe the settings and capabilities, then exit.")
+        @click.option(
+            "--format", "form", type=click.Choice(["json", "markdown"]), default="json", help="The form of --about."
+        )
+        @wraps(command)
+        def answer(about: bool, form: str, **others: Any) -> None:
+            facts = {"name": name, "description": summary, "version": __version__, "capabilities": capabilities}
+            if not about:
+                command(**others)
+            elif form == "markdown":
+                click.echo(f"# {name} {__version__}\n\n{summary}\n\n{settings_table(settings)}")
+            else:
+                click.echo(json.dumps(facts | {"settings": config.json_schema(settings)}, indent=2))
 
-def describe(name: str, summary: str, capabilities: list[str], settings: type[msgspec.Struct], form: str) -> str:
-    schema = config.json_schema(settings)
-    if form == "markdown":
-        return f"# {name} {__version__}\n\n{summary}\n\n{settings_table(settings)}"
-    about = {"name": name, "description": summary, "version": __version__, "capabilities": capabilities}
-    return json.dumps(about | {"settings": schema}, indent=2)
+        return answer
+
+    return decorate
 
 
 def settings_table(settings: type[msgspec.Struct], without: type[msgspec.Struct] = msgspec.Struct) -> str:

@@ -1,5 +1,6 @@
 """click's commands, with their standard streams made safe before anything else happens."""
 
+import gc
 import io
 import os
 import sys
@@ -12,6 +13,7 @@ from validated.base.masking import masked
 
 class Command(click.Command):
     def main(self, *arguments: Any, **options: Any) -> Any:
+        gc.set_threshold(100_000)  # records make no cycles, and looking for them costs a fifth of a run
         _occupy_closed_descriptors()
         if sys.stderr is not None:
             sys.stderr = _MaskingStream(sys.stderr.buffer, sys.stderr.encoding, "backslashreplace", line_buffering=True)
@@ -29,7 +31,7 @@ class _MaskingStream(io.TextIOWrapper):
 
 
 def _occupy_closed_descriptors() -> None:
-    """Otherwise the next file or connection would become stdout, and get the state. Printing to it still fails."""
+    """Open /dev/null for each closed standard stream, or the next file opened would get the state."""
     for number, mode in enumerate([os.O_RDONLY, os.O_RDONLY, os.O_WRONLY]):
         try:
             os.fstat(number)

@@ -66,10 +66,7 @@ def read_config(path: Path, what: str = "config") -> dict[str, Any]:
 def _expand(value: Any, path: Path) -> Any:
     def look_up(match: re.Match[str]) -> str:
         if match[1] not in os.environ:
-            raise UsageFailure(
-                f"{path} uses ${{{match[1]}}}, which is not set.",
-                f"Export {match[1]} and run again.",
-            )
+            raise UsageFailure(f"{path} uses ${{{match[1]}}}, which is not set.", f"Export {match[1]} and run again.")
         return os.environ[match[1]]
 
     if isinstance(value, str):
@@ -94,7 +91,7 @@ def refuse_unknown_keys(given: Iterable[Any], known: Iterable[str], where: str) 
 
 
 def refuse_database_url(value: object, what: str, right_place: str) -> None:
-    """Taken for a name or a path, a URL would put its password into the names of tables and files."""
+    """Refuse a URL where a name or a path belongs. Its password would get into the names of files."""
     if isinstance(value, str) and re.match(r"postgres(ql)?(\+\w+)?://", value):
         raise UsageFailure(f"{what} is a database URL.", f"Give it as {right_place}.")
 

@@ -1,6 +1,5 @@
 """Files that survive a crash: whole or absent, never half written."""
 
-import io
 import os
 from collections.abc import Iterable
 from functools import partial
@@ -27,16 +26,9 @@ def replace(path: Path, chunks: Iterable[bytes], mode: int = 0o666) -> None:
 
 
 def sync(path: Path) -> None:
-    """A file's content, or a folder's names."""
+    """Flush a file's content, or a folder's names, to the disk."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
-
-
-def write_all(file: io.FileIO, content: bytes) -> None:
-    """For a file with no buffer, which may take only a part."""
-    rest = memoryview(content)
-    while rest:
-        rest = rest[file.write(rest) :]

@@ -16,7 +16,7 @@ strict_encoder = msgspec.json.Encoder(decimal_format="number")
 
 
 def loads(text: bytes) -> Any:
-    """Raises ValueError for what is not JSON. NaN and Infinity come back as Decimals."""
+    """Parse JSON with fractions, NaN and Infinity as Decimals. Raises ValueError."""
     try:
         return _decoder.decode(text)
     except (ValueError, ArithmeticError):

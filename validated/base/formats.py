@@ -26,7 +26,7 @@ def is_date_time(text: str) -> bool:
 
 
 def as_instant(value: object) -> datetime | None:
-    """A date-time with no zone is UTC."""
+    """Parse a date or a date-time. One with no zone is UTC."""
     if isinstance(value, str) and is_date_time(value):
         value = datetime.fromisoformat(value.upper())
     if not isinstance(value, datetime):

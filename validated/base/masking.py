@@ -52,7 +52,7 @@ def masked_values(value: Any) -> Any:
 
 
 class LogMask:
-    """For another program's output. It also hides a bare copy of any secret that the program was given."""
+    """Masks another program's output, including bare copies of the secrets that it was given."""
 
     def __init__(self, given: Iterable[str]) -> None:
         found = {match[match.lastindex or 0].strip("\"'") for text in given for match in _IN_LOGS.finditer(text)}

@@ -8,7 +8,7 @@ from validated.base import wording
 
 
 def about(description: str, *, secret: bool = False, **limits: Any) -> Meta:
-    """The description is also --about's and the manual's."""
+    """Describe a setting, for --about and the manual."""
     return Meta(description=description, extra_json_schema={"secret": True} if secret else None, **limits)
 
 

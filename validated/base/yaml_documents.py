@@ -18,7 +18,7 @@ _SCALARS = {
 
 
 def parse(content: bytes, make_map: Callable[[Iterable[tuple[Any, Any]]], dict[Any, Any]], parse_float: type) -> Any:
-    """Raises ValueError with a line number and none of the file's text."""
+    """Parse YAML. Raises ValueError with a line number and none of the file's text."""
 
     class Loader(yaml.SafeLoader):
         yaml_implicit_resolvers = {}

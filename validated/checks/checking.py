@@ -1,20 +1,18 @@
 """Running a suite on a table: for `validated check`, and for a pipeline's `check` and `sql` steps."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from validated.base import wording
 from validated.base.errors import DataFailure, UsageFailure
 from validated.engines import references
 from validated.engines.engine import QueryError
 from validated.expectations import entries
-from validated.expectations.evaluate import evaluate
+from validated.expectations.evaluate import critical, evaluate
 from validated.expectations.suite import Suite, WrittenSuite
 from validated.result import RunResult, StreamResult
-from validated.runs.findings import Findings
-from validated.runs.profile import profile
+from validated.runs import rule_results
 from validated.tables.catalog import Catalog
 from validated.workspaces.settings import WorkspaceSettings
 from validated.workspaces.workspace import Opened, Workspace
@@ -46,12 +44,16 @@ class Checking:
         with self._noting_sources(f"Cannot read {'the query' if ' ' in source else source}"):
             self._judge(self.workspace.open(source, self._other_tables), self.workspace.catalog)
 
-    def build(self, name: str, query: str, before_commit: Callable[[], None]) -> None:
+    @contextmanager
+    def building(self, name: str, query: str) -> Iterator[None]:
+        """Build a table, check it and publish it. The block runs when only the commit remains."""
         self.result.data_state = f"The table {name} is unchanged."
         with self._noting_sources("The SQL failed"), self.workspace.building(name, query, self._other_tables) as draft:
             # In its own rules, the table's name means the new rows.
             stream = self._judge(draft.opened, self.workspace.catalog.including(name, draft.opened.table))
-            stream.notes += draft.publish(before_commit)
+            notes = draft.prepare()
+            yield
+        stream.notes += notes
         stream.settle(passed=True)
         self.result.published, self.result.data_state = True, None
 
@@ -60,16 +62,16 @@ class Checking:
         stream.settle(passed=False)
         self.result.streams[opened.name] = stream
         verdicts = evaluate(self.suite.expectations, opened.table, catalog)
-        findings = Findings(self.settings.show_values, locate=opened.locate)
-        stream.validation = findings.validation(self.suite.name, verdicts)
-        stream.profile = profile(opened.table, stream.withheld, self.settings.show_values)
-        if failed := sum(verdict.is_critical for verdict in verdicts):
-            stream.problems = [*stream.problems, f"{wording.count(failed, 'critical rule')} failed."]
+        name, show_values = self.suite.name, self.settings.show_values
+        rule_results.record(stream, name, verdicts, opened.table, stream.withheld, opened.locate, show_values)
+        stream.problems = stream.problems + rule_results.problems(critical(verdicts))
         if self.stores_as is not None:
             from validated.checks import stored_results
 
             with stored_results.opened(self.settings, self.results_schema) as stored:
-                stored.record_rules(self.result.run_id, self.stores_as, opened.name, stream, opened.relation, verdicts)
+                stored.record_rules(
+                    self.result.run_id, self.stores_as, opened.name, stream, opened.relation, list(verdicts.values())
+                )
         if stream.problems:
             raise DataFailure(
                 f"{opened.name}: {' '.join(stream.problems)}", "Correct the data or the rules, then run again."

@@ -14,19 +14,20 @@ from validated.expectations.parameters import Parameters
 from validated.files.options import STDIN, FileOptions, stem
 from validated.runs import run_folder
 from validated.runs.recording import Recording
+from validated.workspaces.opening import open_for
 from validated.workspaces.settings import WorkspaceSettings
-from validated.workspaces.workspace import Shared, is_file, is_query, open_for
+from validated.workspaces.workspace import Shared, is_file, is_query
 
 MOST_NEIGHBOURS = 1000
 FILE_KEYS = [key for key in FileOptions.__struct_fields__ if key != "path"]
 
 
 def load_settings(config_path: Path | None, source: str, flags: dict[str, Any]) -> tuple[WorkspaceSettings, str]:
-    """Also returns the name under which the source is opened. The config may hold file settings for it."""
+    """The settings, and the name under which the source is opened. The config may hold file settings for it."""
     config.refuse_database_url(source, "The source", "--postgres, and a table or a query as the source")
     given = config.read_config(config_path) if config_path else {}
     config.refuse_unknown_keys(given, [*WorkspaceSettings.__struct_fields__, *FILE_KEYS], "the config")
-    given |= {key: value for key, value in flags.items() if value not in (None, [])}
+    given |= {key: value for key, value in flags.items() if value not in (None, ())}
     of_file = {key: given.pop(key) for key in FILE_KEYS if key in given}
     sources = given.get("sources") or {}
     in_a_database = given.get("postgres_url") is not None and not is_file(source)
@@ -57,7 +58,7 @@ def run(
     with (
         run_folder.scratch(folder) as scratch,
         closing(Shared(settings, folder.name, scratch, in_pipeline=False)) as shared,
-        closing(open_for(shared, source)) as workspace,
+        open_for(shared, source) as workspace,
     ):
         try:
             Checking(workspace, suite, settings, recording.result, "" if store else None, schema).check(source)
@@ -78,7 +79,7 @@ def _store_run(settings: WorkspaceSettings, schema: str | None, run_id: str, err
 
 
 def _neighbours(source: str) -> dict[str, str]:
-    """A rule may name the files of the same kind that lie beside the source."""
+    """The files of the same kind that lie beside the source, by name. A rule may name them."""
     path = Path(source)
     if source == STDIN or not path.exists() or not path.suffix:
         return {}

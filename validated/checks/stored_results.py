@@ -10,9 +10,10 @@ from psycopg.types.json import Jsonb
 from validated.base import exact_json
 from validated.base.errors import UsageFailure, did_you_mean, from_newer_release
 from validated.base.masking import masked
-from validated.engines.postgres_connection import Connection, create_schema, explaining
+from validated.destinations.postgres.ledger import Ledger
+from validated.engines.postgres_connection import Connection, explaining
 from validated.engines.sql import identifier
-from validated.expectations.evaluate import Verdict
+from validated.expectations.rule import Verdict
 from validated.expectations.suite import WrittenSuite
 from validated.report import phrases
 from validated.result import StreamResult
@@ -79,7 +80,7 @@ class StoredResults:
         relation: tuple[str, str] | None,
         verdicts: Sequence[Verdict] = (),
     ) -> None:
-        """Without verdicts, no failing rows are stored."""
+        """Store each rule's result and, if its verdict is given, its failing rows."""
         for place, rule in enumerate(stream.validation.results):
             config, found = rule.expectation_config, rule.result
             observed = found.get("observed_value")
@@ -144,40 +145,28 @@ class StoredResults:
             return
         query = f"select {', '.join(field.text for field in table.fields)} from {table.relation} order by seq"
         with self._connection.cursor().copy("copy _validated_failures from stdin") as copy:
-            for batch in table.engine.batches(query):
-                for texts in batch:
-                    data = {field.name: field.read(text) for field, text in zip(table.fields, texts, strict=True)}
-                    copy.write_row([result_id, _dumps(data)])
+            for texts in table.engine.stream(query):
+                data = {field.name: field.read(text) for field, text in zip(table.fields, texts, strict=True)}
+                copy.write_row([result_id, _dumps(data)])
 
 
 @contextmanager
 def opened(settings: WorkspaceSettings, schema: str | None = None, create: bool = True) -> Iterator[StoredResults]:
-    """On a connection of its own, so that a failed step's results outlive its transaction."""
+    """Open the results on a connection of their own, so that a failed step's results outlive its transaction."""
     with explaining("in the _validated_ tables"), connect_for(settings) as connection:
         schema = settings.default_target_schema or schema or schema_of(connection, settings)
         connection.execute(f"set search_path = {identifier(schema)}")
-        if not _has_tables(connection):
-            if not create:
-                raise UsageFailure(
-                    f"The schema {schema} has no stored results or suites.", "Check a table with --store-results first."
-                )
-            with connection.transaction():
-                create_schema(connection, schema)
-                if not _has_tables(connection):  # another run may have made them meanwhile
-                    connection.execute(DEFINITIONS)
+        if not (create or Ledger(connection, schema).exists("runs")):
+            raise UsageFailure(
+                f"The schema {schema} has no stored results or suites.", "Check a table with --store-results first."
+            )
+        with connection.transaction():
+            Ledger(connection, schema).create("runs", DEFINITIONS)
         formats = "select format from _validated_runs union all select format from _validated_suites"
         if connection.execute(f"select from ({formats}) as stored where format > {FORMAT} limit 1").rowcount:
             raise from_newer_release(f"{schema}._validated_runs")
         with connection.transaction():
             yield StoredResults(connection, schema)
-
-
-def _has_tables(connection: Connection) -> bool:
-    return bool(
-        connection.execute(
-            "select from pg_tables where schemaname = current_schema() and tablename = '_validated_runs'"
-        ).rowcount
-    )
 
 
 def _notes(entry: dict[str, Any]) -> dict[str, Any]:
@@ -190,7 +179,7 @@ def _storable(text: str | None) -> str | None:
 
 
 def _dumps(value: Any) -> str:
-    """jsonb cannot hold a NUL, so it is spelled out."""
+    """A value as JSON, with each NUL spelled out: jsonb cannot hold one."""
     return re.sub(
         r"\\(\\|u0000)", lambda found: r"\\u0000" if found[1] != "\\" else found[0], exact_json.dumps(value).decode()
     )

@@ -12,7 +12,7 @@ from validated.engines.duckdb import DuckDB
 from validated.engines.sql import count_where
 from validated.expectations.column import Column
 from validated.files import cells, text
-from validated.files.options import Fidelity, FileOptions, stem
+from validated.files.options import FileOptions, stem
 from validated.files.singer import SingerStream
 from validated.files.typed import TypedFiles
 from validated.tables.table import Table
@@ -37,8 +37,8 @@ def read(engine: DuckDB, source: str, stream: str | None, encoding: str | None) 
         if is_singer := any(map(_MESSAGE.match, next(file.blocks(), []))):
             chunks = {first: singer.chunks(file.blocks())}
         else:
-            chunks = {first: cells.chunks(file, options, Fidelity.TIDY)}
-            chunks |= {name: cells.read(name, options, Fidelity.TIDY) for name in others}
+            chunks = {first: cells.chunks(file, options)}
+            chunks |= {name: cells.read(name, options) for name in others}
         staged, _ = cells.stage(engine, chunks, options)
     if is_singer and singer.check is None:
         raise InputFailure(
@@ -106,7 +106,7 @@ def _text_shape(column: Column, present: int, distinct: int) -> Iterator[Entry]:
 
 
 def _categories(column: Column) -> list[str]:
-    """A value that is seen only a few times hints at others that were not seen at all."""
+    """A column's few values, if each is common. A rare one hints at others that were not seen at all."""
     counted = column.engine.rows(f"select {column.text}, count(*) from {column.present.relation} group by 1 order by 1")
     return [value for value, _ in counted] if min(copies for _, copies in counted) >= ROWS_PER_CATEGORY else []
 

@@ -12,7 +12,7 @@ MOST_TRIES = 600
 
 
 def first_that_suits(options: Mapping[Key, Sequence[str]], attempt: Callable[[dict[Key, str]], Found]) -> Found:
-    """Each key has its spellings, the best first. If no choice suits, the error is that of the best."""
+    """Try each key's spellings, the best first, until a choice suits. If none does, raise the first error."""
     errors = []
     for chosen in dict.fromkeys(islice(_likeliest_first(list(options.values())), MOST_TRIES)):
         try:

@@ -34,7 +34,7 @@ _open: "WeakSet[DuckDB]" = WeakSet()
 
 
 class DuckDB(Engine):
-    """Safe to use from several threads: each query has its own cursor."""
+    """An embedded DuckDB. Several threads may use it, since each query has its own cursor."""
 
     sum, mean = "fsum", "favg"  # like NumPy's, they do not let rounding errors pile up
     regexes_backtrack = False
@@ -63,12 +63,12 @@ class DuckDB(Engine):
 
     @classmethod
     def roomy(cls, folder: Path) -> "DuckDB":
-        """For users' own queries: every core, and a quarter of the memory."""
+        """An engine for users' own queries, with every core and a quarter of the memory."""
         return cls(folder, os.cpu_count() or 2, _all_memory() // 4)
 
     @cached_property
     def for_parts(self) -> "DuckDB":
-        """For queries on one small file. Under a tight limit, DuckDB would give its memory back after each."""
+        """An engine for queries on one small file. A tight limit would make it free its memory after each."""
         return DuckDB(self._folder, threads=1, memory=_all_memory())
 
     def close(self) -> None:
@@ -109,7 +109,7 @@ class DuckDB(Engine):
             cursor.interrupt()
 
     def may_repeat(self, relation: str, key: str) -> bool:
-        """Hashes are cheap to compare. A uniqueness rule and the table's key often ask the same."""
+        """Whether two rows share a key's hash. It is cached: a uniqueness rule and a table's key both ask."""
         if (relation, key) not in self._repeats:
             # Sorting spills to disk within the memory limit, where counting distinct values would outgrow it.
             ordered = f"select hash({key}) as item from {relation} order by 1"
@@ -168,7 +168,7 @@ class DuckDB(Engine):
             raise QueryError(_first_line(error)) from None
 
     def _execute(self, cursor: duckdb.DuckDBPyConnection, query: str) -> None:
-        """Long values and wide rows cannot spill, so the limit grows when a query needs it to."""
+        """Run a query, and raise the memory limit if it needs more. Long values and wide rows cannot spill."""
         while True:
             limit = self._memory_limit
             try:

@@ -15,16 +15,13 @@ _NAMED = ("COLUMN_REF", "POSITIONAL_REFERENCE")
 
 def rewritten(engine: Engine, sql: str, tables: Mapping[str, str]) -> str:
     """The query, as DuckDB must run it. `tables` has a query for each table that it names."""
-
-    def over_tables(query: str) -> str:
-        definitions = ", ".join(f"{identifier(name)} as ({rows})" for name, rows in tables.items())
-        return f"with {definitions} select * from ({query})" if tables else query
-
     columns = {name: engine.describe(rows) for name, rows in tables.items()}
     try:
-        return syntax.spell(engine, exact(engine, sql, columns, lambda query: engine.rows(over_tables(query))).tree)
+        return syntax.spell(
+            engine, exact(engine, sql, columns, lambda query: engine.rows(engine.over(tables, query))).tree
+        )
     except QueryError:
-        engine.describe(over_tables(sql))  # if the query is wrong as written, this says why in its own words
+        engine.describe(engine.over(tables, sql))  # if the query is wrong as written, this says why in its own words
         raise
 
 
@@ -87,7 +84,7 @@ def _rewrite(query: TypedQuery, rule: Callable[[TypedQuery, Node], Node | None])
 
 
 def _filter_before_dividing(query: TypedQuery) -> None:
-    """DuckDB works out an aggregate's operand on every row, also where its FILTER is there to keep a zero out."""
+    """Move an aggregate's FILTER into an operand that divides, which DuckDB works out on every row."""
     for node in query.expressions():
         condition = node.get("filter") or node.get("filter_expr") or {}
         for operand in syntax.operands(node) if condition else []:
@@ -96,7 +93,7 @@ def _filter_before_dividing(query: TypedQuery) -> None:
 
 
 def _name_columns(engine: Engine, tree: Node) -> None:
-    """A column with no alias is named after its expression, and must keep that name when the expression changes."""
+    """Give each unnamed column its present name as an alias, so that rewriting does not rename it."""
     for node in syntax.walk(tree):
         for column in node.get("select_list", []):
             if not (column["alias"] or column["class"] in _NAMED or syntax.has_star(column)):

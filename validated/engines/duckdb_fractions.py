@@ -55,7 +55,7 @@ class Arithmetic:
         self.parts: dict[str, Node] = {}
 
     def fraction(self, node: Node) -> Fraction | None:
-        """None unless the node only adds, multiplies, divides or averages exact numbers."""
+        """A node as a fraction, or None unless it only adds, multiplies, divides or averages exact numbers."""
         if type_of(node).is_exact:
             return Fraction(self._part(node, type_of(node).scale), ONE)
         name = function_name(node)
@@ -97,5 +97,5 @@ class Arithmetic:
 
 
 def power_of_ten(exponent: int) -> str:
-    """As an exact constant."""
+    """A power of ten, as an exact constant."""
     return f"{Decimal(1).scaleb(exponent):f}"

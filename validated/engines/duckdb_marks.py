@@ -41,7 +41,7 @@ def mark_of(bound: Node) -> str | None:
 
 
 def _marks_within(select: Node, numbers: Iterator[int]) -> Iterator[tuple[Node, str]]:
-    """Those of one query, without the queries inside it."""
+    """The marks of one query, without those of the queries inside it."""
     own = list(walk(list(select.values()), lambda node: "cte_map" not in node and "unpivot_names" not in node))
     parameters = {id(one) for node in own if syntax.is_lambda(node) for one in walk(node["lhs"])}
     sorted_by = [node["expression"] for node in own if "null_order" in node and "select_list" in select]
@@ -79,7 +79,7 @@ def _group_keys(select: Node) -> list[Node]:
 
 
 def _can_be_marked(node: Node) -> bool:
-    """A constant takes its type from where it stands, and the others are no values of their own."""
+    """Whether a node is a value with a type of its own. A constant takes its type from where it stands."""
     if node["class"] in ("CONSTANT", "STAR", "TYPE") or syntax.is_lambda(node) or _unpacks(node):
         return False
     is_open_bound = function_name(node) == "list_value" and not operands(node)  # as in list[2:]
@@ -92,6 +92,6 @@ def _unpacks(node: Node) -> bool:
 
 
 def _shape(node: Node) -> str:
-    """Equal for the same expression, however its columns are qualified."""
+    """A key that is equal for the same expression, however its columns are qualified."""
     text = _NOT_IN_A_SHAPE.sub("", json.dumps(node)).replace(", }", "}")
     return re.sub(r'("column_names": \[)("[^"]*", )*', r"\1", text).lower()

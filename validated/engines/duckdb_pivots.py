@@ -19,7 +19,7 @@ class _Value(NamedTuple):
 
 
 def expand(engine: Engine, tree: Node, rows: Callable[[str], list[Row]]) -> None:
-    """`rows` runs a query on the tree's tables, to find the values that a PIVOT leaves to the data."""
+    """Turn each PIVOT into a GROUP BY. `rows` runs a query, to find the values that a PIVOT leaves open."""
     if not any("pivots" in node for node in walk(tree)):
         return
     for pivot, scopes in _pivots(tree, []):
@@ -75,7 +75,7 @@ def _as_text(engine: Engine, constant: Node) -> str:
 
 
 def _grouped(engine: Engine, pivot: Node, values: list[list[_Value]]) -> Node:
-    """With no GROUP BY, a PIVOT groups by every column that it does not use."""
+    """A PIVOT as a grouped query. With no GROUP BY, it groups by every column that it does not use."""
     used = walk([pivot["aggregates"], [column["pivot_expressions"] for column in pivot["pivots"]]])
     names = {node["column_names"][-1].lower() for node in used if node.get("class") == "COLUMN_REF"}
     groups = ", ".join(map(identifier, pivot["groups"])) or f"* exclude ({', '.join(map(identifier, sorted(names)))})"

@@ -17,7 +17,7 @@ _TEXTS = ("VARCHAR", "JSON")
 
 
 def unsized_cast(query: TypedQuery, node: Node) -> Node | None:
-    """A cast to `numeric` with no size keeps every place, as in Postgres."""
+    """Give a cast to a bare `numeric` a size that keeps every place, as Postgres does."""
     if node["class"] != "CAST" or not type_of(node).is_decimal or node["type_expr"]["children"]:
         return None
     operand, type_ = node["child"], type_of(node["child"])
@@ -36,7 +36,7 @@ def unsized_cast(query: TypedQuery, node: Node) -> Node | None:
 
 
 def outgrown_cast(query: TypedQuery, node: Node) -> Node | None:
-    """A cast that we added must round nothing, though later changes may give its operand more places."""
+    """Widen a cast that we added, if later changes have given its operand more places."""
     if not node.get("keeps_places"):
         return None
     type_, operand = type_of(node), node["child"]
@@ -70,7 +70,7 @@ def lossy_operands(query: TypedQuery, node: Node) -> Node | None:
 
 
 def text_beside_number(query: TypedQuery, node: Node) -> Node | None:
-    """DuckDB would give text the type of the number that it meets, and so find that '1.4' = 1."""
+    """Rewrite a comparison of text with a number, in which DuckDB would find that '1.4' = 1."""
     is_comparison = node["type"].startswith("COMPARE_")
     has_one_type = (
         is_comparison or node["type"] in ("CASE_EXPR", "OPERATOR_COALESCE") or function_name(node) in _CHOICES

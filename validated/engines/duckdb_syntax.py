@@ -46,7 +46,7 @@ def spell(engine: Engine, statement: Node) -> str:
     deep: list[Node] = []
 
     def shallow(tree: Any, depth: int) -> Any:
-        """DuckDB reads no tree past a certain depth, so what lies deeper is spelled apart."""
+        """Cut a tree off at the depth that DuckDB can read. What lies deeper is spelled apart."""
         if isinstance(tree, list):
             return [shallow(item, depth + 1) for item in tree]
         if not isinstance(tree, dict):
@@ -120,7 +120,7 @@ def walk(tree: Any, enters: Callable[[Node], bool] = lambda node: True) -> Itera
 
 
 def function_name(node: Node) -> str:
-    """Empty unless the node calls a function, an aggregate or an operator such as `+`."""
+    """The name of the function, aggregate or operator that a node calls, or else ""."""
     return str(node.get("function_name", "")).lower()
 
 
@@ -144,7 +144,7 @@ def literal(node: Node) -> str | None:
 
 
 def is_lambda(node: Node) -> bool:
-    """An arrow that points at a constant is none: it reads JSON."""
+    """Whether a node is a lambda. An arrow that points at a constant reads JSON instead."""
     return node.get("class") == "LAMBDA" and (node["syntax_type"] == "LAMBDA_KEYWORD" or literal(node["expr"]) is None)
 
 

@@ -18,7 +18,7 @@ _HIDDEN_COLUMNS = {"filename": "varchar", "file_row_number": "bigint", "file_ind
 
 
 class Type(NamedTuple):
-    """`name` is empty where the type is not known. A list has the other fields of its items."""
+    """A value's type. `name` is empty where it is not known, and a list has the other fields of its items."""
 
     name: str = ""
     width: int = 0
@@ -69,7 +69,7 @@ def widest_decimal(scale: int) -> str:
 
 
 class TypedQuery:
-    """Change `tree` in place, then call `bind` to bring its types up to date."""
+    """A query's tree with the type of each operand. After changing `tree`, call `bind`."""
 
     def __init__(self, engine: Engine, tree: Node, tables: Mapping[str, Columns]) -> None:
         self.engine, self.tree = engine, tree
@@ -92,7 +92,7 @@ class TypedQuery:
         syntax.replace(node, self.expression(f"cast(x as {type_})", x=node))
 
     def expressions(self) -> list[Node]:
-        """Each comes after those inside it."""
+        """The query's expressions, each after those inside it."""
         return [node for node in walk(self.tree) if "class" in node][::-1]
 
     def outer_tables(self, tree: Node) -> Iterator[tuple[Node, Columns]]:
@@ -143,7 +143,7 @@ class TypedQuery:
         return [name for name, _ in self._describe(self._over_stand_ins(syntax.copy(self.tree), "*"))]
 
     def _over_stand_ins(self, tree: Node, selected: str = "1") -> str:
-        """DuckDB shows no plan that reads files, so one row of nulls stands in for each table."""
+        """The query with one row of nulls for each table, since DuckDB shows no plan that reads files."""
         mentioned = {node["column_names"][-1].lower() for node in walk(tree) if node.get("class") == "COLUMN_REF"}
         for node in walk(tree):
             if function_name(node) in ("round", "trunc") and any(literal(one) is None for one in operands(node)[1:]):
@@ -162,7 +162,7 @@ def _nulls(columns: Columns) -> str:
 
 
 def _marked_types(bound: Node) -> dict[str, set[Type]]:
-    """A mark on `columns(*)` has the types of several."""
+    """The types that a plan gives each mark. One on `columns(*)` has several."""
     types: dict[str, set[Type]] = {}
     for node in walk(bound):
         if mark := duckdb_marks.mark_of(node):

@@ -4,6 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime
+from itertools import chain
 from typing import Any, NamedTuple
 
 from validated.base import wording
@@ -33,7 +34,7 @@ class Reader(NamedTuple):
 
 
 class Engine(ABC):
-    """Rules are written in the SQL that all engines share, and ask the engine to spell the rest."""
+    """Runs SQL. Rules are written in what all engines share, and ask the engine to spell the rest."""
 
     row_number = "row_number() over ()"  # ascends in the order in which a query gives its rows
     text_type, instant_type, json_type = "text", "timestamptz", "json"
@@ -74,7 +75,11 @@ class Engine(ABC):
         """From another thread: make the running query fail."""
 
     def rows(self, query: str) -> list[Row]:
-        return [row for batch in self.batches(query) for row in batch]
+        return list(self.stream(query))
+
+    def stream(self, query: str) -> Iterator[Row]:
+        """The query's rows, however many, in little memory."""
+        return chain.from_iterable(self.batches(query))
 
     def row(self, query: str) -> Row:
         return self.rows(query)[0]
@@ -83,7 +88,7 @@ class Engine(ABC):
         return self.row(query)[0]
 
     def measure(self, relation: str, aggregates: Sequence[str]) -> Row:
-        """In several scans if they are many: planning time grows with the square of a query's expressions."""
+        """Work out aggregates, in several scans if they are many: planning time grows with their square."""
         starts = range(0, len(aggregates), AGGREGATES_PER_SCAN)
         scans = (", ".join(aggregates[start : start + AGGREGATES_PER_SCAN]) for start in starts)
         return tuple(found for scan in scans for found in self.row(f"select {scan} from {relation}"))
@@ -97,7 +102,7 @@ class Engine(ABC):
         return relation
 
     def plain_reader(self, column: str, kind: Kind, is_short_float: bool, json: str) -> Reader:
-        """A short float goes through its text, so that 0.1 is still 0.1."""
+        """SQL for reading a column of a kind. A short float goes through its text, so that 0.1 is still 0.1."""
         text = self.comparable_text(column)
         match kind:
             case Kind.INTEGER:
@@ -122,6 +127,11 @@ class Engine(ABC):
     def runnable(self, query: str, tables: Mapping[str, str]) -> str:
         """A user's query, as this engine must run it. `tables` has a query for each table that it names."""
         return query
+
+    def over(self, tables: Mapping[str, str], query: str) -> str:
+        """A query with a WITH that defines these tables, each by a query of its own."""
+        definitions = ", ".join(f"{self.identifier(name)} as ({rows})" for name, rows in tables.items())
+        return f"with {definitions} select * from ({query}) as written" if tables else query
 
     def identifier(self, name: str) -> str:
         return sql.identifier(name)

@@ -6,24 +6,15 @@ from itertools import count
 
 import psycopg
 
-from validated.base.kinds import Kind
 from validated.engines.engine import BATCH_ROWS, Engine, QueryError, Reader, Row, refused_by
 from validated.engines.postgres_connection import Connection, explaining, reason
+from validated.engines.postgres_types import SHORT_NAME, kind_of
 
 # Rows are numbered as they are scanned, so every scan of a table must take the same way.
 SESSION = """
     set max_parallel_workers_per_gather = 0; set synchronize_seqscans = off; set enable_indexonlyscan = off;
     set cursor_tuple_fraction = 1
 """
-KINDS = {
-    **dict.fromkeys(["int2", "int4", "int8"], Kind.INTEGER),
-    **dict.fromkeys(["float4", "float8", "numeric"], Kind.NUMBER),
-    **dict.fromkeys(["timestamp", "timestamptz"], Kind.DATE_TIME),
-    **dict.fromkeys(["time", "timetz"], Kind.TIME),
-    **dict.fromkeys(["json", "jsonb", "array"], Kind.JSON),
-    "bool": Kind.BOOLEAN,
-    "date": Kind.DATE,
-}
 
 
 class Postgres(Engine):
@@ -58,13 +49,12 @@ class Postgres(Engine):
                 self._connection.execute(f"select * from ({query}) as source limit 0", binary=True).description or []
             )
         oids = ", ".join(str(column.type_code) for column in columns) or "0"
-        named = "case when typcategory = 'A' then 'array' else typname::text end"
-        types: dict[int, str] = dict(self.rows(f"select oid, {named} from pg_type where oid in ({oids})"))
+        types: dict[int, str] = dict(self.rows(f"select oid, {SHORT_NAME} from pg_type where oid in ({oids})"))
         return [(column.name, types[column.type_code]) for column in columns]
 
     def reader(self, column: str, type_: str) -> Reader:
         json = f"{column}::text" if type_ == "json" else f"to_jsonb({column})::text"  # jsonb cannot hold all json
-        return self.plain_reader(column, KINDS.get(type_, Kind.TEXT), type_ == "float4", json)
+        return self.plain_reader(column, kind_of(type_), type_ == "float4", json)
 
     def comparable_text(self, expression: str) -> str:
         return f'({self.text(expression)} collate "C")'

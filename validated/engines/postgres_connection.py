@@ -9,22 +9,10 @@ from psycopg.conninfo import conninfo_to_dict
 
 from validated.base import locks
 from validated.base.errors import DestinationFailure, UsageFailure
-from validated.base.kinds import Kind
 from validated.engines.sql import identifier
 
 Connection = psycopg.Connection[tuple[Any, ...]]
 
-TIME_WITH_ZONE = "time with time zone"
-TYPES = {
-    Kind.TEXT: "text",
-    Kind.INTEGER: "bigint",
-    Kind.NUMBER: "numeric",
-    Kind.BOOLEAN: "boolean",
-    Kind.DATE: "date",
-    Kind.TIME: "time without time zone",
-    Kind.DATE_TIME: "timestamp with time zone",
-    Kind.JSON: "jsonb",
-}
 # Whatever the server or the environment prefers, values must be read and written in one way.
 SESSION = """
     set timezone = 'UTC'; set datestyle = 'ISO, YMD'; set extra_float_digits = 3; set client_encoding = 'UTF8';
@@ -34,7 +22,7 @@ SESSION = """
 """
 
 
-def connect(url: str | None, overrides: Mapping[str, Any] | None = None) -> Connection:
+def connect(url: str | None, lock_wait: float, overrides: Mapping[str, Any] | None = None) -> Connection:
     options = {"connect_timeout": 30, "keepalives_idle": 60, "fallback_application_name": "singer-validated"}
     options |= _parse(url or "") | {key: value for key, value in (overrides or {}).items() if value is not None}
     try:
@@ -47,17 +35,13 @@ def connect(url: str | None, overrides: Mapping[str, Any] | None = None) -> Conn
             "Check the server and the connection settings, then run again.",
         ) from None
     with explaining("while the connection was set up"):
-        connection.execute(SESSION)
+        # While ALTER TABLE waits for one reader, every other reader waits for it.
+        connection.execute(f"set lock_timeout = {min(max(round(lock_wait * 1000), 1), 2**31 - 1)}; {SESSION}")
     return connection
 
 
-def limit_lock_waits(connection: Connection, seconds: float) -> None:
-    """While ALTER TABLE waits for one reader, every other reader waits for it."""
-    connection.execute(f"set lock_timeout = {min(max(round(seconds * 1000), 1), 2**31 - 1)}")
-
-
 def create_schema(connection: Connection, name: str) -> None:
-    """Also keeps others from making things in it until the caller's transaction ends."""
+    """Make a schema if it is missing, and keep others from making things in it until the transaction ends."""
     with connection.transaction():
         connection.execute("select pg_advisory_xact_lock(%s)", [locks.number(f"schema {name}")])
         # IF NOT EXISTS needs the right to create, even when there is no need to.
@@ -82,7 +66,7 @@ def explaining(during: str) -> Iterator[None]:
 
 
 def reason(error: psycopg.Error) -> str:
-    """The primary message alone: the detail and the context quote whole rows."""
+    """An error's primary message. The detail and the context quote whole rows."""
     return " ".join((error.diag.message_primary or str(error).partition("\n")[0]).split()).rstrip(".")
 
 
@@ -101,7 +85,7 @@ def _advice(error: psycopg.Error) -> str:
 
 
 def _parse(url: str) -> dict[str, Any]:
-    """libpq quotes a URL that it cannot read, and takes parts of an unescaped password for the host."""
+    """A URL's parts. libpq would quote a URL that it cannot read, and take part of a raw password for the host."""
     failure = UsageFailure(
         "The Postgres URL is not valid.",
         "Write it like postgresql://USER:PASSWORD@HOST:5432/DATABASE, with @, / and % in the password percent-encoded.",

@@ -38,7 +38,7 @@ class References:
 
 
 def of(query: str) -> References:
-    """The parser refuses a few things of Postgres."""
+    """The tables that a query reads. Where the parser refuses Postgres's syntax, any word may be one."""
     try:
         statements = duckdb_syntax.parse(_parser(), query)
     except QueryError as error:
@@ -67,7 +67,7 @@ def way_to_a_file(query: str, tables: Collection[str], is_on_server: bool) -> st
 
 
 def _tables(tree: Any, hidden: frozenset[str]) -> Iterator[tuple[str, ...]]:
-    """`hidden` has the names that a WITH around this part gives."""
+    """The tables that a part of a query reads. `hidden` has the names that a WITH around it gives."""
     if isinstance(tree, list):
         for child in tree:
             yield from _tables(child, hidden)

@@ -64,7 +64,7 @@ _session: list[SparkSession] = []
 
 
 class Spark(Engine):
-    """Make it in the thread that uses it. All share one session."""
+    """A Spark engine, to be made in the thread that uses it. All share one session."""
 
     row_number = "monotonically_increasing_id()"
     text_type, instant_type, json_type = "string", "timestamp", "string"
@@ -89,6 +89,10 @@ class Spark(Engine):
 
     def batches(self, query: str) -> Iterator[list[Row]]:
         yield self.rows(query)
+
+    def stream(self, query: str) -> Iterator[Row]:
+        with explaining():
+            yield from map(tuple, self.session.sql(query).toLocalIterator())
 
     def describe(self, query: str) -> list[tuple[str, str]]:
         with explaining():
@@ -143,12 +147,7 @@ class Spark(Engine):
         with explaining():
             schemas = {name: self.session.sql(rows).schema for name, rows in tables.items()}
         columns = {name: [(one.name, _in_duckdb(one.dataType)) for one in fields] for name, fields in schemas.items()}
-        definitions = ", ".join(f"{self.identifier(name)} as ({rows})" for name, rows in tables.items())
-
-        def run(translated: str) -> list[Row]:
-            return self.rows(f"with {definitions} select * from ({translated})" if tables else translated)
-
-        return spark_dialect.translate(self._binder, query, columns, run)
+        return spark_dialect.translate(self._binder, query, columns, lambda sql: self.rows(self.over(tables, sql)))
 
     def identifier(self, name: str) -> str:
         return spark_sql.identifier(name)

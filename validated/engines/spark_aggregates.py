@@ -62,7 +62,7 @@ def _compare(a: str, b: str, key: SortKey) -> str:
 
 
 def _careful(call: Call) -> str:
-    """Spark has no compensated sum. The leading digits add up with no error, and the rest are too small to matter."""
+    """A sum of doubles with little error: the leading digits add up exactly, and the rest apart."""
     leading = "rint({0} * 1024) / 1024"
     total = "sum<<{0}>>" if call.node["distinct"] else f"(sum<<{leading}>> + sum<<nanvl({{0}} - {leading}, 0)>>)"
     return call.fill(total if call.name == "fsum" else f"{total} / count<<{{0}}>>")

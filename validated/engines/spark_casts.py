@@ -45,7 +45,7 @@ def _family(type_: Type) -> str:
 
 
 def _double_as_text(sql: str) -> str:
-    """Spark writes 12345678.0 as 1.2345678E7."""
+    """A double as DuckDB spells it. Spark would write 12345678.0 as 1.2345678E7."""
     java = f"cast({sql} as string)"
     plain = f"regexp_replace(cast(cast({sql} as decimal(38, 21)) as string), '(?<=[0-9])0+$', '')"
     exponent = f"format_string('%+03d', cast(split_part({java}, 'E', 2) as int))"
@@ -56,7 +56,7 @@ def _double_as_text(sql: str) -> str:
 
 
 def _from_text(sql: str, target: Type, function: str) -> str:
-    """Spark reads only the spellings that mean the same to both. One that DuckDB may read too is an error."""
+    """A cast from text that reads only what both engines read alike, and fails on DuckDB's other spellings."""
     name = type_name(target)
     value = f"{function}({sql} as {name})"
     if target.name == "BOOLEAN":

@@ -18,7 +18,7 @@ _JOINS = {"INNER": "inner", "LEFT": "left", "RIGHT": "right", "FULL": "full", "S
 
 
 def translate(duckdb: Engine, sql: str, tables: Mapping[str, Columns], rows: Callable[[str], list[Row]]) -> str:
-    """`rows` runs Spark's SQL on the tables."""
+    """Write a DuckDB query in Spark's SQL. `rows` runs Spark's SQL on the tables."""
     query = duckdb_exact.exact(duckdb, sql, tables, lambda inner: rows(translate(duckdb, inner, tables, rows)))
     query.bind()
     outputs = {id(one) for node in walk(query.tree) for one in node.get("select_list", [])}
@@ -80,7 +80,7 @@ class _Writer:
         return list(map(self._expressions.sort_key, orders))
 
     def _select(self, node: Node) -> str:
-        """What Spark has no clause for, or would read names differently in, is worked out in a column of its own."""
+        """Write a SELECT. What Spark has no clause for, or would read differently, gets a column of its own."""
         if node["sample"]:
             raise unknown("a sample")
         distinct, keys = _modifier(node, "DISTINCT"), self._sort_keys(node)

@@ -69,7 +69,7 @@ class Expressions:
         return self.sql(node)
 
     def sort_key(self, order: Node, sql: str = "") -> SortKey:
-        """DuckDB puts nulls last in both directions."""
+        """A key of ORDER BY, with nulls last in both directions, as in DuckDB."""
         sql = sql or self.sql(order["expression"])
         return SortKey(sql, order["type"] == "DESCENDING", "FIRST" in order["null_order"])
 
@@ -147,7 +147,7 @@ class Expressions:
         return translated(AGGREGATES, AggregateCall(node, name, sql, types, filter_, keys, over))
 
     def _type_as_read(self, node: Node) -> Type:
-        """DuckDB may read text or a boolean as another type, where Spark would choose one of its own."""
+        """The type as which DuckDB reads a text or a boolean, where Spark would choose one of its own."""
         return self._read_as.get(id(node), type_of(node))
 
     def _over(self, node: Node, has_frame: bool) -> str:

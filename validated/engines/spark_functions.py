@@ -70,7 +70,7 @@ def _date_trunc(call: Call) -> str:
 
 
 def _date_diff(call: Call) -> str:
-    """It counts the boundaries that are crossed."""
+    """Count the boundaries that are crossed between two times, as DuckDB does."""
     unit = _unit(call, *_MONTHS, *_MICROSECONDS)
     if unit in _MONTHS:
         count = f"(year({{0}}) * 12 + month({{0}}) - 1) div {_MONTHS[unit]}"
@@ -84,7 +84,7 @@ def _strftime(call: Call) -> str:
 
 
 def _strptime(call: Call) -> str:
-    """DuckDB takes any run of spaces for one, and up to four digits for a year."""
+    """Parse a time as DuckDB does: any run of spaces is one, and a year has up to four digits."""
     written = " ".join(call.constant(1).split())
     text = rf"trim(regexp_replace({call.operands[0]}, '\\s+', ' '))"
     if not spark_patterns.has_touching_fields(written):
@@ -124,14 +124,14 @@ def _regexp_replace(call: Call) -> str:
 
 
 def _never_empty(call: Call, options: str = "") -> str:
-    """The engines count empty matches differently."""
+    """Refuse a regex that can match nothing, since the engines count empty matches differently."""
     if spark_patterns.may_match_nothing(call.constant(1)):
         raise unknown(f"{call.name} with a regex that can match empty text")
     return spark_patterns.regex(call.constant(1), options)
 
 
 def _like(call: Call) -> str:
-    """DuckDB has no escape character unless one is given."""
+    """LIKE as in DuckDB, which has no escape character unless one is given."""
     text, pattern, *escape = call.operands
     if "*" in call.name or "ilike" in call.name:
         text, pattern = _LOWER.format(text), _LOWER.format(pattern)
@@ -162,13 +162,13 @@ def _struct(call: Call) -> str:
 
 
 def _whole_double(call: Call) -> str:
-    """Spark's floor and ceil give a bigint, which not every double fits."""
+    """Floor or ceil as a double. Spark's own give a bigint, which not every double fits."""
     rounded = "sign({0}) * floor(abs({0}))" if call.name == "trunc" else "{name}({0})"
     return call.fill(f"case when abs({{0}}) < 1e18 then cast({rounded} as double) else {{0}} end")
 
 
 def _decimal_division(call: Call) -> str:
-    """Spark's `/` would round the quotient twice. This one divides with no remainder, and then rounds by the rest."""
+    """A rounded quotient, from a whole division and its remainder. Spark's `/` would round twice."""
     places = int(call.constant(2))
     top, bottom = f"({call.operands[0]} * 1{'0' * places}BD)", call.operands[1]
     whole = f"cast(({top} - {top} % {bottom}) / {bottom} as decimal(38, 0))"

@@ -30,7 +30,7 @@ _WRITTEN |= {"y": "yy", "a": "EEE", "A": "EEEE", "j": "DDD", "p": "a", "f": "SSS
 
 
 def regex(pattern: str, options: str = "") -> str:
-    """`options` are those of DuckDB's regex functions."""
+    """Translate a regex for Java. `options` are those of DuckDB's regex functions."""
     if set(options) - set("gic"):
         raise unknown(f"the regex options '{options}'")
     ignores_case = "i" in options or pattern.startswith("(?i)")
@@ -45,7 +45,7 @@ def may_match_nothing(pattern: str) -> bool:
 
 
 def replacement(text: str, groups_before: int = 0) -> str:
-    r"""DuckDB's `\1` is Java's `$1`. The pattern may have gained groups before the user's own."""
+    r"""Translate a replacement, in which DuckDB's `\1` is Java's `$1`. Our own groups may come first."""
     pieces = re.findall(r"(?s)\\.?|.", text)
     if any(piece[0] == "\\" and not re.fullmatch(r"\\[0-9\\]", piece) for piece in pieces):
         raise unknown(f"the replacement '{text}'")

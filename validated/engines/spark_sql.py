@@ -28,7 +28,7 @@ def string(text: str) -> str:
 
 
 def type_name(type_: Type) -> str | None:
-    """None unless it is a type of single values that Spark has too."""
+    """Spark's name for a type of single values, or None if it has no such type."""
     return f"decimal({type_.width}, {type_.scale})" if type_.is_decimal else _TYPES.get(type_.name)
 
 

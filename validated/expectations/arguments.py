@@ -13,7 +13,7 @@ from validated.base import exact_json, wording
 from validated.base.formats import as_instant
 from validated.engines.sql import all_of
 from validated.expectations.column import Column
-from validated.expectations.rule import Outcome
+from validated.expectations.rule import Verdict
 from validated.schema.check import InvalidSchema, SchemaCheck
 from validated.tables.table import CannotRun
 
@@ -34,7 +34,7 @@ class TimeFormat:
 
 
 class JsonSchema:
-    """As in GX, formats are not checked, and text that is not JSON is an error."""
+    """A schema for JSON text. As in GX, formats are not checked, and text that is not JSON is an error."""
 
     def __init__(self, written: object) -> None:
         try:
@@ -70,7 +70,7 @@ class Bounds:
         return [(operator, bound) for operator, bound in sides if bound is not None]
 
     def hold(self, value: Bound | None) -> bool:
-        """Nothing observed never passes."""
+        """Whether an observed value lies within the bounds. None never does."""
         if value is None:
             return False
         try:
@@ -81,8 +81,8 @@ class Bounds:
         except TypeError:
             raise CannotRun("The bounds and the column are not of one type.") from None
 
-    def judge(self, observed: Any) -> Outcome:
-        return Outcome(self.hold(observed), observed)
+    def judge(self, observed: Any) -> Verdict:
+        return Verdict(self.hold(observed), observed)
 
     def around(self, column: Column) -> str:
         if len(self.limits) == 2 and not Bounds(self.min_value).hold(self.max_value):

@@ -14,7 +14,7 @@ RESAMPLES_IN_THE_TAIL = 20
 
 
 def unlike(column: Column, groups: Sequence[tuple[int, float]], significance: float, seed: int) -> list[int]:
-    """The places of such groups, given each one's size and mean. The significance holds for all of them together."""
+    """The places of the groups whose mean is unlike the others'. The significance holds for all together."""
     if len(groups) < 2:
         return []
     pool = _evenly_spaced(column, sum(size for size, _ in groups))

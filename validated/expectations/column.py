@@ -11,7 +11,7 @@ from validated.base.formats import as_instant
 from validated.base.kinds import Kind
 from validated.engines.engine import Engine
 from validated.engines.sql import all_of, any_of, count_where
-from validated.tables.table import CannotRun, Field, Table
+from validated.tables.table import CannotRun, Field, Table, blanks
 
 DOUBLE_DIGITS = 15
 UNKNOWN = "cast(null as boolean)"
@@ -35,8 +35,7 @@ class Column(Field):
 
     @property
     def is_blank(self) -> bool:
-        """A file's column with no values is text only for want of a type, so it suits the rules of any."""
-        return self.kind is Kind.TEXT and not self.measure(f"count({self.text})")
+        return bool(blanks(self.engine, self.table.relation, [self]))
 
     @property
     def present(self) -> Table:
@@ -118,7 +117,7 @@ class Column(Field):
         return any_of(f"{sql} in ({', '.join(listed)})" for sql, listed in literals.items() if listed)
 
     def equals(self, other: "Column") -> str:
-        """Null where either is."""
+        """SQL that is true where two columns are equal, and null where either is null."""
         ours, theirs = self.comparable(other) or ("0", "1")
         return f"{ours} = {theirs}"
 
@@ -160,7 +159,7 @@ class Column(Field):
         raise CannotRun(f'"{self.name}" holds {self.kind}, which does not compare with {other}.')
 
     def quantiles(self, shares: Sequence[float], method: str = "linear") -> list[float | None]:
-        """As NumPy's methods of the same names."""
+        """The column's quantiles, by NumPy's methods of the same names."""
         count = self.measure(f"count({self.number})")
         if not count:
             return [None] * len(shares)
@@ -186,7 +185,7 @@ class Column(Field):
         return spelled
 
     def _refuse_order_as_text(self) -> None:
-        """As text, 9 comes after 100."""
+        """Refuse to order numbers that are held as text, where 9 comes after 100."""
         if self._is_guessed_text:
             is_numeric = self.engine.matches(self.text, "^ *[-+]?[0-9][0-9.,/]* *$")
             cells, numeric = self.table.measure(f"count({self.text})", count_where(is_numeric))

@@ -46,7 +46,7 @@ class RowCondition:
 
 
 def parse(written: Any) -> RowCondition:
-    """Raises ValueError."""
+    """Parse a row condition. Raises ValueError."""
     match written:
         case str(query) | {"type": "pass_through", "pass_through_filter": str(query)}:
             return RowCondition(query, _parse_query(query))

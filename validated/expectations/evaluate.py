@@ -2,36 +2,22 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from validated.engines.engine import QueryError
 from validated.engines.sql import all_of, count_where
 from validated.expectations.column import Column
 from validated.expectations.expectation import Expectation
-from validated.expectations.rule import IGNORE_ROW_IF, Joined, Outcome, Scope
+from validated.expectations.rule import IGNORE_ROW_IF, Joined, Verdict
 from validated.tables.catalog import Catalog
 from validated.tables.table import CannotRun, Table
 
 SAMPLE_SIZE = 20
 RULES_PER_SCAN = 500  # Postgres allows a query 1,664 columns
 
+Verdicts = dict[Expectation, Verdict]
 Counts = tuple[int, int, int]  # rows, missing rows and unexpected rows
-
-
-@dataclass(frozen=True)
-class Verdict:
-    expectation: Expectation
-    success: bool
-    result: dict[str, Any] = field(default_factory=dict)  # in GX's shape
-    error: CannotRun | QueryError | None = None
-    columns: list[Column] = field(default_factory=list)
-    culprits: Table | None = None  # the table's own unexpected rows
-    evidence: Table | None = None
-
-    @property
-    def is_critical(self) -> bool:
-        return not self.success and self.expectation.severity == "critical"
 
 
 @dataclass(frozen=True)
@@ -45,20 +31,24 @@ class _RowCheck:
     unexpected: str
 
 
-def evaluate(expectations: Iterable[Expectation], table: Table, catalog: Catalog) -> list[Verdict]:
-    started = [_start(expectation, table, catalog) for expectation in expectations]
+def evaluate(expectations: Iterable[Expectation], table: Table, catalog: Catalog) -> Verdicts:
+    started = {expectation: _start(expectation, table, catalog) for expectation in expectations}
     scans: dict[tuple[str, int], list[_RowCheck]] = defaultdict(list)
-    for number, check in enumerate(started):
+    for number, check in enumerate(started.values()):
         if isinstance(check, _RowCheck):
             scans[check.table.relation, number // RULES_PER_SCAN].append(check)
-    counts = {id(check): found for scan in scans.values() for check, found in zip(scan, _count(scan), strict=True)}
-    return [_finish(check, counts[id(check)], table) if isinstance(check, _RowCheck) else check for check in started]
+    counts = {
+        check.expectation: found for scan in scans.values() for check, found in zip(scan, _count(scan), strict=True)
+    }
+    return {
+        one: _finish(check, counts[one], table) if isinstance(check, _RowCheck) else check
+        for one, check in started.items()
+    }
 
 
-def split_by_scope(expectations: list[Expectation]) -> tuple[list[Expectation], list[Expectation]]:
-    """The per-row expectations, and the others."""
-    per_row = [expectation for expectation in expectations if expectation.rule.scope is Scope.ROW]
-    return per_row, [expectation for expectation in expectations if expectation.rule.scope is not Scope.ROW]
+def critical(verdicts: Verdicts) -> Verdicts:
+    """Those of the critical rules that failed or could not run."""
+    return {one: verdict for one, verdict in verdicts.items() if one.severity == "critical" and not verdict.success}
 
 
 def _start(expectation: Expectation, whole: Table, catalog: Catalog) -> Verdict | _RowCheck:
@@ -66,11 +56,10 @@ def _start(expectation: Expectation, whole: Table, catalog: Catalog) -> Verdict 
         table = expectation.chosen_rows(whole)
         answer = expectation.apply(table, catalog)
     except (CannotRun, QueryError) as error:
-        return Verdict(expectation, success=False, error=error)
+        return Verdict(False, error=error)
     columns = [Column(table, name) for name in expectation.column_names]
-    if isinstance(answer, Outcome):
-        result = {"observed_value": answer.observed_value} | answer.more
-        return Verdict(expectation, answer.success, result, None, columns, answer.culprits, answer.evidence)
+    if isinstance(answer, Verdict):
+        return replace(answer, columns=columns)
     ignored = IGNORE_ROW_IF[expectation.ignore_row_if] if expectation.ignore_row_if else all_of
     missing = "false" if expectation.rule.judges_nulls else ignored([column.is_null for column in columns])
     if isinstance(answer, Joined):
@@ -97,7 +86,7 @@ def _count(checks: list[_RowCheck]) -> list[Counts | QueryError]:
 def _finish(check: _RowCheck, counts: Counts | QueryError, whole: Table) -> Verdict:
     expectation = check.expectation
     if isinstance(counts, QueryError):
-        return Verdict(expectation, success=False, error=counts)
+        return Verdict(False, error=counts)
     rows, missing, unexpected = counts
     judged = rows - missing
     result: dict[str, Any] = {
@@ -119,7 +108,7 @@ def _finish(check: _RowCheck, counts: Counts | QueryError, whole: Table) -> Verd
     result |= _samples(culprits, check.columns, whole)
     if unexpected <= SAMPLE_SIZE:
         result["unexpected_index_list"] = result["partial_unexpected_index_list"]
-    return Verdict(expectation, success, result, None, check.columns, culprits)
+    return Verdict(success, more=result, culprits=culprits, columns=check.columns)
 
 
 def _samples(culprits: Table | None, columns: list[Column], whole: Table) -> dict[str, Any]:

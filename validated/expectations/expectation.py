@@ -8,14 +8,14 @@ from validated.base import wording
 from validated.expectations.arguments import Bounds
 from validated.expectations.column import Column
 from validated.expectations.conditions import RowCondition
-from validated.expectations.rule import Condition, Joined, Outcome, Rule
+from validated.expectations.rule import Condition, Joined, Rule, Verdict
 from validated.tables.catalog import Catalog
 from validated.tables.table import CannotRun, Table
 
 Severity = Literal["critical", "warning", "info"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Expectation:
     rule: Rule
     entry: dict[str, Any]  # as a GX 1.x suite has it, with its parameters filled in
@@ -38,7 +38,7 @@ class Expectation:
 
     @property
     def sentence(self) -> str:
-        """In a rule's template, `{name:words}` stands for the words when that argument is true."""
+        """The rule in words. In its template, `{name:words}` gives the words when that argument is true."""
         pieces = []
         for text, name, words, _ in Formatter().parse(self.rule.sentence):
             pieces.append(text)
@@ -53,7 +53,7 @@ class Expectation:
         chosen = table.where(self.row_condition.test(table)) if self.row_condition else table
         return chosen.as_written() if self.rule.reads_text else chosen
 
-    def apply(self, table: Table, catalog: Catalog) -> Condition | Joined | Outcome:
+    def apply(self, table: Table, catalog: Catalog) -> Condition | Joined | Verdict:
         columns = (Column(table, name) for name in self.column_names)
         if self.needs_dates and not all(column.kind.is_dated or column.is_blank for column in columns):
             raise CannotRun('"parse_strings_as_datetimes" needs a column whose type is date or date-time.')

@@ -56,7 +56,7 @@ class Parameters:
 
     @classmethod
     def of(cls, configured: dict[str, Any], options: Iterable[str]) -> "Parameters":
-        """Each option is NAME=VALUE, with the value as JSON or else as text."""
+        """Combine the config's parameters with options like NAME=VALUE, whose values are JSON or else text."""
         given = dict(configured)
         for option in options:
             qualified = re.match(r"(urn:\S+?:\w+=[^=]*)=(.*)", option, re.DOTALL)  # ...:column=price=3
@@ -71,7 +71,7 @@ class Parameters:
         return cls(given, Path(folder) if folder else None)
 
     def fill(self, written: Any) -> Any:
-        """Raises ValueError."""
+        """Replace each parameter with its value. Raises ValueError."""
         if isinstance(written, dict) and "$PARAMETER" in written:
             value = self._value_of(str(written["$PARAMETER"]).strip())
             return value.isoformat() if isinstance(value, datetime) else value

@@ -12,9 +12,10 @@ from enum import Enum
 from functools import cached_property
 from typing import Any, TypeVar
 
+from validated.engines.engine import QueryError
 from validated.engines.sql import all_of, any_of
 from validated.expectations.column import Column
-from validated.tables.table import Table
+from validated.tables.table import CannotRun, Table
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Condition = str  # SQL that is true for an expected row
@@ -46,19 +47,27 @@ class Joined:
 
 
 @dataclass(frozen=True)
-class Outcome:
-    """The answer of a rule that judges a column or table as a whole."""
+class Verdict:
+    """What a rule found in a table."""
 
     success: bool
     observed_value: Any = None
     more: dict[str, Any] = field(default_factory=dict)
     culprits: Table | None = None  # rows of the table that are to blame, and can be rejected
     evidence: Table | None = None  # other rows that show the fault
+    error: CannotRun | QueryError | None = None
+    columns: list[Column] = field(default_factory=list)
+
+    @property
+    def result(self) -> dict[str, Any]:
+        """The findings in GX's shape, where a rule that counts rows observes no value."""
+        observes = not self.error and "element_count" not in self.more
+        return ({"observed_value": self.observed_value} if observes else {}) | self.more
 
 
 @dataclass(frozen=True)
 class Rule:
-    function: Callable[..., Condition | Joined | Outcome]
+    function: Callable[..., Condition | Joined | Verdict]
     scope: Scope
     sentence: str
     judges_nulls: bool = False
@@ -97,20 +106,20 @@ def _decorator(scope: Scope, sentence: str, **traits: bool) -> Callable[[Functio
 
 
 def row_rule(sentence: str, **traits: bool) -> Callable[[Function], Function]:
-    """Returns a Condition. Nulls, `mostly` and counting are taken care of."""
+    """Register a rule that returns a Condition. Nulls, `mostly` and counting are taken care of."""
     return _decorator(Scope.ROW, sentence, **traits)
 
 
 def text_rule(sentence: str, **traits: bool) -> Callable[[Function], Function]:
-    """A row rule on how a value is spelled."""
+    """Register a row rule on how a value is spelled."""
     return row_rule(sentence, reads_text=True, **traits)
 
 
 def column_rule(sentence: str, observes_values: bool = True) -> Callable[[Function], Function]:
-    """Returns an Outcome, from an aggregate of one column."""
+    """Register a rule that returns a Verdict from an aggregate of one column."""
     return _decorator(Scope.COLUMN, sentence, observes_values=observes_values)
 
 
 def table_rule(sentence: str, observes_values: bool = False) -> Callable[[Function], Function]:
-    """Returns an Outcome, from the table's shape or size."""
+    """Register a rule that returns a Verdict from the table's shape or size."""
     return _decorator(Scope.TABLE, sentence, observes_values=observes_values)

@@ -13,7 +13,7 @@ from validated.engines.duckdb import DuckDB
 from validated.engines.engine import Engine
 from validated.files import delimited, json_lines, text
 from validated.files.chunk import Chunk
-from validated.files.options import JSON_SUFFIXES, Fidelity, FileOptions, suffix
+from validated.files.options import JSON_SUFFIXES, FileOptions, suffix
 from validated.files.survey import LINES_PER_FILE as LINES_PER_FILE
 from validated.files.survey import Survey
 from validated.files.text import Text
@@ -31,19 +31,17 @@ class Cells:
     original: str  # SQL: a JSON Lines row as it was written
 
 
-def read(
-    name: str, options: FileOptions, fidelity: Fidelity, content: bytes | None = None, show_values: bool = True
-) -> Iterator[Chunk]:
+def read(name: str, options: FileOptions, content: bytes | None = None, show_values: bool = True) -> Iterator[Chunk]:
     with text.opened(name, options.encoding, content, show_values) as file:
-        yield from chunks(file, options, fidelity)
+        yield from chunks(file, options)
 
 
-def chunks(file: Text, options: FileOptions, fidelity: Fidelity) -> Iterator[Chunk]:
+def chunks(file: Text, options: FileOptions) -> Iterator[Chunk]:
     """Read an open file as JSON Lines or as CSV, by its name and its first lines."""
     start = "".join(next(file.blocks(), [])[:5])
     if suffix(file.name) in JSON_SUFFIXES or start.lstrip().startswith('{"'):
         return json_lines.chunks(file.name, file.blocks(), options)
-    return delimited.chunks(file, options, fidelity)
+    return delimited.chunks(file, options)
 
 
 def stage(
@@ -70,13 +68,13 @@ def stage(
 
 
 def as_json_chunks(
-    options: FileOptions, fidelity: Fidelity, show_values: bool, task: tuple[int, str, bytes | None]
+    options: FileOptions, show_values: bool, task: tuple[int, str, bytes | None]
 ) -> Iterator[tuple[int, str, str | None]]:
     """For Spark's executors: each chunk's place, its part of the survey, and its columns."""
     number, name, content = task
     first = number * LINES_PER_FILE
     try:
-        for chunk in read(name, options, fidelity, content, show_values):
+        for chunk in read(name, options, content, show_values):
             kind = Kind.TEXT if chunk.originals is None else Kind.JSON
             columns = {
                 "seq": [first + line for line in chunk.lines],

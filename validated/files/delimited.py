@@ -10,7 +10,8 @@ from validated.base import limits, wording
 from validated.base.errors import InputFailure
 from validated.files import layout, naming, sample, totals
 from validated.files.chunk import Chunk
-from validated.files.options import Fidelity, FileOptions
+from validated.files.loaded import is_a_loads
+from validated.files.options import FileOptions
 from validated.files.shapes import Likeness
 from validated.files.text import Text
 
@@ -20,9 +21,9 @@ _QUOTED_EMPTY = "\ud800"  # stands in for "", which the csv module cannot tell f
 _LINE_BREAK = re.compile(r"\r\n|\r|\n")
 
 
-def chunks(file: Text, options: FileOptions, fidelity: Fidelity) -> Iterator[Chunk]:
+def chunks(file: Text, options: FileOptions) -> Iterator[Chunk]:
     """Read the rows. A last chunk, which has none, tells of the file as a whole."""
-    reader, last = _Reader(file, options, fidelity), None
+    reader, last = _Reader(file, options), None
     for chunk in reader.chunks():
         if last:
             yield last
@@ -30,7 +31,7 @@ def chunks(file: Text, options: FileOptions, fidelity: Fidelity) -> Iterator[Chu
     if last and totals.says_total(row := reader.last_row):
         line = last.lines[-1]
         # Few files end like this, so only those are read again for their sums.
-        if totals.adds_up(row, line, _Reader(file, options, fidelity).chunks()):
+        if totals.adds_up(row, line, _Reader(file, options).chunks()):
             last = last.without_last()
             reader.notes.append(f"Skipped the row of totals on line {line:,} of {file.name}.")
         else:
@@ -41,12 +42,12 @@ def chunks(file: Text, options: FileOptions, fidelity: Fidelity) -> Iterator[Chu
 
 
 class _Reader:
-    def __init__(self, file: Text, options: FileOptions, fidelity: Fidelity) -> None:
+    def __init__(self, file: Text, options: FileOptions) -> None:
         csv.field_size_limit(limits.LINE_BYTES)
         self.notes: list[str] = []
         self.last_row: Sequence[str] = []
         self._name = file.name
-        self._exact = fidelity is Fidelity.EXACT
+        self._has_rows_of_nulls = is_a_loads(file.name)
         self._doubts_quotes = options.quotechar is None
         blocks = file.blocks()
         head = sample.head(blocks, options.header_line or 0)
@@ -59,9 +60,7 @@ class _Reader:
         top, quote = "".join(table[:1]), re.escape(found.dialect.quotechar)
         self._has_crlf = top.endswith("\r\n")
         # A program that quotes every cell writes null as "".
-        self._keeps_empty = (
-            fidelity > Fidelity.TIDY and quote and not re.fullmatch(rf"(?:{quote}[^{quote}]*{quote}.?)+\s*", top)
-        )
+        self._keeps_empty = quote and not re.fullmatch(rf"(?:{quote}[^{quote}]*{quote}.?)+\s*", top)
         self._marked = False
         self._empty_rows = 0
         self._lines = chain.from_iterable(map(self._mark_quoted_empties, chain([table], blocks)))
@@ -81,7 +80,7 @@ class _Reader:
         return Chunk([], columns, delimiter=self._dialect.delimiter, notes=self.notes + empty, codes=codes)
 
     def _split(self, lines: list[str]) -> Chunk | None:
-        """Whole rows with no quotes need no parser, and splitting them takes half the time."""
+        """Split whole rows that have no quotes, which takes half the time of parsing them. None for others."""
         text, delimiter, width = "".join(lines), self._dialect.delimiter, len(self._names)
         special = {'"', _QUOTED_EMPTY, *self._dialect.quotechar, *self._dialect.escapechar}
         if self._dialect.is_spaced or any(char in text for char in special):
@@ -156,7 +155,7 @@ class _Reader:
         return Chunk(starts, dict(zip(self._names, map(self._cells, columns), strict=bool(starts))), flaws)
 
     def _is_empty(self, row: list[str]) -> bool:
-        return not sample.span(row) and not (self._exact and max(len(row), 1) == len(self._names))
+        return not sample.span(row) and not (self._has_rows_of_nulls and max(len(row), 1) == len(self._names))
 
     def _flaw(self, row: list[str]) -> str | None:
         width, found = len(self._names), max(len(row), 1)
@@ -180,7 +179,7 @@ class _Reader:
         return column if all(column) else [cell or None for cell in column]
 
     def _unmarked(self, cell: str) -> str:
-        """Inside a longer cell, the mark stood for an escaped quote."""
+        """A cell without our mark for "". Inside a longer cell, that stood for an escaped quote."""
         return "" if cell == _QUOTED_EMPTY else cell.replace(_QUOTED_EMPTY, self._dialect.quotechar)
 
 

@@ -5,13 +5,13 @@ from statistics import median_low
 
 from validated.base.errors import InputFailure
 from validated.files import sample, shapes
-from validated.files.sample import Row
+from validated.files.sample import SampleRow
 from validated.files.shapes import Likeness
 
 ROWS_THAT_CONVINCE = 5  # so many numbers below a word make it a name, even in a single column
 
 
-def find(name: str, rows: list[Row]) -> int:
+def find(name: str, rows: list[SampleRow]) -> int:
     """Find the header's place among the rows. Those above it are a title."""
     try:
         place = _below_preamble(rows, _below_title(rows))
@@ -32,7 +32,7 @@ def find(name: str, rows: list[Row]) -> int:
     return place
 
 
-def likeness(rows: list[Row]) -> Likeness:
+def likeness(rows: list[SampleRow]) -> Likeness:
     """Compare the first row with those below it, apart from its own copies."""
     top = rows[0].cells
     return Likeness.of(top, [row.cells for row in rows if row.cells != top])
@@ -42,7 +42,7 @@ class _Doubt(Exception):
     """Either of two rows may be the header."""
 
 
-def _is_data(rows: list[Row]) -> bool:
+def _is_data(rows: list[SampleRow]) -> bool:
     """Whether the first row looks like those below it or, if there are none, has a number or a date."""
     if len(rows) > 1:
         return likeness(rows).is_data
@@ -51,14 +51,14 @@ def _is_data(rows: list[Row]) -> bool:
     )
 
 
-def _below_title(rows: list[Row]) -> int:
+def _below_title(rows: list[SampleRow]) -> int:
     """Pass over comments, sentences, and cells that stand alone in their row."""
     table = sample.below_comments(rows)
     widest = 1 if sample.is_one_column(rows) else max(row.span for row in table)
     width = sample.usual(len(row.cells) for row in table)
     is_typed = sum(row.is_spaced for row in table if len(row.cells) == width) > 1
 
-    def is_sentence(row: Row) -> bool:
+    def is_sentence(row: SampleRow) -> bool:
         """Whether it has spaces after its delimiters, and the table's rows do not."""
         return row.is_spaced and not (is_typed and (row.is_comment or len(row.cells) == width))
 
@@ -80,7 +80,7 @@ def _below_title(rows: list[Row]) -> int:
     raise _Doubt(above, first)
 
 
-def _may_start_a_column(titles: list[Row], table: list[Row], is_names: bool) -> bool:
+def _may_start_a_column(titles: list[SampleRow], table: list[SampleRow], is_names: bool) -> bool:
     """Whether the title may be a header and its first rows, with fewer cells than the later ones."""
     first, is_words = table[0], all(map(_is_words, titles))
     if len(titles[0].cells) > 2:  # a spreadsheet padded it
@@ -93,12 +93,12 @@ def _may_start_a_column(titles: list[Row], table: list[Row], is_names: bool) -> 
     return first.is_spaced or (is_words and len(titles) > 1) or (first.span == 2 and (is_words or may_be_lists))
 
 
-def _is_words(row: Row) -> bool:
+def _is_words(row: SampleRow) -> bool:
     """Whether each cell is one word, as names tend to be and titles do not."""
     return all(" " not in cell and shapes.shape(cell) not in (shapes.NUMBER, shapes.DATE) for cell in row.filled)
 
 
-def _below_preamble(rows: list[Row], start: int) -> int:
+def _below_preamble(rows: list[SampleRow], start: int) -> int:
     """Look for a later row of names. Above it may be a preamble, another table, or the first line of the header."""
     first, usual_span = rows[start], median_low(row.span for row in rows[start:])
     widest = first.span
@@ -122,13 +122,13 @@ def _below_preamble(rows: list[Row], start: int) -> int:
     return start
 
 
-def _convinces(row: Row, found: Likeness, rows_below: int) -> bool:
+def _convinces(row: SampleRow, found: Likeness, rows_below: int) -> bool:
     """Whether words above numbers are names or units, and not a stray cell of a row."""
     has_only_those = len(found.alike) == sum(shapes.shape(cell) != shapes.BLANK for cell in row.cells) < len(row.cells)
     return rows_below >= (2 if len(found.alike) > 1 or has_only_those else ROWS_THAT_CONVINCE)
 
 
-def _is_preamble(rows: list[Row]) -> bool:
+def _is_preamble(rows: list[SampleRow]) -> bool:
     """Whether the rows are labels with their values, as in "Account,123". A table's values would be of one kind."""
     pairs = [row.filled for row in rows if len(row.filled) > 1]
     if len(rows) == 1 or not pairs:

@@ -151,7 +151,7 @@ class _Inference:
         return bool(self._measure(count_where(self._engine.matches(column.cell, pattern)))[0])
 
     def _plausible(self, column: _Column) -> list[Reading]:
-        """A stray cell must not decide how all the others are read, and neither must another file."""
+        """The readings that may be chosen. Neither a stray cell nor another file may decide for all the rest."""
         if len(self._cells.survey.delimiters) > 1 and column.best[0].kind.is_numeric:
             return [reading for reading in self._offered(column) if reading.kind is Kind.NUMBER]
         if column.given and column.given.is_numeric:
@@ -162,7 +162,7 @@ class _Inference:
         return column.best
 
     def _decimal_mark(self, column: _Column, example: str, marks: set[str]) -> str:
-        """What the other columns use, or else what goes with the delimiter."""
+        """The decimal mark that the other columns use, or else the one that goes with the delimiter."""
         delimiters, has_dot = self._cells.survey.delimiters, "." in example
         if len(delimiters) == 1:
             if len(marks) == 1:
@@ -177,7 +177,7 @@ class _Inference:
         )
 
     def _dates_with_misfits(self, column: _Column) -> Reading | None:
-        """Under a given order, impossible dates are left for the target to reject."""
+        """Read dates in a given order, and leave impossible ones for the target to reject."""
         for reading in sorted(column.candidates, key=column.misfits.__getitem__):
             mostly_fits = reading.kind.is_dated and reading.convention and column.misfits[reading] < column.filled
             if mostly_fits and not self._measure(count_where(f"not {reading.has_shape(self._engine, column.cell)}"))[0]:
@@ -221,7 +221,7 @@ class _Inference:
         return TypedColumn(column.name, column.given or reading.kind, text, json, cell)
 
     def _why_text(self, column: _Column) -> str | None:
-        """One stray value, such as n/a or a total's label, keeps a column of numbers or dates as text."""
+        """Note the stray value, such as n/a, that keeps a column of numbers or dates as text."""
         if column.given or column.name in self._options.keys or column.name in self._cells.survey.codes:
             return None
         for what, pattern in readings.LOOKS.items():
@@ -238,7 +238,7 @@ class _Inference:
 
 
 def _still_open(column: _Column) -> list[Reading]:
-    """After the first reading was tried: all others if it failed, else those that might disagree with it."""
+    """The readings left to try: all others if the first failed, else those that might disagree with it."""
     if not column.candidates:
         return []
     first, *others = column.candidates

@@ -10,7 +10,7 @@ from validated.base.errors import InputFailure
 from validated.files import header, sample, sniffing
 from validated.files.dialect import Dialect
 from validated.files.options import FileOptions
-from validated.files.sample import Row
+from validated.files.sample import SampleRow
 
 _QUOTED = "\ud800"  # marks a cell that had quotes
 _PLAIN_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
@@ -62,13 +62,15 @@ def find(name: str, head: list[str], options: FileOptions) -> Layout:
     )
 
 
-def _names(top: Row, body: list[Row]) -> list[str]:
+def _names(top: SampleRow, body: list[SampleRow]) -> list[str]:
     """The header's cells. An empty one at its end is a column only if most of the rows fill it."""
     spans = [row.span for row in body if len(row.cells) == len(top.cells)]
     return top.cells[: max(top.span, median_low(spans or [0]))]
 
 
-def _check_width(name: str, names: list[str], rows: list[Row], body: list[Row], options: FileOptions) -> None:
+def _check_width(
+    name: str, names: list[str], rows: list[SampleRow], body: list[SampleRow], options: FileOptions
+) -> None:
     if len(names) > limits.COLUMNS:
         raise InputFailure(f"{name} has more than {limits.COLUMNS:,} columns.", 'Check "delimiter".')
     if len(body) > 1 and (
@@ -82,14 +84,14 @@ def _check_width(name: str, names: list[str], rows: list[Row], body: list[Row], 
         )
 
 
-def _padded_widths(body: list[Row], width: int) -> list[int]:
+def _padded_widths(body: list[SampleRow], width: int) -> list[int]:
     """The width of rows that end in surplus empty cells, if hardly any row does without them."""
     counts = Counter(len(row.cells) for row in body if row.span <= width <= len(row.cells))
     padded = min(counts, key=lambda one: (-counts[one], one), default=width)
     return [padded] if counts[padded] > max(1, 9 * counts[width]) else []
 
 
-def _codes(body: list[Row], dialect: Dialect) -> frozenset[int]:
+def _codes(body: list[SampleRow], dialect: Dialect) -> frozenset[int]:
     """The columns with a number that is quoted for no need, if the file leaves other numbers bare."""
     if not dialect.quotechar:
         return frozenset()

@@ -2,7 +2,6 @@
 
 import codecs
 import glob
-from enum import IntEnum
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -18,14 +17,6 @@ JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".psv", ".parquet", *JSON_SUFFIXES)
 
 Character = Annotated[str, Meta(pattern=r"^[^\r\n ]?\Z")]
-
-
-class Fidelity(IntEnum):
-    """How much of what we ourselves write into a CSV file means something."""
-
-    TIDY = 0  # "" is null, and a row of empty cells is skipped
-    EMPTY_STRINGS = 1  # "" is the empty string
-    EXACT = 2  # and a row of empty cells is a row of nulls
 
 
 class FileOptions(Struct, frozen=True, kw_only=True):

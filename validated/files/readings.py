@@ -30,7 +30,7 @@ class Reading:
         return _whole(engine, _trimmed(cell) if self.respell else cell, self.pattern)
 
     def fits(self, engine: Engine, cell: str) -> str:
-        """Null for a null cell."""
+        """SQL that is true where a cell can be read so, and null for a null cell."""
         if not (self.respell and self.kind.is_dated):
             return self.has_shape(engine, cell)
         return f"({self.has_shape(engine, cell)} and {_whole(engine, self.value(engine, cell), formats.DATE_TIME)})"
@@ -54,7 +54,7 @@ PHONES_AND_ADDRESSES = Reading(Kind.TEXT, r"\+[0-9]{7,}|[0-9]{1,3}(?: [0-9]{3}){
 
 
 def numbers(mark: str, any_digits: bool, bare_dots: bool = True) -> list[Reading]:
-    """`any_digits` allows 007 and 1E5. `bare_dots` allows 1.234 for a thousand and more."""
+    """The readings of numbers. `any_digits` allows 007 and 1E5; `bare_dots` allows 1.234 for over a thousand."""
     point, grouper = (r"\.", ",") if mark == "." else (",", r"\.")
     digits = "[0-9]+" if any_digits else "0|[1-9][0-9]*"
     grouped = rf"[1-9][0-9]{{0,2}}(?:{grouper}[0-9]{{2}})*(?:{grouper}[0-9]{{3}})+"
@@ -127,7 +127,7 @@ LOOKS = {"date": "^ *[0-9]{1,4}[-/.][0-9]{1,2}[-/.][0-9]{2,4}", "number": "^ *[-
 
 
 def dates(order: str | None) -> list[Reading]:
-    """With no order, only the spellings that need none."""
+    """The readings of dates in an order. With no order, only the spellings that need none."""
     forms = _SURE_FORMS + ([(_UNSURE_FORM, _ORDERS[order])] if order else [])
     either = f"(?i)(?:{'|'.join(pattern for pattern, _ in forms)})"
 

@@ -16,7 +16,7 @@ MOST_COMMENTS = 5000
 
 
 @dataclass(frozen=True)
-class Row:
+class SampleRow:
     """A row that is not empty."""
 
     line: int
@@ -58,17 +58,17 @@ def head(blocks: Iterator[list[str]], lines_above: int) -> list[str]:
     return lines
 
 
-def rows(lines: list[str], first_line: int, dialect: Dialect) -> list[Row]:
+def rows(lines: list[str], first_line: int, dialect: Dialect) -> list[SampleRow]:
     """Parse the first rows, and forgive what the reader will refuse."""
     reader = replace(dialect, is_spaced=dialect.delimiter != " ").reader(lines, strict=False)
-    found: list[Row] = []
+    found: list[SampleRow] = []
     start = comments = 0
     is_set_apart = False
     with suppress(csv.Error):
         for cells in reader:
             if is_filled := span(cells) > 0:
                 text = "".join(lines[start : reader.line_num])
-                found.append(Row(first_line + start, text, cells, dialect, is_set_apart))
+                found.append(SampleRow(first_line + start, text, cells, dialect, is_set_apart))
                 comments += found[-1].is_comment and comments == len(found) - 1
             start, is_set_apart = reader.line_num, not is_filled
             if len(found) - comments == ROWS:
@@ -83,7 +83,7 @@ def span(cells: Sequence[str]) -> int:
     return next((len(cells) - place for place, cell in enumerate(reversed(cells)) if cell.strip()), 0)
 
 
-def below_comments(rows: list[Row]) -> list[Row]:
+def below_comments(rows: list[SampleRow]) -> list[SampleRow]:
     """Leave out the lines with # at the top, unless there are no others."""
     return list(dropwhile(lambda row: row.is_comment, rows)) or rows
 
@@ -94,13 +94,13 @@ def usual(widths: Iterable[int]) -> int:
     return max(counts, key=lambda width: (counts[width], width), default=0)
 
 
-def is_one_column(rows: list[Row]) -> bool:
+def is_one_column(rows: list[SampleRow]) -> bool:
     """Whether rows of several cells are strays, and not a table below a title."""
     rows = below_comments(rows)
     rows = rows[1:] if rows[0].is_spaced and rows[1:] else rows  # a title may have a comma
     is_padded = len(rows[0].cells) > 1
 
-    def is_narrow(row: Row) -> bool:
+    def is_narrow(row: SampleRow) -> bool:
         return (row.span if is_padded else len(row.cells)) == 1
 
     rest = list(dropwhile(is_narrow, rows))

@@ -1,26 +1,14 @@
 """One stream of a tap's output, read like a file. Only `validated suggest` needs this: it keeps the valid records."""
 
 from collections.abc import Iterable, Iterator
-from decimal import Decimal
 from typing import Any
-
-import msgspec
 
 from validated.base.errors import InputFailure
 from validated.files import json_lines
 from validated.files.chunk import Chunk
 from validated.schema.check import InvalidSchema, SchemaCheck
-
-
-class _Message(msgspec.Struct):
-    type: str
-    stream: str | None = None
-    schema: Any = None
-    value: Any = None
-    record: msgspec.Raw = msgspec.field(default_factory=lambda: msgspec.Raw(b"null"))
-
-
-_decode = msgspec.json.Decoder(_Message, float_hook=Decimal).decode
+from validated.singer import messages
+from validated.singer.finish import Finish
 
 
 class SingerStream:
@@ -28,7 +16,7 @@ class SingerStream:
         self.name = name  # unset: the first one
         self.check: SchemaCheck | None = None
         self.others: dict[str, None] = {}
-        self._is_syncing = False
+        self._finish = Finish()
 
     def chunks(self, blocks: Iterable[list[str]]) -> Iterator[Chunk]:
         taken = 0
@@ -39,21 +27,17 @@ class SingerStream:
                 valid = [record for place, record in enumerate(records) if place not in invalid]
                 yield json_lines.chunk(range(taken, taken + len(valid)), valid)
                 taken += len(valid)
-        if self._is_syncing:
-            raise InputFailure("The tap did not finish.", "See its log.")
+        self._finish.require(replaced=())
 
     def _record_in(self, line: str) -> str | None:
-        try:
-            message = _decode(line)
-        except (ValueError, RecursionError):
-            return None
-        if message.type.upper() == "STATE" and isinstance(message.value, dict):
-            self._is_syncing = bool(message.value.get("currently_syncing"))
-        if message.type.upper() == "SCHEMA" and message.stream:
+        message = messages.parse_line(line.encode())
+        if isinstance(message, messages.Record):
+            return bytes(message.record).decode() if message.stream == self.name else None
+        if message.type == "STATE":
+            self._finish.state(0, message.value)
+        elif message.type == "SCHEMA" and message.stream:
             self._take_schema(message.stream, message.schema)
-        return (
-            bytes(message.record).decode() if message.type.upper() == "RECORD" and message.stream == self.name else None
-        )
+        return None
 
     def _take_schema(self, stream: str, schema: Any) -> None:
         self.name = self.name or stream

@@ -7,7 +7,7 @@ from validated.base.errors import InputFailure
 from validated.files import sample
 from validated.files.dialect import WHOLE_LINE, Dialect
 from validated.files.options import FileOptions
-from validated.files.sample import Row
+from validated.files.sample import SampleRow
 
 DELIMITERS = "\t;,|"  # of two that fit as well, the earlier
 
@@ -17,12 +17,14 @@ _SINGLE_QUOTED = re.compile(r"'.*'")
 _DELIMITER_IN_CELL = re.compile(r"[\t;|]|,(?! )(?<![0-9],)|,(?![ 0-9])")
 
 
-def first_rows(name: str, lines: list[str], first_line: int, options: FileOptions, delimiter: str | None) -> list[Row]:
+def first_rows(
+    name: str, lines: list[str], first_line: int, options: FileOptions, delimiter: str | None
+) -> list[SampleRow]:
     """Parse the first rows in the dialect that fits them best. Each row has that dialect."""
     quotechar = '"' if options.quotechar is None else options.quotechar
     escapechar = "" if options.escapechar in (None, quotechar) else options.escapechar or ""
 
-    def parsed(delimiter: str, quotechar: str = quotechar) -> list[Row]:
+    def parsed(delimiter: str, quotechar: str = quotechar) -> list[SampleRow]:
         return sample.rows(lines, first_line, Dialect(delimiter, quotechar, escapechar))
 
     if delimiter:
@@ -40,8 +42,8 @@ def first_rows(name: str, lines: list[str], first_line: int, options: FileOption
     return rows
 
 
-def with_spacing(table: list[Row]) -> Dialect:
-    """Spaces are layout if they follow a delimiter of the first row, or stand beside a quoted cell."""
+def with_spacing(table: list[SampleRow]) -> Dialect:
+    """The dialect, with spaces as layout if they follow a delimiter of the first row or touch a quoted cell."""
     dialect = table[0].dialect
     delimiter, quote = re.escape(dialect.delimiter), re.escape(dialect.quotechar)
     beside = re.compile(rf"{delimiter} +{quote}|(?:^|{delimiter}){quote}+ +(?:{delimiter}|\r?$)")
@@ -51,13 +53,13 @@ def with_spacing(table: list[Row]) -> Dialect:
     return replace(dialect, is_spaced=is_spaced and dialect.delimiter != " ")
 
 
-def _is_table(rows: list[Row]) -> bool:
+def _is_table(rows: list[SampleRow]) -> bool:
     if not rows or _has_decimal_commas(rows):
         return False
     return len(sample.below_comments(rows)[0].cells) > 1 or not sample.is_one_column(rows)
 
 
-def _fit(rows: list[Row]) -> tuple[float, bool]:
+def _fit(rows: list[SampleRow]) -> tuple[float, bool]:
     """Score a delimiter: it should be in every row, equally often, and leave no other delimiter in the cells."""
     rows = sample.below_comments(rows)
     split = [row for row in rows if len(row.cells) > 1]
@@ -67,20 +69,20 @@ def _fit(rows: list[Row]) -> tuple[float, bool]:
     return (len(split) + even - mixed) / len(rows), len(rows[0].cells) == width
 
 
-def _commas_are_text(rows: list[Row]) -> bool:
+def _commas_are_text(rows: list[SampleRow]) -> bool:
     """Whether the commas in a single column belong to sentences or to numbers."""
     split = [row for row in sample.below_comments(rows) if len(row.cells) > 1]
     return bool(split) and (all(row.is_spaced for row in split) or _has_decimal_commas(rows))
 
 
-def _has_decimal_commas(rows: list[Row]) -> bool:
+def _has_decimal_commas(rows: list[SampleRow]) -> bool:
     """Whether one name stands above numbers like 1,5."""
     top, *below = sample.below_comments(rows)
     is_numbers = len(top.cells) == 1 and all(_DECIMAL_COMMA.fullmatch(row.text) for row in below)
     return is_numbers and 2 * sum(len(row.cells) > 1 for row in below) >= len(below) > 0
 
 
-def _uses_single_quotes(name: str, rows: list[Row]) -> bool:
+def _uses_single_quotes(name: str, rows: list[SampleRow]) -> bool:
     """Whether 'these' are the file's quotes. Its first row settles that; a column of them only raises the question."""
     if any(re.search(f'(^|{re.escape(row.dialect.delimiter)}) *"', row.text) for row in rows):
         return False

@@ -77,7 +77,7 @@ class TypedFiles:
         return Guess(names, delimiters, options.date_order, options.decimal_mark, merging)
 
     def table(self, relation: str) -> Table:
-        """`relation` holds some of the cells' rows."""
+        """Some of the cells' rows, as a table for the rules."""
         engine = self.cells.engine
         cells, columns = ["seq"], []
         for number, column in enumerate(self.columns):

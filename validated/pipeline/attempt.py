@@ -6,7 +6,7 @@ import shutil
 import threading
 import time
 from collections.abc import Callable, Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -22,8 +22,9 @@ from validated.pipeline.step import Step
 from validated.report import site, terminal
 from validated.result import RunResult
 from validated.runs.recording import new_result
+from validated.workspaces.opening import open_for
 from validated.workspaces.settings import WorkspaceSettings
-from validated.workspaces.workspace import Shared, open_for
+from validated.workspaces.workspace import Shared
 
 
 @dataclass
@@ -44,11 +45,11 @@ class Attempt:
         return self.folder / "log.txt"
 
     def run(self) -> None:
-        """Raises a Failure."""
+        """Do the step once. Raises a Failure if it does not succeed."""
         KINDS[self.step.kind](self)
 
     def interrupt(self) -> None:
-        """From another thread. A step that has begun to publish is left to finish."""
+        """Stop the step from another thread, unless it has begun to publish."""
         with self._deciding:
             if not self.is_publishing:
                 self.stop.set()
@@ -62,11 +63,8 @@ class Attempt:
 
     def _tap(self) -> None:
         settings, path = self.step.settings, self.folder / "result.json"
-        command = [
-            shutil.which("target-validated", path=processes.OUR_PROGRAMS) or "target-validated",
-            "--result",
-            path,
-        ]
+        program = shutil.which("target-validated", path=processes.OUR_PROGRAMS) or "target-validated"
+        command = [program, "--result", path]
         if isinstance(settings.target, str):
             command += ["--config", settings.target]
         ours = dict(settings.target) if isinstance(settings.target, dict) else {}
@@ -89,36 +87,31 @@ class Attempt:
         self._in_workspace(lambda checking: checking.check(self.step.settings.check or ""))
 
     def _sql(self) -> None:
-        self._in_workspace(
-            lambda checking: checking.build(self.step.name, self.step.query or "", self._begin_publishing)
-        )
+        def build(checking: Checking) -> None:
+            with checking.building(self.step.name, self.step.query or ""), self._deciding:
+                if self.stop.is_set():
+                    raise stopped()
+                self.is_publishing = True
+
+        self._in_workspace(build)
 
     def _process(self, command: Sequence[object]) -> int:
         variables = {RESULTS_VARIABLE: str(self.parameters.step_results)}
-        given = [
-            " ".join(map(str, command)),
-            self.shared.settings.postgres_url or "",
-            *map("=".join, os.environ.items()),
-        ]
+        url = self.shared.settings.postgres_url or ""
+        given = [" ".join(map(str, command)), url, *map("=".join, os.environ.items())]
         return processes.run(command, self.log, LogMask(given), self.stop, self.lock, variables)
 
     def _in_workspace(self, work: Callable[[Checking], None]) -> None:
         settings, started = self.shared.settings, time.monotonic()
         result = self.result = new_result(self.step.kind)
-        result.run_id, result.title, result.report_path = (
-            self.shared.run_id,
-            self.step.name,
-            str(self.folder / site.REPORT),
-        )
+        result.run_id, result.title = self.shared.run_id, self.step.name
+        result.report_path = str(self.folder / site.REPORT)
         try:
             suite = self.step.suite.parse(self.parameters) if self.step.suite else Suite()
-            with closing(open_for(self.shared, self.step.settings.check)) as workspace:
+            with open_for(self.shared, self.step.settings.check) as workspace:
                 self._engine = workspace.engine
-                work(
-                    Checking(
-                        workspace, suite, settings, result, None if settings.postgres_url is None else self.step.name
-                    )
-                )
+                stores_as = None if settings.postgres_url is None else self.step.name
+                work(Checking(workspace, suite, settings, result, stores_as))
         except Exception as error:
             failure = stopped() if self.stop.is_set() else as_failure(error, settings.show_values)
             result.fail(failure)
@@ -130,12 +123,6 @@ class Attempt:
                 shown = result.masked()
                 log.writelines(f"{wording.printable(text)}\n" for text, _ in terminal.summary(shown))
                 durable.replace(self.folder / "result.json", [shown.encode()])
-
-    def _begin_publishing(self) -> None:
-        with self._deciding:
-            if self.stop.is_set():
-                raise stopped()
-            self.is_publishing = True
 
 
 KINDS: dict[str, Callable[[Attempt], None]] = {

@@ -1,19 +1,19 @@
 """`validated run`."""
 
 import os
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
 from hashlib import sha256
 from pathlib import Path
+from typing import Any
 
 from msgspec import structs
 
 from validated.base import config, locks
 from validated.base.errors import Failure
 from validated.expectations.parameters import Parameters
-from validated.pipeline.board import Board
 from validated.pipeline.definition import Pipeline, PipelineSettings
 from validated.pipeline.runner import Runner
 from validated.report import history
@@ -25,51 +25,54 @@ from validated.workspaces.workspace import Shared
 RUNS_RECALLED = 100
 
 
+def load_settings(path: Path, written: dict[str, Any], spark: str | None, is_elsewhere: bool) -> PipelineSettings:
+    """Check a pipeline's settings. Its own folder must be the working directory, since its paths start there."""
+    settings = config.convert(written | ({"spark": spark} if spark else {}), PipelineSettings, f"the pipeline {path}")
+    # If the user is elsewhere, the paths that we print must still lead somewhere.
+    runs_path = str(config.path(settings.runs_path).absolute()) if is_elsewhere else settings.runs_path
+    return structs.replace(settings, runs_path=runs_path)
+
+
+def job_id(path: Path) -> str:
+    return sha256(os.fsencode(path.resolve())).hexdigest()[:16]
+
+
 def run(
     recording: Recording,
-    path: Path,
+    settings: PipelineSettings,
     only: tuple[str, ...],
     start: tuple[str, ...],
-    spark: str | None,
-    params: tuple[str, ...],
+    params: Sequence[str],
+    show: Callable[[float], None],
 ) -> None:
-    result, written = recording.result, config.read_config(path, "pipeline")
-    result.title, result.job = path.name, sha256(os.fsencode(path.resolve())).hexdigest()[:16]
-    elsewhere = path.absolute().parent != Path.cwd()
-    os.chdir(path.absolute().parent)
-    settings = config.convert(written | ({"spark": spark} if spark else {}), PipelineSettings, f"the pipeline {path}")
-    if elsewhere:  # so that the paths that we print lead somewhere
-        settings = structs.replace(settings, runs_path=str(config.path(settings.runs_path).absolute()))
+    """Run the chosen steps. `show` is called often, with the seconds so far."""
+    result = recording.result
     folder = recording.begin(settings)
     parameters = replace(Parameters.of(settings.parameters, params), step_results=None)
     pipeline = Pipeline.of(settings, parameters)
     chosen = pipeline.chosen(only, start)
     with ExitStack() as stack:
         lock = stack.enter_context(
-            locks.exclusively(folder.parent / f".{result.job}.lock", f"the pipeline {path}", settings.lock_wait)
+            locks.exclusively(folder.parent / f".{result.job}.lock", f"the pipeline {result.title}", settings.lock_wait)
         )
         scratch = stack.enter_context(run_folder.scratch(folder)).absolute()
         was_built = partial(_was_built, folder.parent)
-        shared = stack.enter_context(
-            closing(Shared(settings, folder.name, scratch, in_pipeline=True, was_built=was_built))
-        )
+        shared = Shared(settings, folder.name, scratch, in_pipeline=True, was_built=was_built)
+        stack.callback(shared.close)
         runner = Runner(pipeline, shared, replace(parameters, step_results=scratch / "observed"), folder, result, lock)
         for name, outcome in _last_successes(folder.parent, result.job, pipeline.steps.keys() - chosen).items():
             runner.observe(name, outcome)
         if settings.postgres_url is not None:
             stack.callback(_store, settings, result)
-        runner.run(chosen, Board(result).show)
+        runner.run(chosen, show)
 
 
 def _last_successes(runs_path: Path, job: str, wanted: set[str]) -> dict[str, StepResult]:
-    """A step that is not rerun still lends its values to those that are."""
-    found: dict[str, StepResult] = {}
-    for earlier in _earlier_runs(runs_path) if wanted else []:
-        if earlier.job == job:
-            found |= {
-                name: step for name, step in earlier.steps.items() if name in wanted and step.status == "succeeded"
-            }
-    return found
+    """The latest good result of each wanted step. One that is not rerun still lends its values to the others."""
+    runs = [earlier for earlier in _earlier_runs(runs_path) if earlier.job == job] if wanted else []
+    return {
+        name: one for run in runs for name, one in run.steps.items() if name in wanted and one.status == "succeeded"
+    }
 
 
 def _was_built(runs_path: Path, name: str) -> bool:
@@ -83,15 +86,15 @@ def _earlier_runs(runs_path: Path) -> Iterator[RunResult]:
 
 
 def _store(settings: PipelineSettings, result: RunResult) -> None:
-    """Checks and SQL steps have stored their rules already, while their failing rows were at hand."""
+    """Store each step's status, and the rules of the loads. Other steps stored theirs while the rows were at hand."""
     from validated.checks import stored_results
+    from validated.destinations.postgres.ledger import Ledger
     from validated.engines.postgres_connection import explaining
     from validated.workspaces.postgres import connect_for, schema_of
-    from validated.workspaces.step_tables import StepTables
 
     # First, or the list would take this run's steps of any kind for the makers of tables.
     with suppress(Failure), explaining("in the _validated_ tables"), connect_for(settings) as connection:
-        StepTables(connection, schema_of(connection, settings)).create()
+        Ledger(connection, schema_of(connection, settings)).create_steps()
     try:
         with stored_results.opened(settings) as stored:
             for name, step in result.steps.items():

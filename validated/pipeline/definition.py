@@ -55,10 +55,7 @@ class Pipeline:
     def chosen(self, only: tuple[str, ...], start: tuple[str, ...]) -> set[str]:
         for name in only + start:
             _require_step(name, self.steps, "The command line names")
-        following = set(start)
-        for step in self.steps.values():
-            following.update([step.name] if following.intersection(step.after) else [])
-        chosen = following | set(only) or set(self.steps)
+        chosen = {*only, *start, *(name for name in self.steps if self.before(name) & set(start))} or set(self.steps)
         for step in map(self.steps.__getitem__, chosen):
             self._check_program(step, chosen)
         return chosen

@@ -13,6 +13,7 @@ from typing import Any
 from validated.base.errors import Failure, UsageFailure
 from validated.engines import references
 from validated.pipeline.step import Step
+from validated.singer.messages import table_name
 from validated.tables.table import matching
 from validated.workspaces.settings import WorkspaceSettings
 from validated.workspaces.workspace import is_file, is_query
@@ -73,8 +74,8 @@ def _follow_loads(step: Step, files: list[str], steps: dict[str, Step], graph: "
 
 
 def loads(stream: str, table: str) -> bool:
-    """Whether a stream goes into a table by default. Database taps name their streams SCHEMA-TABLE."""
-    return table.casefold() in (stream.casefold(), stream.casefold().rpartition("-")[2])
+    """Whether a stream goes into a table by default."""
+    return table.casefold() in (stream.casefold(), table_name(stream).casefold())
 
 
 @dataclass
@@ -90,7 +91,7 @@ class _Graph:
         return found
 
     def require(self, name: str, earlier: list[str]) -> None:
-        """A step that reads its own table gets the last run's."""
+        """Put a step after another. One that reads its own table gets the last run's."""
         self.after[name] += [one for one in dict.fromkeys(earlier) if one != name and one not in self.after[name]]
 
     def prefer(self, name: str, earlier: str) -> bool:

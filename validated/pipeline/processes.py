@@ -21,14 +21,14 @@ LINE_BYTES = 1 << 16
 
 
 def search_path() -> str:
-    """Under cron, our own taps are seldom on PATH."""
+    """PATH with our own programs added, since under cron they are seldom on it."""
     return f"{os.environ.get('PATH', os.defpath)}{os.pathsep}{OUR_PROGRAMS}"
 
 
 def run(
     command: Sequence[object], log: Path, mask: LogMask, stop: threading.Event, lock: int, variables: dict[str, str]
 ) -> int:
-    """Returns the exit code. The arguments may hold secrets, so we never repeat them."""
+    """Run a command and return its exit code. Its arguments may hold secrets, so we never show them."""
     try:
         process = subprocess.Popen(
             list(map(str, command)),
@@ -55,7 +55,7 @@ def run(
 
 
 def _copy_masked(output: IO[bytes], log: Path, mask: LogMask) -> None:
-    """Other programs print connection strings, and we keep the log."""
+    """Copy a program's output into its log, with secrets masked."""
     with output, log.open("ab", buffering=0) as file:
         for line in iter(partial(output.readline, LINE_BYTES), b""):
             with suppress(OSError):  # a full disk must not stall the program

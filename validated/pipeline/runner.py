@@ -11,6 +11,8 @@ from dataclasses import replace
 from graphlib import TopologicalSorter
 from pathlib import Path
 
+from tenacity import Retrying, retry_if_result, sleep_using_event, stop_after_attempt, stop_when_event_set, wait_fixed
+
 from validated.base import durable, exact_json
 from validated.base.errors import DataFailure, Failure, as_failure, failure_for
 from validated.expectations.parameters import Parameters
@@ -140,13 +142,13 @@ class Runner:
             folder.mkdir(parents=True)
             built = {name for name, other in self._pipeline.steps.items() if other.kind == "sql"}
             shared = replace(self._shared, unready=sorted(built - {step.name, *self._pipeline.before(step.name)}))
-            while failure and outcome.attempts <= step.settings.retries:
-                if self._stopping.wait(step.settings.retry_delay if outcome.attempts else 0):
-                    break
-                outcome.attempts += 1
-                attempt = Attempt(step, shared, self._parameters, folder, self._lock)
-                failure = self._supervise(attempt)
-                self._note(attempt, outcome)
+            failure = Retrying(
+                retry=retry_if_result(bool),
+                stop=stop_after_attempt(1 + step.settings.retries) | stop_when_event_set(self._stopping),
+                wait=wait_fixed(step.settings.retry_delay),
+                sleep=sleep_using_event(self._stopping),
+                retry_error_callback=lambda state: state.outcome and state.outcome.result(),
+            )(lambda: self._attempt(Attempt(step, shared, self._parameters, folder, self._lock), outcome))
             self.observe(step.name, outcome)
         except Exception as error:
             failure = as_failure(error)
@@ -157,8 +159,16 @@ class Runner:
             outcome.status = "failed" if failure else "succeeded"
             self._finished.put(step.name)
 
+    def _attempt(self, attempt: Attempt, outcome: StepResult) -> Failure | None:
+        if self._stopping.is_set():
+            return stopped()
+        outcome.attempts += 1
+        failure = self._supervise(attempt)
+        self._note(attempt, outcome)
+        return failure
+
     def _supervise(self, attempt: Attempt) -> Failure | None:
-        """A plugin's endless loop cannot be interrupted, so it runs in a thread that can be left behind."""
+        """Run an attempt within its timeout. Its thread can be left behind, as a plugin's endless loop must be."""
         ended: list[Exception | None] = []
 
         def work() -> None:

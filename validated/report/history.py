@@ -8,8 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import msgspec
-from msgspec import Struct
+from msgspec import structs
 
 from validated.report import phrases
 from validated.result import RuleResult, RunResult, StreamResult
@@ -39,16 +38,10 @@ class StreamTrend:
     current: list[RuleTrend] = field(default_factory=list)  # the rules of the last run that had any, in suite order
 
 
-class Listed(Struct):
-    run_id: str
-    started_at: str
-    seconds: float
-    success: bool
-    verdict: str
-    title: str
+class Listed(NamedTuple):
+    run: RunResult  # without its streams and steps, which are large
     received: int
     rejected: int
-    error: str | None
 
 
 class History:
@@ -57,29 +50,16 @@ class History:
         self.streams: dict[tuple[str, str], StreamTrend] = defaultdict(StreamTrend)
 
     def add(self, result: RunResult) -> None:
-        """Oldest first."""
+        """Add a run to the history. Give the oldest first."""
         streams = result.streams.values()
-        verdict = phrases.verdict(result.command, result.success)
-        counts = sum(stream.received for stream in streams), sum(stream.rejected for stream in streams)
-        self.runs.append(
-            Listed(
-                result.run_id,
-                result.started_at,
-                result.seconds,
-                result.success,
-                verdict,
-                phrases.title(result),
-                *counts,
-                result.error,
-            )
-        )
+        bare = structs.replace(result, title=phrases.title(result), streams={}, sources={}, steps={})
+        self.runs.append(Listed(bare, sum(one.received for one in streams), sum(one.rejected for one in streams)))
         for name, stream in result.streams.items():
             self._add_stream(self.streams[result.command, name], result.run_id, result.success, stream)
         for step_name, step in result.steps.items():
+            job, success = f"step {step_name}", step.status == "succeeded"
             for name, stream in step.streams.items() if step.kind != "tap" else []:  # a target has its own runs
-                self._add_stream(
-                    self.streams[f"step {step_name}", name], result.run_id, step.status == "succeeded", stream
-                )
+                self._add_stream(self.streams[job, name], result.run_id, success, stream)
 
     def _add_stream(self, trend: StreamTrend, run_id: str, success: bool, stream: StreamResult) -> None:
         _append(trend.marks, Mark(run_id, "passed" if success else "failed", stream.received, stream.rejected))
@@ -97,11 +77,11 @@ class History:
 
 
 def read(folders: Iterable[Path]) -> Iterator[tuple[Path, RunResult]]:
-    """A run that is still going, was killed or is from a newer release is passed over."""
+    """The results of these runs, but for one that is still going, was killed or is from a newer release."""
     for folder in folders:
         with suppress(OSError, ValueError):
             result = RunResult.read(folder / "result.json")
-            yield folder, msgspec.structs.replace(result, run_id=folder.name)
+            yield folder, structs.replace(result, run_id=folder.name)
 
 
 def _append(marks: list[Mark], mark: Mark) -> None:

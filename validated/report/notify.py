@@ -13,7 +13,7 @@ MOST_LINES = 20
 
 
 def post(url: str, result: RunResult) -> list[str]:
-    """Returns a warning if it fails. The URL is a secret, so the warning has none of the library's words."""
+    """Post a result, and return a warning if that fails. The URL is a secret, so no error is quoted."""
     trouble = ["no answer came in time"]
 
     def send() -> None:

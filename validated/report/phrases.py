@@ -10,8 +10,9 @@ _VERDICTS = {"load": "Published", "sql": "Published", "check": "Passed", "pipeli
 _WORST_FIRST = ["failed", "could not run", "warning", "info", "passed"]
 
 
-def verdict(command: str, success: bool) -> str:
-    return _VERDICTS[command] if success else "Not published" if _VERDICTS[command] == "Published" else "Failed"
+def verdict(result: RunResult) -> str:
+    good = _VERDICTS[result.command]
+    return good if result.success else "Not published" if good == "Published" else "Failed"
 
 
 def title(result: RunResult) -> str:
@@ -43,17 +44,15 @@ def finding(rule: RuleResult) -> str:
 
 
 def percent(share: float) -> str:
-    """Never rounds to nothing or to everything."""
+    """A share as a percentage, which never rounds to nothing or to everything."""
     if 0 < share < 0.0001 or 0.9999 < share < 1:
         return "<0.01%" if share < 0.5 else ">99.99%"
     return f"{round(share * 100, 2 if share < 0.01 or share > 0.99 else 1):g}%"
 
 
 def _rows_finding(found: dict[str, Any], mostly: float) -> str:
-    bad, allowed = (
-        found["unexpected_count"],
-        f"up to {percent(round(1 - mostly, 12))} may" if mostly < 1 else "none may",
-    )
+    bad = found["unexpected_count"]
+    allowed = f"up to {percent(round(1 - mostly, 12))} may" if mostly < 1 else "none may"
     if "element_count" not in found:
         return f"{wording.count(bad, 'row')} ({percent(found['unexpected_percent'] / 100)}) had no match; {allowed}."
     judged = found["element_count"] - found.get("missing_count", 0)

@@ -17,7 +17,7 @@ RUNS_LISTED = 100
 
 
 def add(folder: Path, result: RunResult) -> None:
-    """It reads only the latest runs, so that thousands of older ones cost nothing."""
+    """Draw a run's page and the index. Only the latest runs are read, so older ones cost nothing."""
     runs_path = folder.parent
     with locks.locked(runs_path):
         known = run_ids(runs_path)
@@ -34,7 +34,7 @@ def add(folder: Path, result: RunResult) -> None:
 
 
 def rebuild(runs_path: Path) -> int:
-    """Returns the number of runs that had a result to draw from."""
+    """Draw all pages again. Returns the number of runs that had a result to draw from."""
     past = History()
     with locks.locked(runs_path):
         for folder, result in history.read(runs_path / name for name in run_ids(runs_path)):

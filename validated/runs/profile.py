@@ -90,7 +90,7 @@ def _edge(field: Field, number: float) -> str:
 
 
 def _prime_from(number: int) -> int:
-    """A prime step does not fall in with a pattern in the rows."""
+    """The first prime from a number on. Sampling with a prime step does not follow a pattern in the rows."""
     while any(number % divisor == 0 for divisor in range(2, math.isqrt(number) + 1)):
         number += 1
     return max(number, 1)

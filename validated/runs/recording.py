@@ -1,52 +1,48 @@
-"""The frame around a run: whatever happens inside, it ends as a result file, a report, a summary and an exit code."""
+"""A run's result, from its start until it is saved with its pages."""
 
-import gc
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
-from validated.base import config, durable, signals
+from validated.base import config, durable
 from validated.base.errors import UsageFailure, as_failure
 from validated.base.settings import RunSettings
-from validated.report import terminal
 from validated.result import RunResult
 from validated.runs import run_folder
 
 
 class Recording:
-    def __init__(self, command: str, copy_path: Path | None) -> None:
-        gc.set_threshold(100_000)  # records make no cycles, and looking for them costs a fifth of a run
+    def __init__(self, command: str) -> None:
         self.result = new_result(command)
         self._started = time.monotonic()
         self._folder: Path | None = None
         self._settings = RunSettings()
         self._copy_path: Path | None = None
-        if copy_path:
-            with self.catching_failures():
-                self._copy_path = _cleared(copy_path)
-            if self.result.error:
-                raise SystemExit(self.finish())
+
+    def copy_to(self, path: Path | None) -> None:
+        """Also save the result here. The file is emptied now, so that a killed run leaves no earlier result in it."""
+        try:
+            if path:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(b"")
+                self._copy_path = path.absolute()
+        except OSError as error:
+            raise UsageFailure(f"Cannot write the result to {path}: {error.strerror}.", "Check --result.") from None
 
     def begin(self, settings: RunSettings) -> Path:
-        """Returns the run's folder."""
+        """Make the run's folder."""
         self._settings = settings
         self._folder = run_folder.create(config.path(settings.runs_path), self.result.command)
         self.result.run_id = self._folder.name
         return self._folder
 
-    @contextmanager
-    def catching_failures(self) -> Iterator[None]:
-        signals.catch()
-        try:
-            yield
-            signals.ignore()
-        except (Exception, KeyboardInterrupt) as error:
-            signals.ignore()
-            self.result.fail(signals.failure() or as_failure(error, self._settings.show_values))
+    def fail(self, error: BaseException) -> None:
+        self.result.fail(as_failure(error, self._settings.show_values))
 
-    def finish(self) -> int:
+    def finish(self) -> RunResult:
+        """Save the result and its pages, and post a failure."""
         result = self.result = self.result.masked()
         result.seconds, result.success = round(time.monotonic() - self._started, 3), not result.exit_code
         if self._settings.notify_url and not result.success:
@@ -58,8 +54,7 @@ class Recording:
         with self._trying_to_save("result"):
             if self._copy_path:
                 self._copy_path.write_bytes(result.encode())
-        terminal.summarise(result)
-        return result.exit_code
+        return result
 
     def _save(self, folder: Path) -> None:
         from validated.report import site
@@ -84,13 +79,3 @@ class Recording:
 
 def new_result(command: str) -> RunResult:
     return RunResult(run_id=run_folder.new_id(command), started_at=datetime.now(UTC).isoformat(), command=command)
-
-
-def _cleared(path: Path) -> Path:
-    """Emptied first, so that a killed run does not leave an earlier run's result standing."""
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(b"")
-    except OSError as error:
-        raise UsageFailure(f"Cannot write the result to {path}: {error.strerror}.", "Check --result.") from None
-    return path.absolute()

@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -15,7 +15,7 @@ _STORED = ".rejects-are-stored"
 
 
 def new_id(command: str) -> str:
-    """Ids sort by time: the hexadecimal part is the fraction of the second."""
+    """Make an id that sorts by time. Its hexadecimal part is the fraction of the second."""
     now = datetime.now(UTC)
     suffix = "" if command == "load" else f"-{command}"
     return f"{now:%Y%m%dT%H%M%S}-{now.microsecond * 0x10000 // 1_000_000:04x}{suffix}"
@@ -35,7 +35,7 @@ def mark_rejects_as_stored(folder: Path) -> None:
 
 
 def prune(latest: Path, keep: int) -> None:
-    """Each command prunes only its own runs, since another may share the folder and keep more."""
+    """Delete this command's oldest runs. Another command may share the folder, and keep more."""
     alike = [name for name in run_ids(latest.parent) if _command_of(name) == _command_of(latest.name)]
     for name in alike[:-keep]:
         folder = f"{latest.parent}/{name}"
@@ -55,19 +55,17 @@ def _has(folder: str, name: str) -> bool:
 
 @contextmanager
 def scratch(run_folder: Path) -> Iterator[Path]:
-    """Beside the runs, since /tmp is often memory. A lock tells a live run's files from a killed one's."""
+    """Make a scratch folder beside the runs, since /tmp is often memory. Its lock shows that it is in use."""
     root = run_folder.parent / ".staging"
     root.mkdir(exist_ok=True)
     folder = root / run_folder.name
-    with locks.locked(root):
-        for other in root.iterdir():
-            with suppress(OSError), locks.locked(other, wait=False):
-                shutil.rmtree(other)
-                (run_folder.parent / other.name).rmdir()  # only if the killed run left it empty
-        folder.mkdir(mode=0o700)
-        held = locks.take(folder, wait=True)
-    try:
+    with ExitStack() as stack:
+        with locks.locked(root):
+            for other in root.iterdir():
+                with suppress(OSError), locks.locked(other, wait=False):
+                    shutil.rmtree(other)
+                    (run_folder.parent / other.name).rmdir()  # only if the killed run left it empty
+            folder.mkdir(mode=0o700)
+            stack.enter_context(locks.locked(folder))
+        stack.callback(shutil.rmtree, folder, ignore_errors=True)
         yield folder
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
-        os.close(held)

@@ -46,6 +46,7 @@ class Message(msgspec.Struct, gc=False, omit_defaults=True):
     manifest: Any = None
 
 
+decode_fields = msgspec.json.Decoder(dict[str, Raw]).decode
 _decode_record = msgspec.json.Decoder(Record, float_hook=Decimal).decode
 _UNDECODABLE = (ValueError, ArithmeticError, RecursionError)
 _NOT_OPENERS = bytes(set(range(256)) - set(b"{[\n"))
@@ -55,6 +56,11 @@ _TYPES = {"RECORD", "SCHEMA", "STATE", "BATCH", "ACTIVATE_VERSION"}
 _PAYLOADS = {"record", "records", "data", "key", "manifest"}
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _stream = attrgetter("stream")
+
+
+def table_name(stream: str) -> str:
+    """A stream's name without its schema. Database taps name their streams SCHEMA-TABLE."""
+    return stream.rpartition("-")[2] or stream
 
 
 def parse(lines: list[bytes], block: bytes) -> list[list[Record] | Message]:
@@ -84,7 +90,17 @@ def record_in(line: bytes) -> dict[str, Any]:
     return record if isinstance(record, dict) else {}
 
 
+def keys_of(line: bytes, type_: str) -> dict[str, Any]:
+    """A message's keys, with their values byte for byte where strict JSON allows it."""
+    try:
+        return decode_fields(line.decode().replace("\r", "")) | {"type": type_}
+    except (ValueError, RecursionError):
+        fields = msgspec.structs.asdict(parse_line(line))
+        return {key: value for key, value in fields.items() if value not in (None, UNSET)}
+
+
 def unsoundness(message: Message) -> list[Fault]:
+    """The faults of a RECORD that strict JSON cannot hold."""
     found = list(flaws(message.record)) or list(flaws([message.version, message.time_extracted]))
     faults = [Fault.at(path, "json", reason, wording.show(value)) for path, value, reason in found]
     if not faults and type(message.version) not in (int, type(None)):
@@ -93,7 +109,7 @@ def unsoundness(message: Message) -> list[Fault]:
 
 
 def without_flaws(value: Any) -> Any:
-    """Null stands in for what strict JSON cannot hold."""
+    """A copy with null for what strict JSON cannot hold."""
     if isinstance(value, dict):
         return {key: without_flaws(item) for key, item in value.items() if not _SURROGATE.search(key)}
     if isinstance(value, list):
@@ -151,7 +167,7 @@ def _parse_slowly(line: bytes) -> Record | Message:
     if message.type != "RECORD" or message.stream is None or message.record is UNSET:
         return message
     try:
-        as_written = msgspec.json.decode(text.decode(), type=dict[str, Raw])
+        as_written = decode_fields(text.decode())
         return _decode_record(msgspec.json.encode(as_written | {"type": "RECORD"}))
     except _UNDECODABLE:
         if unsoundness(message):

@@ -1,17 +1,19 @@
-"""What our taps have in common: their options, state file, catalog and way of failing."""
+"""What our taps have in common: their options, messages, state file, catalog and way of failing."""
 
-import gc
+import json
 import logging
 import os
-from collections.abc import Iterator
+import sys
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
 
 import click
+import msgspec
 
-from validated.base import about, config, signals
+from validated.base import config, exact_json, signals
 from validated.base.errors import DestinationFailure, Failure, UsageFailure, as_failure
 from validated.base.wording import printable
 
@@ -19,17 +21,14 @@ CAPABILITIES = ["about", "catalog", "discover", "state"]
 FILE = click.Path(path_type=Path)
 
 
-def options(command: about.Command) -> about.Command:
-    for option in reversed(
-        [
-            click.option("--config", "-c", "config_path", type=FILE, help="Settings, as JSON or YAML."),
-            click.option("--state", "-s", "state_path", type=FILE, help="The state that the target printed last time."),
-            click.option("--catalog", "--properties", "catalog_path", type=FILE, help="An edited copy of the catalog."),
-            click.option("--discover", "-d", is_flag=True, help="Print the catalog, then exit."),
-            about.options,
-        ]
-    ):
-        command = option(command)
+def options(command: Callable[..., None]) -> Callable[..., None]:
+    command = click.option("--discover", "-d", is_flag=True, help="Print the catalog, then exit.")(command)
+    for *names, text in [
+        ("--catalog", "--properties", "catalog_path", "An edited copy of the catalog."),
+        ("--state", "-s", "state_path", "The state that the target printed last time."),
+        ("--config", "-c", "config_path", "Settings, as JSON or YAML."),
+    ]:
+        command = click.option(*names, type=FILE, help=text)(command)
     return command
 
 
@@ -37,13 +36,36 @@ def options(command: about.Command) -> about.Command:
 def running() -> Iterator[None]:
     logging.basicConfig(level=logging.INFO, format="%(levelname)s %(message)s", force=True)
     signals.catch()
-    gc.set_threshold(1_000_000)  # records make no cycles, and looking for them is a large part of a run
     try:
         yield
     except BrokenPipeError:
         _exit(DestinationFailure("The target stopped reading.", "See its message."))
     except (Exception, KeyboardInterrupt) as error:
         _exit(signals.failure() or as_failure(error))
+
+
+def write_message(message: dict[str, Any]) -> None:
+    sys.stdout.buffer.write(exact_json.dumps(message) + b"\n")
+    sys.stdout.buffer.flush()
+
+
+def write_state(state: dict[str, Any], syncing: str | None) -> None:
+    """Send a STATE. While it names a stream as syncing, a target knows that the input is not whole."""
+    write_message({"type": "STATE", "value": state | {"currently_syncing": syncing}})
+
+
+def write_schema(stream: str, schema: dict[str, Any], key: list[str], bookmarks: list[str] | None = None) -> None:
+    more = {"bookmark_properties": bookmarks} if bookmarks else {}
+    write_message({"type": "SCHEMA", "stream": stream, "schema": schema, "key_properties": key} | more)
+
+
+def write_catalog(entries: list[dict[str, Any]]) -> None:
+    sys.stdout.buffer.write(msgspec.json.format(exact_json.dumps({"streams": entries})) + b"\n")
+
+
+def log_count(stream: str, records: int, **tags: str) -> None:
+    metric = {"type": "counter", "metric": "record_count", "value": records, "tags": {"endpoint": stream} | tags}
+    logging.info("METRIC: %s", json.dumps(metric))
 
 
 def read_state(path: Path | None) -> Any:

@@ -14,7 +14,7 @@ BATCH = "_batch"
 
 
 class Catalog:
-    """`tables` are opened when first named. `find` is asked for any other name. `unready` ones are refused."""
+    """Tables by name. `tables` open when first named, `find` is asked for others, `unready` ones are refused."""
 
     def __init__(
         self,
@@ -60,7 +60,9 @@ class Catalog:
             for name, table in named.items():
                 instead = {column: sql for (owner, column), sql in chosen.items() if owner == name}
                 tables[name] = table.select(*(more if name == BATCH else ()), instead=instead)
-            query = self._with(tables, self.engine.runnable(f"{written}\n", tables))  # the break ends a last comment
+            query = self.engine.over(
+                tables, self.engine.runnable(f"{written}\n", tables)
+            )  # the break ends a last comment
             if chosen:
                 self.engine.describe(query)
             return query
@@ -68,18 +70,14 @@ class Catalog:
         return first_that_suits(untyped, suiting)
 
     def _refuse_unready(self, names: list[str]) -> None:
-        """A plugin names its tables only as it runs, too late for a pipeline to order its steps by."""
+        """Refuse a table that its step may not have made yet. A plugin names it too late to order steps by."""
         for step in filter(None, (matching(name, self._unready) for name in names)):
             raise CannotRun(f'It reads "{step}", which that step may not have made yet. Add it to "after".')
 
     def _refuse_files(self, query: str) -> None:
-        """Suites are passed around, and what their SQL returns is shown in the report."""
+        """Refuse a rule's SQL that reads a file. Suites are passed around, and the report shows their rows."""
         if way := references.way_to_a_file(query, self._tables, self.engine.is_server):
             raise CannotRun(f"A rule's SQL may read tables only, and this has {way}. Name a file as a source.")
-
-    def _with(self, tables: dict[str, str], query: str) -> str:
-        definitions = ", ".join(f"{self.engine.identifier(name)} as ({rows})" for name, rows in tables.items())
-        return f"with {definitions} select * from ({query}) as written" if tables else query
 
 
 def mentions(sql: str, name: str) -> bool:

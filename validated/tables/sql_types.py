@@ -69,5 +69,5 @@ def _exact_double(engine: Engine, text: str) -> str:
 
 
 def _decimal(width: int, scale: int) -> str:
-    """DuckDB multiplies types of up to 18 digits within 18, which a few prices and rates overflow."""
+    """A decimal type with room to multiply. DuckDB keeps products of types of up to 18 digits within 18."""
     return f"decimal({max(width, 19)}, {scale})"

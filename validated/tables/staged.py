@@ -52,7 +52,7 @@ class StagedRows:
 
     @cached_property
     def _measured(self) -> Callable[[tuple[str, ...]], tuple[int, ...]]:
-        """The rows never change, and a destination asks the same before and after the rules."""
+        """Work out aggregates once. The rows never change, and a destination asks the same things twice."""
         return cache(partial(self.engine.measure, self.relation))
 
     def without(self, seqs: str | None) -> "StagedRows":

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from validated.base import exact_json, formats
@@ -82,7 +82,7 @@ class Table:
 
     @classmethod
     def of_numbered(cls, engine: Engine, query: str) -> "Table":
-        """The query's first column is the `seq`."""
+        """The table of a query whose first column is the `seq`."""
         described = engine.describe(query)[1:]
         ids = [f"c{number}" for number in range(len(described))]
         fields = [Field(name, *engine.reader(id_, type_)) for id_, (name, type_) in zip(ids, described, strict=True)]
@@ -97,13 +97,7 @@ class Table:
         return replace(self, fields=[found.as_written for found in self.fields])
 
     def with_blanks_untyped(self) -> "Table":
-        @cache
-        def untyped() -> list[str]:
-            texts = [found for found in self.fields if found.kind is Kind.TEXT]
-            counts = self.measure(*(f"count({found.text})" for found in texts))
-            return [found.name for found, count in zip(texts, counts, strict=True) if not count]
-
-        return replace(self, untyped=untyped)
+        return replace(self, untyped=cache(partial(blanks, self.engine, self.relation, self.fields)))
 
     def field(self, name: str) -> Field:
         known = self.fields + self.bookkeeping
@@ -119,7 +113,7 @@ class Table:
         return f"select {', '.join([*named, *more])} from {self.relation}"
 
     def where(self, condition: str) -> "Table":
-        """The condition may hold window functions."""
+        """The rows that meet a condition, which may hold window functions."""
         name = f"is_chosen{self.relation.count(' as chosen')}"
         marked = f"select *, {condition} as {name} from {self.relation}"
         return replace(self, relation=f"(select * from ({marked}) as marked where {name}) as chosen")
@@ -140,6 +134,13 @@ class Table:
         """The `seq` and the expressions of the first rows."""
         chosen = ", ".join(["seq", *expressions])
         return self.engine.rows(f"select {chosen} from {self.relation} order by seq limit {limit}")
+
+
+def blanks(engine: Engine, relation: str, fields: Sequence[Field]) -> list[str]:
+    """The names of the text fields that have no values. Text was only a default, so they suit any type."""
+    texts = [found for found in fields if found.kind is Kind.TEXT]
+    counts = engine.measure(relation, [f"count({found.text})" for found in texts])
+    return [found.name for found, count in zip(texts, counts, strict=True) if not count]
 
 
 def matching(name: str, names: Sequence[str]) -> str | None:

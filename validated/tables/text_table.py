@@ -44,12 +44,9 @@ def build(engine: Engine, relation: str, columns: list[TextColumn]) -> Table:
 
 
 def _written(column: TextColumn) -> Written | None:
-    """A guessed number may have been meant as text, such as a zip code, and guessed text as numbers."""
-    return (
-        Written(column.id)
-        if column.is_guessed and (column.kind.is_numeric or column.kind is Kind.TEXT)
-        else column.written
-    )
+    """The cells behind a column. A guessed number may be meant as text, and guessed text as numbers."""
+    is_doubtful = column.is_guessed and (column.kind.is_numeric or column.kind is Kind.TEXT)
+    return Written(column.id) if is_doubtful else column.written
 
 
 def _field(engine: Engine, name: str, kind: Kind, text: str) -> Field:

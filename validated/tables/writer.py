@@ -13,7 +13,6 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from validated.base import durable
 from validated.base.kinds import Kind
 from validated.engines.duckdb import MEGABYTE, DuckDB, json_lines
 from validated.tables.staged import Part, StagedRows
@@ -53,14 +52,14 @@ class TableWriter:
             self.columns[name] = replace(column, kind=wider)
 
     def append(self, seqs: list[int], values: Mapping[str, Sequence[Any]]) -> None:
-        """A value is JSON text in a Raw, or anything that JSON can encode."""
+        """Add rows, a column at a time. A value is JSON text in a Raw, or anything that JSON can encode."""
         pieces = [b'{"seq":', _encode(seqs)]
         for name, items in values.items():
             column = self.columns[name]
             pieces += [b',"%b":' % column.id.encode(), encode_column(items, column.kind)]
         line = b"".join([*pieces, b"}\n"])
-        with self._spool.open("ab", buffering=0) as file:  # not kept open: a run may have hundreds of streams
-            durable.write_all(file, line)
+        with self._spool.open("ab") as file:  # not kept open: a run may have hundreds of streams
+            file.write(line)
         self._count += len(seqs)
         self._spooled.append(_Line(len(line), seqs[0], seqs[-1]))
         self._spooled_bytes += len(line)
@@ -105,7 +104,7 @@ def encode_column(values: Sequence[Any], kind: Kind) -> bytes:
 
 
 def _whole(text: str) -> str:
-    """JSON Schema counts 1.0 and 1e3 as integers."""
+    """Spell a whole number as an integer. JSON Schema counts 1.0 and 1e3 as integers."""
     try:
         number = Decimal(text)
     except ArithmeticError:

@@ -1,19 +1,18 @@
 """Files, through embedded DuckDB."""
 
-import shutil
 import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
-from validated.base import durable
-from validated.engines.duckdb import LINES, DuckDB, file_name
+from validated.engines.duckdb import DuckDB, file_name
 from validated.engines.engine import QueryError
 from validated.engines.sql import identifier
 from validated.files import cells
 from validated.files.cells import LINES_PER_FILE, Cells
 from validated.files.options import FileOptions
-from validated.workspaces.lake import MARK, Judge, Lake
+from validated.workspaces.lake import Lake
+from validated.workspaces.screening import Annotate
 from validated.workspaces.workspace import Shared
 
 
@@ -25,15 +24,11 @@ class DuckDBLake(Lake):
         shared.engines.append(self.engine)  # other steps may use the sources that it read
         super().__init__(shared)
 
-    def close(self) -> None:
-        pass
-
     def files(self, options: FileOptions) -> list[str]:
         return options.files()
 
     def cells(self, files: list[str], options: FileOptions) -> Cells:
-        fidelity, show_values = self._shared.fidelity, self._settings.show_values
-        chunks = {name: cells.read(name, options, fidelity, show_values=show_values) for name in files}
+        chunks = {name: cells.read(name, options, show_values=self._settings.show_values) for name in files}
         return cells.stage(self.engine, chunks, options)[0]
 
     def parquet(self, files: list[str]) -> str:
@@ -48,62 +43,23 @@ class DuckDBLake(Lake):
         hidden = names & {"file_index", "file_row_number"}  # a real column hides DuckDB's own
         return f"select {self.engine.row_number if hidden else seq} as _validated_seq, * from {rows}"
 
-    def annotated(self, relation: str, text: str, judge: Judge) -> str:
-        def verdicts() -> Iterator[dict[str, object]]:
+    def annotated(self, relation: str, text: str, annotate: Annotate) -> str:
+        def annotations() -> Iterator[dict[str, object]]:
             for batch in self.engine.batches(f"select seq, {text} as item from {relation} where item is not null"):
-                found = zip(batch, judge([text for _, text in batch]), strict=True)
-                yield from ({"seq": seq, "verdict": verdict} for (seq, _), verdict in found if verdict)
+                found = zip(batch, annotate([text for _, text in batch]), strict=True)
+                yield from ({"seq": seq, "annotation": said} for (seq, _), said in found if said)
 
-        judged = self.engine.load(verdicts(), {"seq": "bigint", "verdict": "varchar"})
-        return self.engine.keep(f"from {relation} left join {judged} using (seq) order by seq")
+        annotated = self.engine.load(annotations(), {"seq": "bigint", "annotation": "varchar"})
+        return self.engine.keep(f"from {relation} left join {annotated} using (seq) order by seq")
 
-    def write_lines(self, query: str, path: str) -> None:
-        Path(path).parent.mkdir(parents=True, exist_ok=True)
-        Path(path).touch(durable.OWNER_ONLY)
-        self.engine.copy(query, Path(path), f"format csv, header false, use_tmp_file false, {LINES}")
-        durable.sync(Path(path))
-
-    def published(self) -> list[str]:
-        folder = Path(self._settings.output_path)
-        return [path.name for path in folder.iterdir()] if folder.is_dir() else []
-
-    def has_mark(self, path: str) -> bool:
-        if Path(path).is_dir():
-            return Path(path, MARK).exists()
-        with suppress(QueryError):
-            return bool(self.engine.rows(f"from parquet_kv_metadata({file_name(Path(path))}) where key = '{MARK}'"))
-        return False
-
-    @contextmanager
-    def drafting(self, query: str, path: str) -> Iterator[tuple[str, Callable[[], None]]]:
-        final = Path(path)
-        draft, aside = (final.with_name(f".{final.name}.{use}") for use in ("draft", "old"))
-        final.parent.mkdir(parents=True, exist_ok=True)
-
-        def publish() -> None:
-            durable.sync(draft)
-            if final.is_dir():  # Spark published it
-                final.rename(aside)
-            elif final.exists():
-                shutil.copymode(final, draft)
-            draft.replace(final)
-            durable.sync(final.parent)
-            shutil.rmtree(aside, ignore_errors=True)
-
-        try:
-            self._write(query, draft)
-            yield str(draft), publish
-        finally:
-            draft.unlink(missing_ok=True)
-
-    def _write(self, query: str, path: Path) -> None:
-        """A sum of integers is a HUGEINT, which Parquet would get as a double."""
+    def write_parquet(self, query: str, path: str) -> None:
+        # A sum of integers is a HUGEINT, which Parquet would get as a double.
         huge = [identifier(name) for name, type_ in self.engine.describe(query) if type_.endswith("HUGEINT")]
 
         def write(exact_type: str) -> None:
             casts = ", ".join(f"cast({name} as {exact_type}) as {name}" for name in huge)
             exact = f"select * replace ({casts}) from ({query})" if huge else query
-            self.engine.copy(exact, path, f"format parquet, use_tmp_file false, kv_metadata {{{MARK}: ''}}")
+            self.engine.copy(exact, Path(path), "format parquet, use_tmp_file false")
 
         if huge:
             with suppress(QueryError):

@@ -2,8 +2,9 @@
 
 import os
 from abc import abstractmethod
+from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -11,19 +12,21 @@ from urllib.parse import quote
 
 from msgspec import structs
 
+from validated.base import durable
 from validated.base.errors import DataFailure, InputFailure, UsageFailure
+from validated.destinations import naming
+from validated.destinations.disk import Disk
+from validated.destinations.folder import Folder, Manifest
 from validated.engines.engine import QueryError
 from validated.files.cells import LINES_PER_FILE, Cells
 from validated.files.options import FileOptions, stem
 from validated.files.typed import TypedFiles
 from validated.result import StreamResult
+from validated.runs.fault_groups import FaultGroups
 from validated.tables.catalog import Catalog
 from validated.tables.table import CannotRun, Table, matching
 from validated.workspaces import partitions, screening
-from validated.workspaces.workspace import Draft, Opened, Shared, Workspace, is_file, is_query, someone_elses
-
-Judge = Callable[[list[str]], list[str | None]]
-MARK = "_validated_step"  # a key in a Parquet file's metadata, or an empty file in a folder of them
+from validated.workspaces.workspace import Draft, Opened, Shared, Workspace, is_file, is_query
 
 
 class Lake(Workspace):
@@ -31,6 +34,8 @@ class Lake(Workspace):
         self.readings = {}
         self._shared = shared
         self._settings = shared.settings
+        self._disk = self._disk_for(self._settings.output_path)
+        self._folder = Folder(self._settings.output_path.rstrip("/"), self._disk)
         self._options = {name: self._settings.source(name) for name in self._settings.sources}
         self.catalog = self._catalog()
 
@@ -45,24 +50,12 @@ class Lake(Workspace):
         """A query for their rows. Its first column, `_validated_seq`, holds each row's file and place."""
 
     @abstractmethod
-    def annotated(self, relation: str, text: str, judge: Judge) -> str:
-        """With a column `verdict`: what a Python function says of each text."""
+    def annotated(self, relation: str, text: str, annotate: screening.Annotate) -> str:
+        """The relation with a column `annotation`: what a Python function says of each text."""
 
     @abstractmethod
-    def write_lines(self, query: str, path: str) -> None:
-        """Write a query's one column into a file that only its owner can read."""
-
-    @abstractmethod
-    def published(self) -> list[str]:
-        """The names of the files and folders under `output_path`."""
-
-    @abstractmethod
-    def has_mark(self, path: str) -> bool:
-        """Whether a published table has the mark that `drafting` gives."""
-
-    @abstractmethod
-    def drafting(self, query: str, path: str) -> AbstractContextManager[tuple[str, Callable[[], None]]]:
-        """Write the rows out of sight, with our mark. Gives that place, and a function that moves them to the path."""
+    def write_parquet(self, query: str, path: str) -> None:
+        """Write a query's rows as a file, or as a folder of them."""
 
     def open(self, source: str, other_tables: list[str]) -> Opened:
         if is_query(source):
@@ -78,20 +71,34 @@ class Lake(Workspace):
 
     @contextmanager
     def building(self, name: str, query: str, other_tables: list[str]) -> Iterator[Draft]:
-        is_taken = f"{name}.parquet" in self.published()
-        if is_taken and not self.has_mark(self._path(name)) and not self._shared.was_built(name):
-            raise someone_elses(self._path(name))
-        with self.drafting(self._storable(self.catalog.query(query)), self._path(name)) as (draft, publish):
+        disk, file, workshop = self._disk, f"{name}.parquet", f"{self._folder.own}/building/{name}"
+        draft = f"{workshop}/{self._shared.run_id}"
+        disk.make_folder(f"{self._folder.own}/building")
+        with disk.claim(f"{workshop}.lock", self._path(name), self._settings.lock_wait):
+            self._refuse_others(name, self._folder.manifest())
+            disk.remove(workshop)  # what a killed run left
+            disk.make_folder(workshop)
+            try:
+                self.write_parquet(self._storable(self.catalog.query(query)), draft)
+                for path in [*(f"{draft}/{part}" for part in disk.names(draft)), draft]:
+                    disk.sync(path)
+                yield Draft(Opened(name, self._parquet_table(draft), self._path(name)))
+                with self._folder.publishing() as drafts:
+                    self._refuse_others(name, drafts.manifest)
+                    drafts.manifest.steps = sorted({*drafts.manifest.steps, name})
+                    disk.move(draft, drafts.place_for(file))
+            finally:
+                disk.remove(workshop)
 
-            def publish_if_allowed(before_commit: Callable[[], None]) -> list[str]:
-                before_commit()
-                publish()
-                return []
+    def _disk_for(self, path: str) -> Disk:
+        return Disk()
 
-            yield Draft(Opened(name, self._parquet_table(draft), self._path(name)), publish_if_allowed)
+    def _refuse_others(self, name: str, manifest: Manifest) -> None:
+        if self._disk.exists(self._path(name)) and name not in manifest.steps and not self._shared.was_built(name):
+            raise naming.not_a_steps(self._path(name))
 
     def _storable(self, query: str) -> str:
-        """A column with no type, which not every reader of Parquet takes, becomes text."""
+        """The query with text for each column that has no type, which not every reader of Parquet takes."""
         described = [(self.engine.identifier(name), type_) for name, type_ in self.engine.describe(query)]
         if all(type_ != self.engine.null_type for _, type_ in described):
             return query
@@ -102,7 +109,7 @@ class Lake(Workspace):
         return f"select {', '.join(columns)} from ({query}) as untyped"
 
     def _catalog(self) -> Catalog:
-        names = [file.removesuffix(".parquet") for file in self.published() if file.endswith(".parquet")]
+        names = [file.removesuffix(".parquet") for file in self._folder.names() if file.endswith(".parquet")]
         tables: dict[str, Callable[[], Table]] = {
             name: partial(self._parquet_table, self._path(name)) for name in names
         }
@@ -153,26 +160,29 @@ class Lake(Workspace):
         rows_as_table: Callable[[str], Table]
         if all(file.lower().endswith(".parquet") for file in files):
             whole, unit = self._parquet_files(files, options), "row"
-            rows = screening.Rows(self.engine, whole.relation, self.engine.text("null"), screening.record_of(whole))
+            rows = whole.relation, self.engine.text("null"), screening.record_of(whole)
             rows_as_table = lambda relation: replace(whole, relation=relation)  # noqa: E731
         else:
             typed, unit = TypedFiles.of(self.cells(files, options), options, check), "line"
-            rows = screening.Rows(self.engine, typed.cells.relation, typed.cells.flaw, typed.record)
+            rows = typed.cells.relation, typed.cells.flaw, typed.record
             rows_as_table, notes = typed.table, typed.cells.survey.notes
 
         def locate(seq: int) -> str:
             return f"{files[seq // LINES_PER_FILE]} {unit} {seq % LINES_PER_FILE}"
 
-        screened = screening.screen(rows, check, self.annotated, self._settings.show_values)
-        location = ", ".join(options.paths)
-        reading = StreamResult(received=screened.received, rejected=screened.rejected, location=location, notes=notes)
-        reading.problems = self._settings.problems_with(screened.rejected, screened.received)
+        screened = screening.Screening(self.engine, *rows).against(check, self.annotated)
+        (received, rejected), location = screened.count(), ", ".join(options.paths)
+        reading = StreamResult(received=received, rejected=rejected, location=location, notes=notes)
+        reading.problems = self._settings.problems_with(rejected, received)
         reading.settle(passed=not reading.problems)
-        if screened.rejected:
-            reading.faults = screened.fault_groups(locate, self._settings.show_values)
-            if self._shared.in_pipeline:
-                reading.rejected_path = self._rejects_path(name)
-                self.write_lines(screened.reject_lines(files, unit), reading.rejected_path)
+        groups = FaultGroups(self._settings.show_values)
+        lines = screened.rejects(groups, files, unit) if rejected else iter(())
+        if rejected and self._shared.in_pipeline:
+            reading.rejected_path = path = self._rejects_path(name)
+            self._disk_for(path).make_folder(path.rpartition("/")[0])
+            self._disk_for(path).write(path, lines, durable.OWNER_ONLY)
+        deque(lines, maxlen=0)  # a check writes none, but it counts their faults
+        reading.faults = groups.largest_first
         return Opened(name, rows_as_table(screened.good), location, locate, reading)
 
     def _rejects_path(self, name: str) -> str:

@@ -11,7 +11,7 @@ _NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
 def with_columns(engine: Engine, query: str, files: list[str], paths: list[str]) -> str:
-    """The query's first column is `_validated_seq`. A column of the files themselves wins over a folder."""
+    """Add a column for each folder like `day=1`, unless the files have it. `_validated_seq` tells the file."""
     above = {folder for path in paths for folder in re.split(r"[*?\[]", path)[0].split("/")}
     folders = ([folder for folder in file.split("/")[:-1] if "=" in folder and folder not in above] for file in files)
     found = [{unquote(name): unquote(value) for name, value in (one.split("=", 1) for one in some)} for some in folders]

@@ -1,44 +1,36 @@
 """A Postgres database. Checks only read, and a new table stays inside its transaction until it has passed."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache, partial
 
 from validated.base.errors import UsageFailure, did_you_mean
 from validated.base.kinds import Kind
+from validated.destinations.postgres import steps
+from validated.destinations.postgres.ledger import Ledger
+from validated.destinations.postgres.names import TableName
+from validated.destinations.postgres.session import Session
 from validated.engines import references
 from validated.engines.postgres import Postgres
-from validated.engines.postgres_connection import (
-    TIME_WITH_ZONE,
-    TYPES,
-    Connection,
-    connect,
-    explaining,
-    limit_lock_waits,
-    require_taken,
-)
-from validated.engines.postgres_deletes import empty
+from validated.engines.postgres_connection import Connection, connect, explaining
+from validated.engines.postgres_types import type_of
 from validated.engines.sql import identifier, string
 from validated.tables.catalog import Catalog
 from validated.tables.table import Table, matching
 from validated.workspaces.duckdb import DuckDBLake
 from validated.workspaces.settings import WorkspaceSettings
-from validated.workspaces.step_tables import StepTables
 from validated.workspaces.workspace import Draft, Opened, Shared, Workspace, is_query
 
 RELATIONS = """select nspname::text, relname::text, relkind in ('r', 'm')
     from pg_class join pg_namespace on pg_namespace.oid = relnamespace"""
-COLUMNS = """select attname::text, format_type(atttypid, atttypmod) from pg_attribute
-    where attrelid = to_regclass({}) and attnum > 0 and not attisdropped order by attnum"""
 # Rules join whole tables. A low guess of their size must not make that take the square of it.
 WHILE_CHECKING = "set local enable_nestloop = off"
 
 
 def connect_for(settings: WorkspaceSettings) -> Connection:
-    connection = connect(settings.postgres_url)
+    connection = connect(settings.postgres_url, settings.lock_wait)
     with explaining("while the connection was set up"):
-        limit_lock_waits(connection, settings.lock_wait)
         if schema := settings.default_target_schema:
             first = string(f"{identifier(schema)}, ")
             connection.execute(f"select set_config('search_path', {first} || current_setting('search_path'), false)")
@@ -57,7 +49,8 @@ class Database(Workspace):
 
     def __init__(self, shared: Shared) -> None:
         self._shared = shared
-        self._connection = connect_for(shared.settings)
+        self._session = Session(partial(connect_for, shared.settings), shared.settings.lock_wait)
+        self._connection = self._session.connection
         self.engine = Postgres(self._connection)
         self.catalog = Catalog(
             self.engine, {}, lambda name: opened.table if (opened := self._find(name)) else None, shared.unready
@@ -65,7 +58,7 @@ class Database(Workspace):
         self.readings = {}
 
     def close(self) -> None:
-        self._connection.close()
+        self._session.close()
 
     def open(self, source: str, other_tables: list[str]) -> Opened:
         self._bring_sources(other_tables + (references.of(source).names if is_query(source) else [source]))
@@ -81,66 +74,27 @@ class Database(Workspace):
     def building(self, name: str, query: str, other_tables: list[str]) -> Iterator[Draft]:
         self._bring_sources(other_tables + references.of(query).names)
         schema = schema_of(self._connection, self._shared.settings)
-        made = StepTables(self._connection, schema)
-        with explaining(f"while {schema}.{name} was looked up"):
-            made.create()
-            made.refuse_others(name)
-        self._run("begin")  # closing the connection rolls it back
-        final, draft = (f"{identifier(schema)}.{identifier(table)}" for table in (name, self._draft_name()))
-        self.engine.execute(f"create table {draft} as {self.catalog.query(query)}")
-        self._run(f"savepoint checking; set local transaction_read_only = on; {WHILE_CHECKING}")
-        opened = Opened(name, self._table(f"select * from {draft}", True), f"{schema}.{name}", relation=(schema, name))
-        yield Draft(opened, partial(self._publish, draft, final, opened, made))
+        final = TableName(schema, name)
+        draft = TableName(schema, f"_validated_draft_{self._connection.info.backend_pid}")
+        with explaining(f"while {final} was looked up"):
+            self._session.claim(final)
+            Ledger(self._connection, schema).create_steps()
+            steps.refuse_others(self._connection, final)
+        with self._session.transaction():
+            self.engine.execute(f"create table {draft.sql} as {self.catalog.query(query)}")
+            self._run(f"savepoint checking; set local transaction_read_only = on; {WHILE_CHECKING}")
+            opened = Opened(name, self._table(f"select * from {draft.sql}", True), str(final), relation=(schema, name))
+            yield Draft(opened, partial(self._prepare, draft, final))
 
-    def _publish(
-        self, draft: str, final: str, opened: Opened, made: StepTables, before_commit: Callable[[], None]
-    ) -> list[str]:
-        self._run("rollback to checking")
-        notes = []
-        with explaining(f"while {opened.location} was published"):
-            made.refuse_others(opened.name)  # one may have come while the step ran
-            if self.engine.value(f"select to_regclass({string(final)}) is null"):
-                self._connection.execute(f"alter table {draft} rename to {identifier(opened.name)}")
-                made.add(opened.name)
-            else:
-                notes = self._refill(draft, final, str(opened.location))
-            before_commit()
-            self._connection.execute("commit")
+    def _prepare(self, draft: TableName, final: TableName) -> list[str]:
+        with explaining(f"while {final} was published"):
+            self._connection.execute("rollback to checking")
+            notes = steps.publish(self._connection, draft, final, self._shared.run_id)
+        self._session.check_constraints()
         return notes
 
-    def _refill(self, draft: str, final: str, location: str) -> list[str]:
-        """The table itself stays, and with it its grants, indexes and views. Readers see its old rows meanwhile."""
-        execute = self._connection.execute
-        empty(self._connection, final, location)
-        old, new = self._types(final), self._types(draft)
-        changes = [f"drop column {identifier(name)}" for name in old if name not in new]
-        for name, type_ in new.items():
-            if name not in old:
-                changes.append(f"add column {identifier(name)} {type_}")
-            elif old[name] != type_:
-                changes.append(f"alter column {identifier(name)} type {type_} using null")
-        if changes:
-            execute(f"alter table {final} {', '.join(changes)}")
-        columns = ", ".join(map(identifier, new))
-        taken = execute(
-            f"insert into {final} ({columns}) overriding system value select {columns} from {draft}"
-        ).rowcount
-        require_taken(location, taken, self.engine.value(f"select count(*) from {draft}"))
-        execute(f"drop table {draft}")
-        return [
-            f'Dropped the column "{name}", with its indexes: the query no longer gives it.'
-            for name in old
-            if name not in new
-        ]
-
-    def _types(self, table: str) -> dict[str, str]:
-        return dict(self.engine.rows(COLUMNS.format(string(table))))
-
-    def _draft_name(self) -> str:
-        return f"_validated_draft_{self._connection.info.backend_pid}"
-
     def _find(self, name: str) -> Opened | None:
-        """By the name as it is written, before the name as SQL would fold it."""
+        """Open the table with this name as it is written or, failing that, as SQL would fold it."""
         schema, _, table = name.rpartition(".")
         spellings = [
             identifier(name),
@@ -163,22 +117,16 @@ class Database(Workspace):
     def _bring_sources(self, names: list[str]) -> None:
         """Copy the named sources into temporary tables, before the transaction that may no longer write."""
         lake = cache(partial(DuckDBLake, self._shared))
-        for name in dict.fromkeys(
-            filter(None, (matching(name, list(self._shared.settings.sources)) for name in names))
-        ):
+        sources = list(self._shared.settings.sources)
+        for name in dict.fromkeys(filter(None, (matching(name, sources) for name in names))):
             self.readings = lake().readings
             self._copy(name, lake().catalog.table(name))
             if name != name.lower():  # Postgres folds a name that has no quotes
                 self._run(f"create temporary view {identifier(name.lower())} as table pg_temp.{identifier(name)}")
 
     def _copy(self, name: str, table: Table) -> None:
-        def type_of(kind: Kind, typed: str) -> str:
-            if kind is Kind.INTEGER and "bigint" not in typed:
-                return TYPES[Kind.NUMBER]
-            return TIME_WITH_ZONE if kind is Kind.TIME else TYPES[Kind.JSON if kind.is_json else kind]
-
         columns = (
-            f"{identifier(field.name)} {type_of(field.kind, typed)}"
+            f"{identifier(field.name)} {type_of(field.kind, needs_wider='bigint' not in typed)}"
             for field, typed in zip(table.fields, table.typed(), strict=True)
         )
         # Times are cut to microseconds, as on the other engines. Postgres would round them.
@@ -188,9 +136,8 @@ class Database(Workspace):
         with explaining(f"while the source {name} was copied"), self._connection.cursor() as cursor:
             cursor.execute(f"create temporary table {identifier(name)} ({', '.join(columns)})")
             with cursor.copy(f"copy pg_temp.{identifier(name)} from stdin") as copy:
-                for batch in table.engine.batches(f"select {', '.join(texts)} from {table.relation}"):
-                    for row in batch:
-                        copy.write_row(row)
+                for row in table.engine.stream(f"select {', '.join(texts)} from {table.relation}"):
+                    copy.write_row(row)
             cursor.execute(f"analyze pg_temp.{identifier(name)}")
 
     def _run(self, statement: str) -> None:

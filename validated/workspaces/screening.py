@@ -1,112 +1,67 @@
 """A source's rows against its schema: which are good, and why the others are not."""
 
-import json
 from collections import defaultdict
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from functools import partial
 
-from validated.base import exact_json, wording
+import msgspec
+
+from validated.base import exact_json
 from validated.engines.engine import Engine
 from validated.engines.sql import count_where, json_object
 from validated.files.cells import LINES_PER_FILE
-from validated.result import MOST_FAULT_GROUPS, Example, FaultGroup
-from validated.runs.findings import MOST_SAMPLES, cells_of
+from validated.runs.fault_groups import FaultGroups, Record
 from validated.schema.check import SchemaCheck
 from validated.schema.fault import Fault
 from validated.tables.table import Table
 
-MALFORMED = Fault("malformed", "", "is malformed")
+Annotate = Callable[[list[str]], list[str | None]]
+
+_decode_faults = msgspec.json.Decoder(list[Fault]).decode
 
 
 @dataclass(frozen=True)
-class Rows:
+class Screening:
+    """Rows as records. Once checked, a bad one's `annotation` has its faults, as JSON."""
+
     engine: Engine
     relation: str
     flaw: str  # SQL: null, or why the row is malformed
     record: str  # SQL: the row as a JSON object
 
+    def against(self, check: SchemaCheck | None, annotated: Callable[[str, str, Annotate], str]) -> "Screening":
+        """The same rows with their annotations. `annotated` runs Python on them where they lie."""
+        if not check:
+            return replace(
+                self, relation=f"(select *, {self.engine.text('null')} as annotation from {self.relation}) as unchecked"
+            )
+        record = f"case when {self.flaw} is null then {self.record} end"
+        return replace(self, relation=annotated(self.relation, record, partial(_annotations, check)))
 
-@dataclass(frozen=True)
-class Screened:
-    """A row's `verdict` is null, or three lines of JSON: the kinds of its faults, each in words, and the errors."""
-
-    rows: Rows
-    relation: str
-    received: int
-    rejected: int
+    def count(self) -> tuple[int, ...]:
+        """How many rows there are, and how many of them are bad."""
+        return self.engine.measure(self.relation, ["count(*)", count_where(self._is_bad)])
 
     @property
     def good(self) -> str:
-        return f"(select * from {self.relation} where {self.rows.flaw} is null and verdict is null) as good"
+        return f"(select * from {self.relation} where not {self._is_bad}) as good"
 
-    def fault_groups(self, locate: Callable[[int], str], show_values: bool) -> list[FaultGroup]:
-        engine = self.rows.engine
-        kinds = f"coalesce(split_part(verdict, chr(10), 1), {engine.string(json.dumps([MALFORMED.kind(True)]))})"
-        flaw = engine.json_string(self.rows.flaw) if show_values else engine.string('"the row is malformed"')
-        told = f"coalesce(split_part(verdict, chr(10), 2), '[' || {flaw} || ']')"
-        ranked = (
-            f"select {kinds} as kinds, seq, {told} as told, {self._record} as record,"
-            f" count(*) over (partition by {kinds}) as copies,"
-            f" row_number() over (partition by {kinds} order by seq) as turn"
-        )
-        found = engine.rows(
-            f"select * from ({ranked} from {self._bad}) as ranked where turn <= {MOST_SAMPLES}"
-            f" order by copies desc, seq limit {MOST_FAULT_GROUPS * MOST_SAMPLES}"
-        )
-        groups: dict[tuple[str, ...], FaultGroup] = {}
-        for kinds, seq, told, record, copies, turn in found:
-            for kind, message in zip(json.loads(kinds), json.loads(told), strict=True):
-                group = groups.setdefault(tuple(kind), FaultGroup(*kind))
-                if turn == 1:
-                    group.count += copies
-                if len(group.examples) < MOST_SAMPLES:
-                    cells = cells_of(exact_json.loads(record.encode()), [], group.field) if show_values else {}
-                    group.examples.append(
-                        Example(locate(seq), cells, seq % LINES_PER_FILE, "", wording.shorten(message, 200))
-                    )
-        return sorted(groups.values(), key=lambda group: -group.count)
-
-    def reject_lines(self, files: list[str], unit: str) -> str:
-        """A query for each rejected row as a line of JSON."""
-        engine = self.rows.engine
-        names = " ".join(
-            f"when seq < {(number + 1) * LINES_PER_FILE} then {engine.string(json.dumps(name))}"
-            for number, name in enumerate(files)
-        )
-        place = {"file": f"case {names} end", unit: engine.text(f"mod(seq, {LINES_PER_FILE})")}
-        line = json_object(place | {"errors": self._errors, "record": self._record}, engine.string)
-        return f"select {line} from {self._bad} order by seq"
+    def rejects(self, groups: FaultGroups, files: list[str], unit: str) -> Iterator[bytes]:
+        """Each bad row as a line of JSON. On the way, its faults are counted into the groups."""
+        record = f"case when {self.flaw} is null then {self.record} else '{{}}' end"
+        query = f"select seq, {self.flaw}, annotation, {record} from {self.relation} where {self._is_bad} order by seq"
+        for seq, flaw, found, text in self.engine.stream(query):
+            file, line = files[seq // LINES_PER_FILE], seq % LINES_PER_FILE
+            faults = [Fault("malformed", "", flaw)] if flaw else _decode_faults(found)
+            counted = [Fault("malformed", "", "is malformed", f"the row ({flaw})")] if flaw else faults
+            groups.add(counted, line, f"{file} {unit} {line}", partial(_with_no_key, text))
+            errors = [fault.as_error() for fault in faults]
+            yield exact_json.dumps({"file": file, unit: line, "errors": errors, "record": msgspec.Raw(text)}) + b"\n"
 
     @property
-    def _bad(self) -> str:
-        return f"(select * from {self.relation} where {self.rows.flaw} is not null or verdict is not null) as bad"
-
-    @property
-    def _record(self) -> str:
-        return f"case when {self.rows.flaw} is null then {self.rows.record} else '{{}}' end"
-
-    @property
-    def _errors(self) -> str:
-        engine = self.rows.engine
-        flaw = {
-            "rule": engine.string('"malformed"'),
-            "field": engine.string('""'),
-            "message": engine.json_string(self.rows.flaw),
-        }
-        return f"coalesce(split_part(verdict, chr(10), 3), '[' || {json_object(flaw, engine.string)} || ']')"
-
-
-def screen(rows: Rows, check: SchemaCheck | None, annotated: Callable[..., str], show_values: bool) -> Screened:
-    relation = f"(select *, {rows.engine.text('null')} as verdict from {rows.relation}) as unjudged"
-    if check:
-        relation = annotated(
-            rows.relation,
-            f"case when {rows.flaw} is null then {rows.record} end",
-            partial(_verdicts, check, show_values),
-        )
-    is_bad = f"{rows.flaw} is not null or verdict is not null"
-    return Screened(rows, relation, *rows.engine.measure(relation, ["count(*)", count_where(is_bad)]))
+    def _is_bad(self) -> str:
+        return f"({self.flaw} is not null or annotation is not null)"
 
 
 def record_of(table: Table) -> str:
@@ -121,13 +76,12 @@ def record_of(table: Table) -> str:
     return json_object(values, engine.string)
 
 
-def _verdicts(check: SchemaCheck, show_values: bool, records: list[str]) -> list[str | None]:
+def _with_no_key(record: str) -> tuple[Record, Record]:
+    return exact_json.loads(record.encode()), {}
+
+
+def _annotations(check: SchemaCheck, records: list[str]) -> list[str | None]:
     faults = defaultdict(list)
     for place, fault in check.faults(f"[{','.join(records)}]".encode()):
         faults[place].append(fault)
-    return [_verdict(faults[place], show_values) if place in faults else None for place in range(len(records))]
-
-
-def _verdict(faults: list[Fault], show_values: bool) -> str:
-    told = {fault.kind(show_values): fault.told(show_values) for fault in faults}
-    return "\n".join(map(json.dumps, [list(told), list(told.values()), [fault.as_error() for fault in faults]]))
+    return [msgspec.json.encode(faults[place]).decode() if place in faults else None for place in range(len(records))]

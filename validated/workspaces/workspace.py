@@ -9,10 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from validated.base.errors import UsageFailure
 from validated.engines.duckdb import DuckDB
 from validated.engines.engine import Engine
-from validated.files.options import Fidelity
 from validated.result import StreamResult
 from validated.tables.catalog import Catalog
 from validated.tables.table import Table
@@ -36,7 +34,7 @@ class Draft:
     """A new table that no one else can see yet."""
 
     opened: Opened
-    publish: Callable[[Callable[[], None]], list[str]]  # it calls back just before the last step, and returns notes
+    prepare: Callable[[], list[str]] = list  # does all of the publish but its commit, and returns notes
 
 
 @dataclass(frozen=True)
@@ -53,17 +51,13 @@ class Shared:
     reading: threading.Lock = field(default_factory=threading.Lock)
     engines: list[DuckDB] = field(default_factory=list)
 
-    @property
-    def fidelity(self) -> Fidelity:
-        return Fidelity.EXACT if self.in_pipeline else Fidelity.EMPTY_STRINGS
-
     def close(self) -> None:
         for engine in self.engines:
             engine.close()
 
 
 class Workspace(ABC):
-    """One for each step, used by one thread."""
+    """The tables that a step can read and make. Each step has its own, used by one thread."""
 
     engine: Engine
     catalog: Catalog
@@ -71,21 +65,11 @@ class Workspace(ABC):
 
     @abstractmethod
     def open(self, source: str, other_tables: list[str]) -> Opened:
-        """A table, a file or a query. `other_tables` are those that the suite names."""
+        """Open a table, a file or a query. `other_tables` are those that the suite names."""
 
     @abstractmethod
     def building(self, name: str, query: str, other_tables: list[str]) -> AbstractContextManager[Draft]:
-        """Unless the draft is published, nothing of it remains."""
-
-    @abstractmethod
-    def close(self) -> None: ...
-
-
-def someone_elses(location: str) -> UsageFailure:
-    return UsageFailure(
-        f'{location} exists, and its rows are not those of a "sql" step, so the step will not replace them.',
-        "Rename the step. Or, if you no longer need that table, remove it.",
-    )
+        """Build a table out of sight, and publish it when the block ends. If that raises, nothing of it remains."""
 
 
 def is_query(source: str) -> bool:
@@ -94,19 +78,3 @@ def is_query(source: str) -> bool:
 
 def is_file(source: str) -> bool:
     return not is_query(source) and bool(re.search(r"(?i)/|\.(csv|tsv|txt|jsonl?|ndjson|parquet)(\.gz)?$|^-$", source))
-
-
-def open_for(shared: Shared, source: str | None = None) -> Workspace:
-    """Even beside Postgres, a file is checked where it lies."""
-    settings = shared.settings
-    if settings.spark:
-        from validated.workspaces.spark import SparkLake
-
-        return SparkLake(shared)
-    if settings.postgres_url is None or (source and (source in settings.sources or is_file(source))):
-        from validated.workspaces.duckdb import DuckDBLake
-
-        return DuckDBLake(shared)
-    from validated.workspaces.postgres import Database
-
-    return Database(shared)

@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 from validated.engines.sql import all_of, count_where
 from validated.expectations.arguments import Bounds, Scalar, Share
 from validated.expectations.column import Column
-from validated.expectations.rule import Outcome, column_rule
+from validated.expectations.rule import Verdict, column_rule
 from validated.tables.table import CannotRun
 
 Weighed = tuple[float, float, int]  # an observed count, its expected weight, and how many categories are alike
@@ -44,11 +44,11 @@ def expect_column_quantile_values_to_be_between(
     column: Column,
     quantile_ranges: QuantileRanges,
     allow_relative_error: Literal[False, "nearest", "linear", "lower", "higher", "midpoint"] = False,
-) -> Outcome:
+) -> Verdict:
     values = column.quantiles(quantile_ranges.quantiles, allow_relative_error or "nearest")
     within = [Bounds(*ends).hold(value) for value, ends in zip(values, quantile_ranges.value_ranges, strict=True)]
     observed = {"quantiles": quantile_ranges.quantiles, "values": values}
-    return Outcome(all(within), observed, {"details": {"success_details": within}})
+    return Verdict(all(within), observed, {"details": {"success_details": within}})
 
 
 @column_rule("{column} diverges from its expected distribution by at most {threshold}", observes_values=False)
@@ -60,7 +60,7 @@ def expect_column_kl_divergence_to_be_less_than(
     internal_weight_holdout: Share = 0,
     tail_weight_holdout: Share = 0,
     bucketize_data: bool = True,
-) -> Outcome:
+) -> Verdict:
     if partition_object is None:  # the column is compared with itself
         weighed: list[Weighed] = [(column.present.count(), 1, 1)]
     elif partition_object.bins:
@@ -72,7 +72,7 @@ def expect_column_kl_divergence_to_be_less_than(
     else:
         weighed = _by_category(column, partition_object, tail_weight_holdout)
     divergence = _divergence(weighed)
-    return Outcome(threshold is None or (divergence is not None and divergence <= threshold), divergence)
+    return Verdict(threshold is None or (divergence is not None and divergence <= threshold), divergence)
 
 
 def _by_bin(column: Column, partition: Partition, internal_holdout: float, tail_holdout: float) -> list[Weighed]:
@@ -113,7 +113,7 @@ def _by_category(column: Column, partition: Partition, holdout: float) -> list[W
 
 
 def _divergence(weighed: list[Weighed]) -> float | None:
-    """None where it is infinite or undefined."""
+    """The Kullback-Leibler divergence, or None where it is infinite or undefined."""
     rows = sum(count * alike for count, _, alike in weighed)
     total = sum(weight * alike for _, weight, alike in weighed)
     if not rows or any(count and not weight for count, weight, _ in weighed):

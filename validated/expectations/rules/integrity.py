@@ -9,7 +9,7 @@ from validated.engines.sql import all_of
 from validated.expectations import bootstrap
 from validated.expectations.arguments import Scalar
 from validated.expectations.column import Column
-from validated.expectations.rule import Condition, Joined, Outcome, row_rule, table_rule
+from validated.expectations.rule import Condition, Joined, Verdict, row_rule, table_rule
 from validated.tables.catalog import Catalog
 from validated.tables.table import CannotRun, Table
 
@@ -24,9 +24,9 @@ def expect_column_values_to_exist_in_other_table(
 
 
 @table_rule("the table has as many rows as {other_table_name}")
-def expect_table_row_count_to_equal_other_table(table: Table, catalog: Catalog, other_table_name: str) -> Outcome:
+def expect_table_row_count_to_equal_other_table(table: Table, catalog: Catalog, other_table_name: str) -> Verdict:
     ours, theirs = table.count(), catalog.table(other_table_name).count()
-    return Outcome(ours == theirs, {"self": ours, "other": theirs})
+    return Verdict(ours == theirs, {"self": ours, "other": theirs})
 
 
 @row_rule("each {column} has one row a {period} by {time_column}", judges_nulls=True)
@@ -51,11 +51,8 @@ def expect_columns_to_be_set_when(
 
 @row_rule("the mean of {column} is alike for every {group_column}", judges_nulls=True, observes_values=True)
 def expect_group_means_to_be_alike(
-    column: Column,
-    group_column: Column,
-    significance: Annotated[float, Meta(gt=0, lt=1)] = 0.01,
-    seed: int = 0,
-) -> Outcome:
+    column: Column, group_column: Column, significance: Annotated[float, Meta(gt=0, lt=1)] = 0.01, seed: int = 0
+) -> Verdict:
     grouped = Column(column.present.where(f"not {group_column.is_null}"), column)
     groups = column.engine.rows(
         f"select min({group_column.text}), count(*), avg({column.number}) from {grouped.table.relation}"
@@ -66,7 +63,7 @@ def expect_group_means_to_be_alike(
     odd = [groups[place][0] for place in bootstrap.unlike(grouped, [group[1:] for group in groups], significance, seed)]
     names = list(map(group_column.read, odd))
     culprits = column.table.where(group_column.is_in(_as_listed(name) for name in names)) if odd else None
-    return Outcome(not odd, names, {"unexpected_count": culprits.count() if culprits else 0}, culprits)
+    return Verdict(not odd, names, {"unexpected_count": culprits.count() if culprits else 0}, culprits)
 
 
 def _as_listed(value: object) -> object:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from validated.expectations.arguments import Share
 from validated.expectations.column import Column
-from validated.expectations.rule import Joined, Outcome, row_rule, table_rule
+from validated.expectations.rule import Joined, Verdict, row_rule, table_rule
 from validated.tables.catalog import Catalog, mentions
 from validated.tables.table import Table, matching
 
@@ -20,16 +20,16 @@ def expect_rows_to_meet_condition(table: Table, catalog: Catalog, condition: str
 
 
 @row_rule("no rows come from {unexpected_rows_query}", judges_nulls=True)
-def unexpected_rows_expectation(table: Table, catalog: Catalog, unexpected_rows_query: str) -> Outcome:
+def unexpected_rows_expectation(table: Table, catalog: Catalog, unexpected_rows_query: str) -> Verdict:
     returned = Table.of_query(table.engine, catalog.query(unexpected_rows_query, table))
     if not (count := returned.count()):
-        return Outcome(True, 0)
+        return Verdict(True, 0)
     found = _the_same_rows(table, returned, count)
     if found and not set(table.names) <= set(returned.names):
         # An aggregate may equal one row's value by chance. Then taking that row away does not help.
         rest = catalog.query(unexpected_rows_query, found.where("not is_found"))
         found = None if Table.of_query(table.engine, rest).count() else found
-    return Outcome(False, count, culprits=found and found.where("is_found"), evidence=returned)
+    return Verdict(False, count, culprits=found and found.where("is_found"), evidence=returned)
 
 
 @table_rule("{base_query} gives the same rows as {comparison_query}")
@@ -40,7 +40,7 @@ def expect_query_results_to_match_comparison(
     comparison_query: str,
     comparison_data_source_name: str = "",  # both queries run where the table is
     mostly: Share = 1,
-) -> Outcome:
+) -> Verdict:
     base, other = (
         Table.of_query(table.engine, catalog.query(query, table)) for query in (base_query, comparison_query)
     )
@@ -58,7 +58,7 @@ def expect_query_results_to_match_comparison(
     matched = base.count() - differing.count()
     percent = (1 - matched / most) * 100 if most else 0.0
     found = {"unexpected_count": most - matched, "unexpected_percent": percent}
-    return Outcome(100 - percent >= mostly * 100, None, found, evidence=differing if matched < most else None)
+    return Verdict(100 - percent >= mostly * 100, None, found, evidence=differing if matched < most else None)
 
 
 def _the_same_rows(table: Table, returned: Table, count: int) -> Table | None:

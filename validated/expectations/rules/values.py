@@ -6,7 +6,7 @@ from validated.base import exact_json
 from validated.engines.sql import all_of
 from validated.expectations.arguments import Bounds, Scalar
 from validated.expectations.column import Column
-from validated.expectations.rule import Condition, Outcome, row_rule
+from validated.expectations.rule import Condition, Verdict, row_rule
 from validated.expectations.type_names import TypeName, observed
 from validated.tables.table import CannotRun
 
@@ -79,20 +79,20 @@ def expect_column_values_to_not_be_outliers(
 
 
 @row_rule("{column} is of type {type_}")
-def expect_column_values_to_be_of_type(column: Column, type_: TypeName) -> Condition | Outcome:
+def expect_column_values_to_be_of_type(column: Column, type_: TypeName) -> Condition | Verdict:
     return expect_column_values_to_be_in_type_list(column, [type_])
 
 
 @row_rule("{column} is of one of the types {type_list}")
-def expect_column_values_to_be_in_type_list(column: Column, type_list: list[TypeName] | None) -> Condition | Outcome:
+def expect_column_values_to_be_in_type_list(column: Column, type_list: list[TypeName] | None) -> Condition | Verdict:
     if type_list and column.kind.is_json:
         return column.passes(lambda text: any(type_.fits_value(exact_json.loads(text.encode())) for type_ in type_list))
     fits = type_list is None or any(type_.fits(column.kind) for type_ in type_list) or column.is_blank
-    return Outcome(fits, observed(column.kind))
+    return Verdict(fits, observed(column.kind))
 
 
 def unique(columns: list[Column]) -> Condition:
-    """Every copy of a repeat is unexpected."""
+    """A condition that fails every copy of a repeated value."""
     table, key = columns[0].table, ", ".join(column.key for column in columns)
     # Asking whether any value repeats is much cheaper than the window, and mostly none does.
     return f"count(*) over (partition by {key}) = 1" if table.engine.may_repeat(table.relation, key) else "true"

@@ -1,0 +1,1 @@
+"""Where checked rows are stored. A run imports only the destination that it uses."""

@@ -1,0 +1,17 @@
+"""The columns that we add to a stream's own."""
+
+from validated.base.kinds import Kind
+
+EXTRA = "_extra"
+DELETED_AT = "_sdc_deleted_at"
+VERSION = "_sdc_table_version"
+METADATA = {
+    "_sdc_extracted_at": Kind.DATE_TIME,
+    "_sdc_received_at": Kind.DATE_TIME,
+    "_sdc_batched_at": Kind.DATE_TIME,
+    DELETED_AT: Kind.DATE_TIME,
+    "_sdc_sequence": Kind.INTEGER,
+    VERSION: Kind.INTEGER,
+    "_sdc_sync_started_at": Kind.INTEGER,
+}
+KINDS = {EXTRA: Kind.JSON} | METADATA

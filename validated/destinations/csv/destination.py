@@ -1,0 +1,63 @@
+"""The CSV destination."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from validated.base import config
+from validated.base.locks import NamedLocks
+from validated.destinations.csv.cells import Spelling
+from validated.destinations.csv.table import CsvTable
+from validated.destinations.disk import Disk
+from validated.destinations.folder import Drafts, Folder
+from validated.destinations.protocol import Change, Receipt, TableSpec
+from validated.destinations.settings import DestinationSettings
+
+
+class CsvDestination:
+    def __init__(self, settings: DestinationSettings) -> None:
+        path = config.path(settings.destination_path)
+        self.unchanged = f"No CSV file in {'the working directory' if path == Path() else path} was written or changed."
+        self._spelling = Spelling(settings.delimiter, settings.quotechar, settings.escape_formulas)
+        self._folder = Folder(str(path), Disk())
+        Path(self._folder.own).mkdir(parents=True, exist_ok=True)
+        self._folder.manifest()  # it refuses a folder from a newer release
+        self._locks = NamedLocks(Path(self._folder.own, "lock"), settings.lock_wait)
+        self._ignores_case = Path(self._folder.own, "LOCK").exists()
+        self._tables: dict[str, CsvTable] = {}
+
+    def claim(self, spec: TableSpec) -> CsvTable:
+        table = self._tables[spec.stream] = CsvTable(spec, self._folder, self._spelling, self._ignores_case)
+        if spec.mode != "append":
+            self._locks.take(Path(table.place).name, table.place)
+            table.entry(self._folder.manifest())
+        return table
+
+    def state(self, state_id: str) -> bytes | None:
+        self._locks.take(what := f'the state "{state_id}"', what)
+        state = self._folder.manifest().states.get(state_id)
+        return None if state is None else state.encode()
+
+    @contextmanager
+    def publishing(self, run_id: str) -> Iterator["_Transaction"]:
+        with self._folder.publishing() as drafts:
+            yield _Transaction(self._tables, drafts)
+
+    def close(self) -> None:
+        self._locks.close()
+
+
+@dataclass(frozen=True)
+class _Transaction:
+    tables: dict[str, CsvTable]
+    drafts: Drafts
+
+    def write(self, changes: Sequence[Change]) -> list[Receipt]:
+        moment = datetime.now(UTC)
+        return [self.tables[change.spec.stream].draft(change, self.drafts, moment) for change in changes]
+
+    def keep(self, states: Mapping[str, bytes], rejected: Path | None) -> bool:
+        self.drafts.manifest.states |= {state_id: state.decode() for state_id, state in states.items()}
+        return False  # rejected records stay in their run's folder

@@ -1,0 +1,144 @@
+"""A run's rows joined with those that a CSV file already holds."""
+
+import csv
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from validated.base.errors import DestinationFailure
+from validated.base.kinds import Kind
+from validated.destinations import naming
+from validated.destinations.bookkeeping import DELETED_AT, VERSION
+from validated.destinations.csv.cells import Spelling, unescaped
+from validated.destinations.folder import FileEntry
+from validated.destinations.protocol import Change, Receipt
+from validated.engines.duckdb import MEGABYTE, DuckDB, file_name, parquet
+from validated.engines.engine import QueryError
+from validated.engines.sql import count_where, string
+from validated.tables import as_text
+from validated.tables.staged import Part, StagedRows
+from validated.tables.text_table import TextColumn
+
+LINE_SIZES = [2 * MEGABYTE, 16 * MEGABYTE, 512 * MEGABYTE]
+
+
+def header_of(path: Path, delimiter: str, quotechar: str) -> list[str]:
+    with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
+        try:
+            return next(csv.reader(file, delimiter=delimiter, quotechar=quotechar), [])
+        except csv.Error:
+            return []
+
+
+def read_stored(engine: DuckDB, path: Path, entry: FileEntry) -> StagedRows:
+    """Stage the rows of a file that we wrote."""
+    columns = [TextColumn(name, kind, f"c{number}") for number, (name, kind) in enumerate(entry.columns.items())]
+    types = ", ".join(f"{column.id}: 'varchar'" for column in columns)
+    # A key must match whether or not this run escapes it.
+    escaped = [name for name in entry.key if entry.escape_formulas and entry.columns.get(name) is Kind.TEXT]
+    cells = ", ".join(
+        f"{unescaped(column.id) if column.name in escaped else column.id} as {column.id}" for column in columns
+    )
+    quote = string(entry.quotechar)
+    copy = engine.new_path(".parquet")
+    # DuckDB's buffers grow with the longest line that it is told to expect.
+    for line_size in LINE_SIZES:
+        source = (
+            f"read_csv({file_name(path)}, auto_detect = false, header = true, columns = {{{types}}},"
+            f" delim = {string(entry.delimiter)}, quote = {quote}, escape = {quote}, allow_quoted_nulls = false,"
+            f" max_line_size = {line_size}, buffer_size = {2 * line_size}, parallel = false, hive_partitioning = false)"
+        )
+        try:
+            engine.copy(f"select row_number() over () as seq, {cells} from {source}", copy, "format parquet")
+            count = engine.value(f"select count(*) from {parquet([copy])}")
+        except QueryError as error:
+            reason = str(error)
+        else:
+            return StagedRows(
+                engine, columns, [Part(copy, {column.id: column.kind for column in columns}, 1, count)], count
+            )
+    raise DestinationFailure(
+        f"{path} has been edited, and is no longer sound UTF-8 CSV: {reason}.", "Correct that line, then run again."
+    )
+
+
+@dataclass(frozen=True)
+class Merge:
+    """Merges arriving rows into a file's. Stored rows keep their places, and new ones follow."""
+
+    change: Change
+    stored: StagedRows | None
+    kinds: dict[str, Kind]  # the file's columns after this run
+    spelling: Spelling
+
+    @property
+    def _ids(self) -> dict[str, str]:
+        return {name: f"m{number}" for number, name in enumerate(self.kinds)}
+
+    def write(self, receipt: Receipt) -> tuple[Iterator[bytes], Receipt]:
+        """The file's lines below its header, and the receipt with what became of the stored rows."""
+        change, engine, cells, kept = self.change, self.change.rows.engine, self._ids, "true"
+        merged = f"(select 0 as stored_seq, * from {self._side(change.rows)})"
+        if self.stored:
+            merged, matched = self._joined(self.stored, str(receipt.location))
+            receipt = replace(receipt, loaded=receipt.loaded - (matched if change.spec.mode == "insert_ignore" else 0))
+        if change.retiring_version is not None:
+            merged = self._with_retired(merged, cells)
+            counts = ["count(*)", count_where("retired"), count_where("retired is null")]
+            rows, retired, unversioned = engine.measure(merged, counts)
+            is_emptied = not change.deleted_at and 0 < retired == rows
+            receipt = replace(receipt, retired=retired, unversioned=unversioned, is_emptied=is_emptied)
+            if change.deleted_at:
+                cells[DELETED_AT] = f"if(retired, {string(change.deleted_at)}, {cells[DELETED_AT]})"
+            else:
+                kept = "retired is not true"
+        path = engine.new_path(".csv")
+        query = f"select {', '.join(cells.values())} from {merged} where {kept} order by stored_seq nulls last, seq"
+        engine.copy(query, path, f"format csv, header false, {self.spelling.options}")
+        return _drained(path), receipt
+
+    def _side(self, rows: StagedRows) -> str:
+        """The rows in the file's columns and spelling, with their key as one value."""
+        cells = {
+            name: self.spelling.cell(column.id, column.kind, kind) if (column := rows.by_name.get(name)) else "null"
+            for name, kind in self.kinds.items()
+        }
+        listed = ", ".join(f"cast({cell} as varchar) as m{number}" for number, cell in enumerate(cells.values()))
+        ids = self._ids
+        key = ", ".join(as_text.key(ids[name], self.kinds[name]) for name in self.change.spec.key)
+        whole_key = f"cast(to_json([{key}]) as varchar)" if len(self.change.spec.key) > 1 else key or "null"
+        return f"(select *, {whole_key} as key from (select seq, {listed} from {rows.relation}))"
+
+    def _joined(self, stored: StagedRows, place: str) -> tuple[str, int]:
+        """Both sides as one relation, and how many of the arriving keys were stored."""
+        old, new = self._side(stored), self._side(self.change.rows)
+        pairs, matched = stored.engine.row(
+            f"select count(*), count(distinct new.seq) from {old} as old join {new} as new using (key)"
+        )
+        if pairs > matched and self.change.spec.mode == "upsert":
+            raise naming.ambiguous_key(place, self.change.spec.key)
+        refreshed = set(self.change.refreshed(stored.by_name))
+        cells = ", ".join(
+            f"if({'new.seq is not null' if name in refreshed else 'old.seq is null'}, new.{id_}, old.{id_}) as {id_}"
+            for name, id_ in self._ids.items()
+        )
+        return (
+            f"(select old.seq as stored_seq, new.seq, coalesce(old.key, new.key) as key, {cells}"
+            f" from {old} as old full join {new} as new on old.key = new.key)"
+        ), matched
+
+    def _with_retired(self, merged: str, cells: dict[str, str]) -> str:
+        """Add the column `retired`. It is null for a row that has no version to tell by."""
+        retired = f"try_cast({cells[VERSION]} as hugeint) < {self.change.retiring_version}"
+        if self.change.deleted_at:
+            retired += f" and {cells[DELETED_AT]} is null"
+        if self.change.spared:
+            retired += f" and not coalesce(key in (select key from {self._side(self.change.spared)}), false)"
+        return f"(select *, {retired} as retired from {merged})"
+
+
+def _drained(path: Path) -> Iterator[bytes]:
+    with path.open("rb") as file:
+        yield from iter(partial(file.read, MEGABYTE), b"")
+    path.unlink()

@@ -1,0 +1,106 @@
+"""The Postgres destination: every table of a run, its state and its rejected records in one transaction."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from itertools import product
+from pathlib import Path
+
+from validated.base import config
+from validated.destinations.postgres import names
+from validated.destinations.postgres.ledger import Ledger
+from validated.destinations.postgres.names import TableName
+from validated.destinations.postgres.session import Session
+from validated.destinations.postgres.table import PostgresTable
+from validated.destinations.postgres.writing import Writing
+from validated.destinations.protocol import Change, Receipt, TableSpec
+from validated.destinations.settings import DestinationSettings
+from validated.engines.postgres_connection import connect, explaining
+
+# A join that spills to disk updates the table's pages in random order.
+ROOM_TO_JOIN = (
+    "select set_config('work_mem', '256MB', true) from pg_settings where name = 'work_mem' and setting::int < 262144"
+)
+
+
+class PostgresDestination:
+    def __init__(self, settings: DestinationSettings, scratch: Path) -> None:
+        options = {"host": settings.host, "port": settings.port, "user": settings.user, "password": settings.password}
+        options |= {key: _ssl_value(scratch / key, value) for key, value in settings.ssl_options.items()}
+        options["dbname"] = settings.database
+        self._settings = settings
+        connecting = partial(connect, settings.postgres_url, settings.lock_wait, options)
+        self._session = Session(connecting, settings.lock_wait)
+        self._home = Ledger(self._session.connection, names.storable(settings.default_target_schema))
+        self._names: dict[str, TableName] = {}  # by stream
+
+    @property
+    def unchanged(self) -> str:
+        names = list(self._names.values())
+        return f"The table {names[0]} is unchanged." if len(names) == 1 else "No table was changed."
+
+    def claim(self, spec: TableSpec) -> PostgresTable:
+        source_schema = ["", *spec.stream.split("-")][-2]
+        schema = self._settings.schema_mapping.get(source_schema, {}).get("target_schema")
+        name = self._names[spec.stream] = TableName.of(schema or self._settings.default_target_schema, spec.table_name)
+        return PostgresTable(spec, name, self._session)
+
+    def state(self, state_id: str) -> bytes | None:
+        with explaining("while the state was read"):
+            self._session.lock(f'the state "{state_id}" in {self._settings.default_target_schema}')
+            return self._home.state(state_id)
+
+    @contextmanager
+    def publishing(self, run_id: str) -> Iterator["_Transaction"]:
+        with self._session.transaction():
+            yield _Transaction(self._session, self._home, self._names, run_id)
+
+    def close(self) -> None:
+        self._session.close()
+
+
+@dataclass(frozen=True)
+class _Transaction:
+    session: Session
+    home: Ledger
+    names: dict[str, TableName]
+    run_id: str
+
+    def write(self, changes: Sequence[Change]) -> list[Receipt]:
+        """Store the changes. All tables take each step together, so that one's cascade cannot undo another's rows."""
+        connection, tables = self.session.connection, {self.names[change.spec.stream]: change for change in changes}
+        with explaining("at the start of the load"):
+            connection.execute(ROOM_TO_JOIN)
+            for schema in sorted({name.schema for name in tables}):
+                Ledger(connection, schema).create("tables")
+            writings = [Writing(connection, name, change) for name, change in tables.items()]
+        emptied = [name.sql for name, change in tables.items() if change.spec.mode == "replace" and not change.spared]
+        steps: list[Callable[[Writing], None]] = [
+            partial(Writing.prepare, may_cascade_to=emptied),
+            Writing.write,
+            partial(Writing.retire, may_cascade_to=[name.sql for name in tables]),
+            partial(Writing.record, run_id=self.run_id),
+        ]
+        for step, writing in product(steps, writings):
+            with explaining(f"while {writing.receipt.location} was loaded"):
+                step(writing)
+        self.session.check_constraints()
+        return [writing.receipt for writing in writings]
+
+    def keep(self, states: Mapping[str, bytes], rejected: Path | None) -> bool:
+        with explaining("while the state and the rejected records were stored"):
+            for state_id, state in states.items():
+                self.home.record_state(state_id, state, self.run_id)
+            if rejected:
+                self.home.record_rejected(rejected, self.run_id)
+        return True
+
+
+def _ssl_value(path: Path, value: str) -> str:
+    """A TLS setting as libpq takes it: a certificate or a key that is given as text goes into a file."""
+    if "-----BEGIN" not in value:
+        return str(config.path(value)) if value.startswith("~") else value
+    path.touch(0o600)
+    path.write_text(value)
+    return str(path)

@@ -1,0 +1,65 @@
+"""When two keys are one to Postgres."""
+
+from psycopg import sql
+
+from validated.base.kinds import Kind
+from validated.destinations.postgres.columns import FINER_THAN_MICROSECONDS, INSTANTS, NUMBERS, TIMES, Placement
+from validated.destinations.postgres.names import TableName
+from validated.engines.postgres_connection import Connection
+from validated.engines.sql import count_where, identifier, string
+from validated.tables import as_text
+from validated.tables.rejects import Misfit
+from validated.tables.staged import StagedRows
+
+_KINDS = {NUMBERS: Kind.NUMBER, INSTANTS: Kind.DATE_TIME, TIMES: Kind.TIME}
+
+
+def as_key(part: Placement) -> str:
+    """DuckDB SQL that is equal where the values are, in the column's type."""
+    source, family = part.source, part.family
+    if family.widest == "uuid":
+        return f"lower(replace({family.text(source)}, '-', ''))"
+    if family in _KINDS and source.kind.published is Kind.TEXT:
+        return as_text.key(family.text(source), _KINDS[family])
+    return as_text.key(source.id, source.kind)
+
+
+def would_merge(rows: StagedRows, key: list[Placement]) -> list[Misfit]:
+    """The keys that differ only past the microsecond. Postgres would take them for one."""
+    for timed in (part for part in key if part.family.has_microseconds):
+        if rows.measure([count_where(f"regexp_matches({timed.source.id}, {string(FINER_THAN_MICROSECONDS)})")])[0]:
+            exact = f"[{', '.join(map(as_key, key))}]"
+            cut = f"[{', '.join(map(_as_stored, key))}]"
+            shared = rows.engine.keep(
+                f"select {cut} from {rows.relation} group by 1 having count(distinct {exact}) > 1"
+            )
+            reason = "differs from another record's key by less than the microsecond that Postgres keeps"
+            return [Misfit(timed.source, f"{cut} in (from {shared})", reason)]
+    return []
+
+
+def holding(
+    connection: Connection, table: TableName, rows: StagedRows, key: list[Placement], as_spelled: bool
+) -> list[int]:
+    ids = ", ".join(part.source.id for part in key)
+    # A column that is about to be widened is compared as it will be.
+    sides = [
+        (f"old.{identifier(part.name)}::{part.type}", part.cast(f"new.{part.source.id}::{part.carrier}"))
+        for part in key
+    ]
+    same = " and ".join(
+        f"{old} = {new}" + (f" and {old}::text = {new}::text" if as_spelled else "") for old, new in sides
+    )
+    seqs = []
+    for batch in rows.engine.batches(f"select seq::text, {', '.join(part.text for part in key)} from {rows.relation}"):
+        arrays = (f"{sql.Literal(list(values)).as_string(connection)}::text[]" for values in zip(*batch, strict=True))
+        found = connection.execute(
+            f"select new.seq from unnest({', '.join(arrays)}) as new(seq, {ids})"
+            f" where exists (select from {table.sql} as old where {same})"
+        )
+        seqs += [int(seq) for (seq,) in found]
+    return seqs
+
+
+def _as_stored(part: Placement) -> str:
+    return as_text.key(part.text, _KINDS[part.family]) if part.family.has_microseconds else as_key(part)

@@ -1,0 +1,135 @@
+"""Our own tables in a target schema: who feeds or makes which table, stored states and rejected records."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from psycopg.types.json import Jsonb
+
+from validated.base import wording
+from validated.base.errors import from_newer_release
+from validated.destinations.postgres.names import TableName
+from validated.engines.postgres_connection import Connection, create_schema, require_taken
+from validated.engines.sql import string
+
+FORMAT = 1
+PREFIX = "_validated_"
+# A regclass follows its table through a dump and restore, but not to a new table of the same name.
+DEFINITIONS = {
+    "tables": "table_name text primary key, relation regclass not null, stream text not null, columns jsonb not null",
+    "steps": "table_name text primary key, relation regclass not null",
+    "state": "state_id text primary key, state text not null",
+    "rejected": "stream text not null, line bigint not null, errors jsonb not null, message text not null",
+}
+COMMON = "run_id text not null, stored_at timestamptz not null default now(), format integer not null"
+
+
+@dataclass(frozen=True)
+class TableEntry:
+    stream: str
+    columns: dict[str, str]  # those that we made, with their types
+
+
+class _Rejected(msgspec.Struct):
+    stream: str
+    line: int
+    errors: list[Any]
+
+
+class Ledger:
+    def __init__(self, connection: Connection, schema: str) -> None:
+        self._connection = connection
+        self._schema = schema
+
+    def table_entry(self, table: TableName) -> TableEntry | None:
+        row = self._find("tables", "stream, columns", _same(table))
+        return TableEntry(*row) if row else None
+
+    def is_a_steps(self, table: TableName) -> bool:
+        """Whether a `sql` step made the table, and no load has written to it."""
+        return self._find("steps", "run_id", _same(table)) is not None and self.table_entry(table) is None
+
+    def state(self, state_id: str) -> bytes | None:
+        row = self._find("state", "state", f"state_id = {string(state_id)}")
+        return row[0].encode() if row else None
+
+    def create(self, kind: str, statements: str = "") -> bool:
+        """Make one of our tables, and return whether it was missing. IF NOT EXISTS needs the right to create anyway."""
+        if self.exists(kind):
+            return False
+        create_schema(self._connection, self._schema)
+        if is_missing := not self.exists(kind):  # another run may have made it while we waited
+            self._connection.execute(statements or f"create table {self._table(kind)} ({DEFINITIONS[kind]}, {COMMON})")
+        return is_missing
+
+    def create_steps(self) -> None:
+        """Make the list of steps' tables if it is missing, with those of the steps whose runs were stored before it."""
+        with self._connection.transaction():
+            if self.create("steps") and self.exists("runs"):
+                self._connection.execute(
+                    f"insert into {self._table('steps')} (table_name, relation, run_id, format)"
+                    f" select step, pg_class.oid, max(run_id), {FORMAT} from {self._table('runs')}"
+                    " join pg_class on relname = step join pg_namespace on pg_namespace.oid = relnamespace"
+                    f" where status = 'succeeded' and nspname = {string(self._schema)}"
+                    " and relkind in ('r', 'p') group by 1, 2"
+                )
+
+    def record_step(self, table: TableName, run_id: str) -> None:
+        self._store("steps", {"table_name": table.name, "relation": table.sql}, run_id)
+
+    def record_table(self, table: TableName, entry: TableEntry, run_id: str) -> None:
+        columns = msgspec.json.encode(entry.columns).decode()
+        values = {"table_name": table.name, "relation": table.sql, "stream": entry.stream, "columns": columns}
+        self._store("tables", values, run_id)
+
+    def record_state(self, state_id: str, state: bytes, run_id: str) -> None:
+        self.create("state")
+        self._store("state", {"state_id": state_id, "state": state.decode()}, run_id)
+
+    def record_rejected(self, path: Path, run_id: str) -> None:
+        """Store each RECORD of a file. Its message is text, since jsonb cannot hold all that gets one rejected."""
+        self.create("rejected")
+        statement = f"copy {self._table('rejected')} (stream, line, errors, message, run_id, format) from stdin"
+        decode = msgspec.json.Decoder(_Rejected).decode
+        cursor, sent = self._connection.cursor(), 0
+        with path.open("rb") as lines, cursor.copy(statement) as copy:
+            for line in lines:
+                message = decode(line)
+                errors = Jsonb(message.errors, msgspec.json.encode)
+                copy.write_row(
+                    [wording.printable(message.stream), message.line, errors, line[:-1].decode(), run_id, FORMAT]
+                )
+                sent += 1
+        require_taken(f"{self._schema}.{PREFIX}rejected", cursor.rowcount, sent)
+
+    def _store(self, kind: str, values: dict[str, str], run_id: str) -> None:
+        values = values | {"run_id": run_id, "format": str(FORMAT)}
+        key, *others = values
+        updates = ", ".join(f"{name} = excluded.{name}" for name in [*others, "stored_at"])
+        stored = self._connection.execute(
+            f"insert into {self._table(kind)} ({', '.join(values)}) values ({', '.join(map(string, values.values()))})"
+            f" on conflict ({key}) do update set {updates}"
+        )
+        require_taken(f"{self._schema}.{PREFIX}{kind}", stored.rowcount, 1)
+
+    def _find(self, kind: str, columns: str, condition: str) -> tuple[Any, ...] | None:
+        if not self.exists(kind):
+            return None
+        row = self._connection.execute(
+            f"select format, {columns} from {self._table(kind)} where {condition}"
+        ).fetchone()
+        if row and row[0] > FORMAT:
+            raise from_newer_release(f"{self._schema}.{PREFIX}{kind}")
+        return row[1:] if row else None
+
+    def exists(self, kind: str) -> bool:
+        listed = "select from pg_tables where (schemaname, tablename) = (%s, %s)"  # to_regclass may have a stale cache
+        return bool(self._connection.execute(listed, [self._schema, PREFIX + kind]).rowcount)
+
+    def _table(self, kind: str) -> str:
+        return TableName(self._schema, PREFIX + kind).sql
+
+
+def _same(table: TableName) -> str:
+    return f"table_name = {string(table.name)} and relation = to_regclass({string(table.sql)})"

@@ -1,0 +1,127 @@
+"""What a load asks of a destination."""
+
+from collections.abc import Collection, Generator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, Protocol
+
+from validated.base import limits
+from validated.base.kinds import Kind
+from validated.destinations.bookkeeping import DELETED_AT, EXTRA, VERSION
+from validated.singer.messages import table_name
+from validated.tables.rejects import Misfit
+from validated.tables.staged import StagedRows
+from validated.tables.table import Table
+
+Mode = Literal["append", "upsert", "insert_ignore", "replace"]
+
+
+@dataclass(frozen=True)
+class TableSpec:
+    """Which table a stream goes into, and how."""
+
+    stream: str
+    table: str | None  # set only by the config
+    mode: Mode
+    key: list[str]
+
+    @property
+    def table_name(self) -> str:
+        return self.table or table_name(self.stream)
+
+    @property
+    def merges(self) -> bool:
+        return self.mode in ("upsert", "insert_ignore")
+
+
+@dataclass(frozen=True)
+class Fit:
+    misfits: list[Misfit]  # the values that the table cannot hold exactly
+    key: list[str]  # DuckDB SQL that is equal where the table takes two keys to be
+
+
+class StoredTable:
+    """A stream's table as it stands. This one holds nothing yet, and takes any value."""
+
+    most_columns = limits.COLUMNS
+    warnings: Sequence[str] = ()
+
+    def __init__(self, spec: TableSpec, place: str) -> None:
+        self.spec = spec
+        self.place = place  # no two streams may share one
+
+    def kinds(self, fields: list[str]) -> dict[str, Kind]:
+        """The kinds of the columns that it has for these fields."""
+        return {}
+
+    def fit(self, rows: StagedRows) -> Fit:
+        return Fit([], rows.key(self.spec.key))
+
+    def holding(self, rows: StagedRows, as_spelled: bool = False) -> list[int]:
+        """The seq of each row whose key it holds. With `as_spelled`, 1.5 is not 1.50."""
+        return []
+
+    def contents(self, rows: StagedRows) -> Generator[Table]:
+        """Its rows, for rules to read like the arriving ones. If they are in several files, the latest come first."""
+        yield from ()
+
+
+@dataclass(frozen=True)
+class Change:
+    """What a table must become."""
+
+    spec: TableSpec
+    rows: StagedRows  # one for each key, except under `append`
+    retiring_version: int | None = None  # stored rows of older versions are gone from the source
+    deleted_at: str | None = None  # the time that marks those rows. With none they are deleted
+    spared: StagedRows | None = None  # the keys whose rows neither that version nor `replace` removes
+
+    def refreshed(self, stored: Collection[str]) -> list[str]:
+        """The columns that change in a stored row whose key arrives again. One that the rows lack becomes null."""
+        arriving = self.rows.by_name
+        if self.spec.mode == "replace":
+            return [*stored, *arriving]
+        if self.spec.mode == "upsert":
+            return [*arriving, *(name for name in (EXTRA, DELETED_AT) if name in stored and name not in arriving)]
+        # Even a row that is left alone is live again, and belongs to the new version.
+        if VERSION in arriving:
+            return [name for name in (VERSION, DELETED_AT) if name in stored or name in arriving]
+        return [DELETED_AT] if VERSION in stored and DELETED_AT in stored and DELETED_AT not in arriving else []
+
+
+@dataclass
+class Receipt:
+    """What a change did to its table."""
+
+    location: str | None
+    loaded: int = 0
+    retired: int = 0
+    unversioned: int = 0  # stored rows that stay because they have no version
+    spared: int = 0  # stored rows that outlive a `replace`
+    is_emptied: bool = False  # by deleting the retired rows
+    notes: list[str] = field(default_factory=list)
+
+
+class Transaction(Protocol):
+    def write(self, changes: Sequence[Change]) -> list[Receipt]: ...
+
+    def keep(self, states: Mapping[str, bytes], rejected: Path | None) -> bool:
+        """Store states by their ids, and a file of RECORD messages. Returns whether it has a place for those."""
+
+
+class Destination(Protocol):
+    @property
+    def unchanged(self) -> str:
+        """The sentence that tells a user that a failed run left the claimed tables alone."""
+
+    def claim(self, spec: TableSpec) -> StoredTable:
+        """Keep other runs out of a stream's table until we close, or refuse it."""
+
+    def state(self, state_id: str) -> bytes | None:
+        """Keep other runs with this id out until we close, and give the state that the last one stored."""
+
+    def publishing(self, run_id: str) -> AbstractContextManager[Transaction]:
+        """Open a transaction. All that the block writes is durable once it ends; if it fails, none is stored."""
+
+    def close(self) -> None: ...

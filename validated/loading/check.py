@@ -1,0 +1,98 @@
+"""Checking a batch once it is read: which rows of each stream may be published, and whether the run may go on."""
+
+from dataclasses import dataclass, field, replace
+
+from validated.base.kinds import Kind
+from validated.expectations.evaluate import Verdicts, critical, evaluate
+from validated.expectations.expectation import Expectation
+from validated.expectations.rule import Scope, Verdict
+from validated.loading import freshness, guesses
+from validated.loading.batch import Batch
+from validated.loading.cleaning.apply import clean
+from validated.loading.records import NULL_KEY
+from validated.loading.settings import LoadSettings
+from validated.loading.stream import Stream
+from validated.runs import rule_results
+from validated.schema.fault import Fault
+from validated.tables.catalog import Catalog
+from validated.tables.rejects import Checked, Failing, Misfit, shown
+from validated.tables.staged import StagedRows
+
+
+@dataclass(frozen=True)
+class CheckedStream:
+    stream: Stream
+    checked: Checked
+    cleaned: StagedRows  # those that came through `select` and `where`, before any later check
+    seen: StagedRows  # those that the rules saw
+    key: list[str]  # SQL that is equal where the table takes keys to be
+    filtered: int
+    verdicts: Verdicts = field(default_factory=dict)  # in suite order
+    problems: list[str] = field(default_factory=list)  # that stop the run whatever `on_invalid` says
+
+    @property
+    def rejected(self) -> int:
+        return self.stream.received - self.filtered - self.checked.rows.count
+
+
+def check(batch: Batch, settings: LoadSettings, per_row_only: bool = False) -> dict[str, CheckedStream]:
+    """Split each stream into the rows that pass and the rejects. A rule may name another stream, or its table."""
+    fitted = {name: _fitted(stream, settings) for name, stream in batch.streams.items()}
+    named = {one.stream.spec.table_name: one for one in fitted.values()} | fitted
+    catalog = Catalog(batch.engine, {name: one.seen.table for name, one in named.items()})
+    return {name: _judged(one, catalog, settings, per_row_only) for name, one in fitted.items()}
+
+
+def _fitted(stream: Stream, settings: LoadSettings) -> CheckedStream:
+    """Clean a stream, and reject the rows that its table cannot take."""
+    table, chosen, checked = stream.table, stream.plan.settings, stream.finish()
+    inputs = list(checked.rows.by_name)
+    stored: dict[str, Kind] = table.kinds(list(chosen.outputs or inputs)) if stream.guess.columns else {}
+    checked = guesses.in_stored_types(checked, guesses.of_inputs(stored, chosen.outputs, stream.guess), stream)
+    cleaned, filtered, failings = clean(
+        checked.rows, table.spec.stream, chosen, settings.show_values and not chosen.select
+    )
+    checked = checked.with_rows(cleaned).rejecting(failings)
+    checked = guesses.in_stored_types(checked, guesses.of_calculated(stored, chosen.outputs, inputs), stream)
+    checked = guesses.with_keys_apart(checked, stored, stream)
+    fit = table.fit(checked.rows)
+    key = [checked.rows.by_name[name] for name in table.spec.key if chosen.cleans]  # any other was checked on arrival
+    null_keys = [Misfit(column, f"{column.id} is null", NULL_KEY, "key") for column in key]
+    checked = checked.rejecting_misfits(null_keys + fit.misfits)
+    return CheckedStream(stream, checked, cleaned, checked.rows, fit.key, filtered)
+
+
+def _judged(fitted: CheckedStream, catalog: Catalog, settings: LoadSettings, per_row_only: bool) -> CheckedStream:
+    """Run a stream's suite. The per-row rules come first, so that the others can see the rows that remain."""
+    stream, suite = fitted.stream, fitted.stream.plan.suite.expectations
+    verdicts = evaluate([one for one in suite if one.rule.scope is Scope.ROW], fitted.seen.table(), catalog)
+    rejecting = {one: verdict for one, verdict in critical(verdicts).items() if verdict.culprits}
+    checked = fitted.checked.rejecting(map(_failing, rejecting, rejecting.values()))
+    if whole := [one for one in suite if one not in verdicts and not per_row_only]:
+        rows = checked.rows if settings.on_invalid == "quarantine" else fitted.seen
+        verdicts |= freshness.with_stored_rows(evaluate(whole, rows.table(), catalog), stream.table, rows)
+    replacing = stream.spec.mode == "replace"
+    is_quiet_day = stream.received == 0 and not replacing
+    problems = rule_results.problems(
+        {
+            one: verdict
+            for one, verdict in critical(verdicts).items()
+            if one not in rejecting and not (is_quiet_day and _needs_rows(one, verdict))
+        }
+    )
+    if replacing and not checked.rows.count and not stream.plan.settings.allow_empty:
+        problems.append('There are no rows to replace the stored ones with; "allow_empty" would allow that.')
+    in_order = {one: verdicts[one] for one in suite if one in verdicts}
+    return replace(fitted, checked=checked, verdicts=in_order, problems=problems)
+
+
+def _failing(expectation: Expectation, verdict: Verdict) -> Failing:
+    assert verdict.culprits
+    fields = ", ".join(column.name for column in verdict.columns)
+    fault = Fault.at([fields], expectation.rule.name, f"breaks the rule that {expectation.sentence}")
+    return Failing(verdict.culprits.relation, shown((column.text, column) for column in verdict.columns), fault)
+
+
+def _needs_rows(expectation: Expectation, verdict: Verdict) -> bool:
+    """Whether a rule says nothing of a run with no rows. A freshness rule is there to notice such runs."""
+    return expectation.rule.scope is Scope.COLUMN and not verdict.error and not expectation.is_freshness

@@ -1,0 +1,84 @@
+"""The checks on records as they arrive: their schemas, their key and their undeclared fields."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+from msgspec import Raw
+
+from validated.base import exact_json, formats, wording
+from validated.destinations.bookkeeping import DELETED_AT
+from validated.loading.column_map import NULL, ColumnMap, Columns, as_objects
+from validated.schema.check import SchemaCheck
+from validated.schema.fault import Fault
+from validated.singer.messages import Record
+
+NULL_KEY = "part of the key is null or missing"
+
+
+@dataclass(frozen=True)
+class RecordCheck:
+    checks: list[SchemaCheck]
+    column_map: ColumnMap
+    key: list[str]
+    rejects_undeclared: bool
+    keeps_time_extracted: bool
+
+    def split(self, messages: list[Record]) -> tuple[Columns, dict[int, list[Fault]]]:
+        """The columns of all the records, and the faults of those that have any, by their place."""
+        records = [message.record for message in messages]
+        array = msgspec.json.encode(records)
+        faults: dict[int, dict[Fault, None]] = defaultdict(dict)
+        for check in self.checks:
+            for place, fault in check.faults(array):
+                faults[place][fault] = None
+        strangers = {}
+        try:
+            columns = self.column_map.split(array)
+        except msgspec.ValidationError:
+            objects = as_objects(records)
+            columns = self.column_map.split(msgspec.json.encode(objects))
+            strangers = {place: [_no_object(raw)] for place, raw in enumerate(records) if raw is not objects[place]}
+        _declare_deletion_marks(columns, len(records))
+        explained = {(place, fault.field) for place, found in faults.items() for fault in found if fault.field}
+        for place, fault in self._own_faults(messages, columns):
+            if (place, fault.field) not in explained:
+                faults[place][fault] = None
+        return columns, {place: list(found) for place, found in faults.items()} | strangers
+
+    def _own_faults(self, messages: list[Record], columns: Columns) -> Iterator[tuple[int, Fault]]:
+        for name in self.key:
+            if NULL in (values := columns.values[name]):
+                fault = Fault.at([name], "key", NULL_KEY)
+                yield from ((place, fault) for place, value in enumerate(values) if value == NULL)
+        if self.rejects_undeclared:
+            for place, rest in columns.undeclared.items():
+                for name in rest:
+                    yield place, Fault.at([name], "undeclared", "the schema does not declare this field")
+        if self.keeps_time_extracted:
+            for place, message in enumerate(messages):
+                if not _is_moment(message.time_extracted):
+                    shown = wording.show(message.time_extracted)
+                    yield place, Fault("time_extracted", "", "is not a valid time_extracted", shown)
+
+
+def _declare_deletion_marks(columns: Columns, size: int) -> None:
+    """Give a tap's deletion marks their column, even if the schema does not declare it."""
+    marks = {
+        place: rest.pop(DELETED_AT)
+        for place, rest in columns.undeclared.items()
+        if DELETED_AT in rest and _is_moment(exact_json.loads(bytes(rest[DELETED_AT])))
+    }
+    if marks:
+        columns.values[DELETED_AT] = [marks.get(place, NULL) for place in range(size)]
+        columns.undeclared = {place: rest for place, rest in columns.undeclared.items() if rest}
+
+
+def _no_object(record: Raw) -> Fault:
+    return Fault("type", "", "is not an object", wording.shorten(bytes(record).decode()))
+
+
+def _is_moment(value: Any) -> bool:
+    return value is None or (isinstance(value, str) and formats.is_date_time(value))

@@ -1,0 +1,177 @@
+"""One stream of a run: its records are checked a chunk at a time, then staged or rejected."""
+
+from collections.abc import Container, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from itertools import compress
+from typing import Any
+
+import msgspec
+from msgspec import Raw
+
+from validated.base import exact_json
+from validated.base.errors import InputFailure, UsageFailure, did_you_mean
+from validated.base.kinds import Kind
+from validated.destinations import bookkeeping
+from validated.destinations.bookkeeping import DELETED_AT, EXTRA, VERSION
+from validated.destinations.protocol import StoredTable
+from validated.engines.duckdb import DuckDB
+from validated.files.guess import Guess
+from validated.loading.cleaning.names import renamed_from
+from validated.loading.column_map import NULL, ColumnMap, Columns
+from validated.loading.plans import StreamPlan
+from validated.loading.records import RecordCheck
+from validated.loading.settings import LoadSettings
+from validated.schema.check import SchemaCheck
+from validated.singer.messages import Message, Record, unsoundness, without_flaws
+from validated.tables.rejects import Checked, FaultWriter
+from validated.tables.writer import TableWriter
+
+CHUNK_CELLS = 3500  # enough to spread the cost of a check, and few enough to stay in the processor's cache
+LEAST_CHUNK = 80
+
+
+class Stream:
+    def __init__(
+        self, table: StoredTable, plan: StreamPlan, settings: LoadSettings, engine: DuckDB, started: datetime
+    ) -> None:
+        self.table, self.spec, self.plan = table, table.spec, plan
+        self.writer, self.faults = TableWriter(engine), FaultWriter(engine)
+        self.schema: Any = None  # as the tap last sent it
+        self.schema_seqs: list[int] = []  # of each line that changed it
+        self.guess = Guess()
+        self.received = 0
+        self.with_undeclared = 0
+        self.retiring_version: int | None = None  # set once the input has ended
+        self._settings = settings
+        self._started = started
+        self._seqs: list[int] = []
+        self._messages: list[Record] = []
+        if settings.add_record_metadata:
+            self._declare(*bookkeeping.METADATA)
+
+    def set_schema(self, seq: int, schema: Any) -> None:
+        """Use a schema for the records that follow. Raises InvalidSchema."""
+        if self.schema_seqs and repr(schema) == repr(self.schema):  # == takes true for 1
+            return
+        check, most_columns = SchemaCheck(schema), self.table.most_columns
+        self.flush()
+        self.schema, self.guess = schema, Guess.in_schema(schema)
+        self.schema_seqs.append(seq)
+        chosen = self.plan.settings
+        key = [] if chosen.select else self.spec.key  # `select` makes its own
+        column_map = ColumnMap.of(check.schema, self._settings.flatten_depth, key)
+        for name in key:
+            if name not in column_map.kinds:
+                if chosen.key_properties and column_map.kinds:
+                    raise UsageFailure(
+                        f'"key_properties" names "{name}", which the stream "{self.spec.stream}" does not have.',
+                        did_you_mean(name, column_map.kinds),
+                    )
+                column_map.declare(name, Kind.JSON)
+        if len(column_map.kinds.keys() | self.writer.columns.keys()) > most_columns:
+            raise InputFailure(
+                f'The stream "{self.spec.stream}" has more than {most_columns:,} columns, the most that fit.',
+                'Deselect fields in the tap, or lower "flatten_depth".',
+            )
+        for name, kind in column_map.kinds.items():
+            self.writer.declare(name, kind)
+        sources = {name: renamed_from(chosen.outputs.get(name, name), list(column_map.kinds)) for name in self.spec.key}
+        self.key_sources = {name: source for name, source in sources.items() if source is not None}
+        self.record_check = RecordCheck(
+            checks=[check, *filter(None, [self.plan.schema])],
+            column_map=column_map,
+            key=[] if chosen.cleans else key,
+            rejects_undeclared=self._settings.undeclared_fields == "reject",
+            keeps_time_extracted=self._settings.add_record_metadata,
+        )
+
+    def key_of(self, record: dict[str, Any]) -> dict[str, Any]:
+        """A record's key, without the parts that `select` calculates."""
+        picked = self.record_check.column_map.pick(record, list(self.key_sources.values()))
+        return {name: picked[source] for name, source in self.key_sources.items()}
+
+    def add(self, first_seq: int, messages: list[Record]) -> None:
+        self.received += len(messages)
+        self._seqs += range(first_seq, first_seq + len(messages))
+        self._messages += messages
+        if len(self._messages) >= max(CHUNK_CELLS // (len(self.writer.columns) or 1), LEAST_CHUNK):
+            self.flush()
+
+    def add_unsound(self, seq: int, message: Message) -> None:
+        self.received += 1
+        faults = unsoundness(message)
+        rest = Record("RECORD", self.spec.stream, Raw(exact_json.dumps(without_flaws(message.record))))
+        named = {fault.field for fault in faults}
+        faults += [fault for fault in self.record_check.split([rest])[1].get(0, []) if fault.field not in named]
+        self.faults.append({seq: faults})
+
+    def flush(self) -> None:
+        seqs, messages = self._seqs, self._messages
+        self._seqs, self._messages = [], []
+        if not messages:
+            return
+        columns, faults = self.record_check.split(messages)
+        if faults:
+            self.faults.append({seqs[place]: found for place, found in faults.items()})
+        if len(faults) == len(messages):
+            return
+        values = self._metadata(messages) | columns.values | self._extra(columns, faults, len(seqs))
+        values |= self._versions(messages)
+        if DELETED_AT in values and DELETED_AT not in self.record_check.column_map.kinds:
+            self._declare(DELETED_AT)
+        if faults:
+            passed = [place not in faults for place in range(len(seqs))]
+            seqs, values = [*compress(seqs, passed)], {name: [*compress(one, passed)] for name, one in values.items()}
+        self.writer.append(seqs, values)
+
+    def finish(self) -> Checked:
+        self.flush()
+        if self.retiring_version is not None:
+            self._declare(VERSION, *([] if self._settings.hard_delete else [DELETED_AT]))
+        if not self.writer.columns:  # a table needs a column
+            self._declare(EXTRA)
+        rows = self.writer.finish()
+        if self.guess.delimiters:
+            guessed = set(self.guess.columns)
+            rows = replace(rows, columns=[replace(one, is_guessed=one.name in guessed) for one in rows.columns])
+        if self.retiring_version is not None:  # a record with no version has just come, so it is not an old one
+            version = rows.by_name[VERSION].id
+            rows = rows.rewriting({version: f"coalesce({version}, '{self.retiring_version}')"})
+        return Checked(rows, self.faults.rejects)
+
+    def _metadata(self, messages: list[Record]) -> dict[str, Sequence[Any]]:
+        if not self._settings.add_record_metadata:
+            return {}
+        now = datetime.now(UTC)
+        same_for_all = {
+            "_sdc_received_at": now.isoformat(),
+            "_sdc_batched_at": self._started.isoformat(),
+            "_sdc_sequence": int(now.timestamp() * 1000),
+            "_sdc_sync_started_at": int(self._started.timestamp() * 1000),
+        }
+        extracted: dict[str, Sequence[Any]] = {"_sdc_extracted_at": [message.time_extracted for message in messages]}
+        return extracted | {name: [value] * len(messages) for name, value in same_for_all.items()}
+
+    def _extra(self, columns: Columns, rejected: Container[int], size: int) -> dict[str, Sequence[Any]]:
+        extras = {place: rest for place, rest in columns.undeclared.items() if place not in rejected}
+        self.with_undeclared += len(extras)
+        if not extras or self._settings.undeclared_fields != "keep":
+            return {}
+        name = EXTRA
+        while name in self.record_check.column_map.kinds:  # the tap has an _extra of its own
+            name += "_"
+        self.writer.declare(name, Kind.JSON, bookkeeping=True)
+        return {name: [Raw(msgspec.json.encode(extras[place])) if place in extras else NULL for place in range(size)]}
+
+    def _versions(self, messages: list[Record]) -> dict[str, Sequence[Any]]:
+        """The column of versions, if any record has one. A full copy may be resumed, and closed by a later run."""
+        versions = [message.version for message in messages]
+        if set(versions) == {None}:
+            return {}
+        self._declare(VERSION)
+        return {VERSION: versions}
+
+    def _declare(self, *names: str) -> None:
+        for name in names:
+            self.writer.declare(name, bookkeeping.KINDS[name], bookkeeping=True)

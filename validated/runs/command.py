@@ -1,0 +1,30 @@
+"""What a command adds to a run: signals, lines on the terminal and an exit code."""
+
+import logging
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from validated.base import signals
+from validated.engines import duckdb
+from validated.report import terminal
+from validated.runs.recording import Recording
+
+
+@contextmanager
+def recorded(command: str, copy_path: Path | None) -> Iterator[Recording]:
+    """Run the block, save its result, summarise it and exit."""
+    recording, log = Recording(command), logging.getLogger("validated")
+    log.setLevel(logging.INFO)
+    log.addHandler(logging.StreamHandler())
+    signals.catch(duckdb.interrupt_all)
+    try:
+        recording.copy_to(copy_path)
+        yield recording
+        signals.ignore()
+    except (Exception, KeyboardInterrupt) as error:
+        signals.ignore()
+        recording.fail(signals.failure() or error)
+    terminal.summarise(result := recording.finish())
+    sys.exit(result.exit_code)

@@ -1,0 +1,85 @@
+"""From verdicts to what the result file says of them."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from validated.base import wording
+from validated.engines.engine import QueryError
+from validated.expectations.evaluate import Verdicts
+from validated.expectations.expectation import Expectation
+from validated.expectations.rule import Verdict
+from validated.result import RuleResult, Sample, StreamResult, Validation
+from validated.runs.profile import profile
+from validated.tables.table import Table
+
+MOST_SAMPLES = 5
+MOST_CELLS = 12
+LISTS_OF_VALUES = ["partial_unexpected_list", "partial_unexpected_counts"]
+
+Locate = Callable[[int], str]  # says where the row with a seq came from
+
+
+def record(
+    stream: StreamResult,
+    suite_name: str,
+    verdicts: Verdicts,
+    table: Table,
+    rows: int,
+    locate: Locate,
+    show_values: bool,
+) -> None:
+    """Put into a stream's result what its rules found in a table of so many rows, and what its columns hold."""
+    results = [
+        _rule_result(expectation, verdict, _samples(verdict, stream.key, locate, show_values), show_values)
+        for expectation, verdict in verdicts.items()
+    ]
+    stream.validation, stream.profile = Validation.of(suite_name, results), profile(table, rows, show_values)
+
+
+def problems(stopping: Verdicts) -> list[str]:
+    return [f"{wording.count(len(stopping), 'critical rule')} failed."] if stopping else []
+
+
+def shown_columns(names: Iterable[str], key: Sequence[str], bad: Sequence[str]) -> list[str]:
+    """The key and the bad cells first, then as many others as are easy to read."""
+    return list(dict.fromkeys([*key, *bad, *names]))[: max(MOST_CELLS, len(key) + len(bad))]
+
+
+def _rule_result(expectation: Expectation, verdict: Verdict, samples: list[Sample], show_values: bool) -> RuleResult:
+    result, error = verdict.result, verdict.error and str(verdict.error)
+    if not show_values:
+        hidden = LISTS_OF_VALUES + ["observed_value"] * expectation.rule.observes_values
+        result = {key: value for key, value in result.items() if key not in hidden}
+        if isinstance(verdict.error, QueryError):
+            error = 'Its query or function failed; "show_values" hides the reason.'
+    return RuleResult(
+        success=verdict.success,
+        expectation_config=expectation.entry,
+        result=result,
+        meta={},
+        exception_info={"raised_exception": bool(error), "exception_message": error, "exception_traceback": None},
+        sentence=expectation.sentence,
+        columns=[column.name for column in verdict.columns] or _named_column(expectation.entry),
+        samples=samples,
+    )
+
+
+def _samples(verdict: Verdict, key: Sequence[str], locate: Locate, show_values: bool) -> list[Sample]:
+    if (table := verdict.culprits or verdict.evidence) is None:
+        return []
+    names = shown_columns(table.names, key, [column.name for column in verdict.columns]) if show_values else []
+    fields = [field for name in names for field in table.fields + table.bookkeeping if field.name == name]
+    rows = table.first(MOST_SAMPLES, [f"left({field.text}, {wording.LONGEST_VALUE + 1})" for field in fields])
+    return [
+        Sample(
+            locate(seq) if verdict.culprits else "",
+            {field.name: text and wording.shorten(text) for field, text in zip(fields, texts, strict=True)},
+        )
+        for seq, *texts in rows
+    ]
+
+
+def _named_column(entry: dict[str, Any]) -> list[str]:
+    """The column that a plugin's own `column` argument names. It counts towards coverage."""
+    column = entry["kwargs"].get("column")
+    return [column] if isinstance(column, str) and entry["type"] != "expect_column_to_exist" else []
