@@ -12,7 +12,7 @@ demo: $(READY)  ## Load 200 items, some of them dirty, from a mock of its own in
 	@$(BIN)/python -m devtools.mock --items 200 --dirty 0.05 -- $(BIN)/python -m devtools.demo
 
 test: $(READY)
-	$(BIN)/pytest -q -n auto --maxprocesses 4
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
 
 test-integration: $(READY)  ## Against real peers, each installed under .peers/
 	$(BIN)/pytest -q -m integration

@@ -6,6 +6,7 @@ from random import Random
 import duckdb
 from harness import pipeline, read_parquet
 
+ROWS = 100_000
 SOURCE = "id,price,rate\n3,19.99,1.083456\n4,,1.083456\n"
 _SUMS = "(select sum(price) as v from raw) as a", "(select sum(price * rate) as v from raw) as b"
 _SUM = "select sum(price) as v from raw"
@@ -111,7 +112,7 @@ STEPS = {
 }
 
 
-def sales(count=100_000):
+def sales():
     """Seeded rows, of both signs. Small divisors and small groups give many ties."""
     random = Random(12)
 
@@ -121,14 +122,14 @@ def sales(count=100_000):
     return [
         (
             id_,
-            random.randrange(count // 3),
+            random.randrange(ROWS // 3),
             amount(6),
             amount(6),
             amount(12),
             Decimal(random.randrange(500_000, 2_000_000)).scaleb(-6),
             random.choice([2, 4, 8, 10, random.randint(1, 200)]),
         )
-        for id_ in range(count)
+        for id_ in range(ROWS)
     ]
 
 

@@ -9,11 +9,17 @@ import pytest
 from harness import INTEGER, NUMBER, ROOT, built, pipeline, read_parquet, recorded, rule
 
 
-def test_steps_round_as_postgres_does(postgres):
+@pytest.fixture(params=[10_000, pytest.param(money.ROWS, marks=pytest.mark.integration)])
+def rows(request, monkeypatch):
+    monkeypatch.setattr(money, "ROWS", request.param)
+    return request.param
+
+
+def test_steps_round_as_postgres_does(postgres, rows):
     assert money.steps_that_differ_from_postgres(postgres) == {}
 
 
-def test_select_and_where_round_as_postgres_does(postgres, csv):
+def test_select_and_where_round_as_postgres_does(postgres, csv, rows):
     money.write_sales(postgres)
     select = {"id": "id"} | {f"v{place}": sql for place, sql in enumerate(money.ROUNDINGS)}
     where = "round(price / n, 2) * 100 % 7 <> 0"
@@ -31,7 +37,7 @@ def test_select_and_where_round_as_postgres_does(postgres, csv):
     assert money.differences(found, right) == {}
 
 
-def test_rules_round_as_postgres_does(postgres):
+def test_rules_round_as_postgres_does(postgres, rows):
     money.write_sales(postgres)
     mean = "round(avg(price) over (partition by shop), 2)"
     query = f"{money.STEPS['rows'].replace('select id', f'select *, {mean} as mean')}"
@@ -49,7 +55,7 @@ def test_rules_round_as_postgres_does(postgres):
     run = recorded(postgres.folder, "validated", "check", "right.csv", "--suite", "suite.json")
 
     assert [verdict["success"] for verdict in run.verdicts] == [True, True, False]
-    assert run.verdicts[2]["result"]["unexpected_count"] == 100_000
+    assert run.verdicts[2]["result"]["unexpected_count"] == rows
 
 
 def test_cents_after_division(target):

@@ -68,18 +68,18 @@ def test_tap_that_fails_publishes_nothing(target):
 @pytest.mark.parametrize("signal_number", [signal.SIGKILL, signal.SIGTERM])
 def test_signal_at_varied_moments(target, signal_number):
     started = time.monotonic()
-    target.feed(b"", tap(TOTAL), state_id="s")
+    target.feed(b"", tap(each := 5000), state_id="s")
     whole_run = time.monotonic() - started
 
     for turn, share in enumerate([0.35, 0.5, 0.6, 0.7, 0.8, 0.9], 2):
-        with target.start(tap(turn * TOTAL), state_id="s") as process:
+        with target.start(tap(turn * each), state_id="s") as process:
             time.sleep(share * whole_run)
             process.send_signal(signal_number)
             stdout, _ = process.communicate()
         if stdout or process.returncode == 0:
-            assert len(target.rows()) == turn * TOTAL
+            assert len(target.rows()) == turn * each
 
-    rerun_leaves_the_right_rows(target, 7 * TOTAL)
+    rerun_leaves_the_right_rows(target, 7 * each)
 
 
 def test_sigterm_is_explained_and_stops_the_tap(target):
