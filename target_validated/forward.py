@@ -18,7 +18,9 @@ from validated.engines.sql import json_object
 from validated.loading.batch import Batch
 from validated.loading.changes import without_unused_extra
 from validated.loading.check import CheckedStream
+from validated.loading.cleaning.selection import is_hidden
 from validated.loading.column_map import ColumnMap
+from validated.loading.stream import Stream
 from validated.schema.drafts import Schema
 from validated.schema.types import schema_of
 from validated.singer import messages
@@ -73,9 +75,7 @@ class Forward:
 
 def _passed(batch: Batch, streams: dict[str, CheckedStream]) -> Iterator[bytes]:
     shapes: dict[str, _Cleaned | _AsSent] = {
-        name: (_Cleaned if one.stream.plan.settings.cleans else _AsSent)(
-            without_unused_extra(one.checked.rows), one.stream.spec.key
-        )
+        name: (_Cleaned if one.stream.selection.cleans else _AsSent)(without_unused_extra(one.checked.rows), one.stream)
         for name, one in streams.items()
     }
     spoiled = {name for name, one in streams.items() if one.rejected}
@@ -102,8 +102,8 @@ def _passed(batch: Batch, streams: dict[str, CheckedStream]) -> Iterator[bytes]:
 class _AsSent:
     """A stream as the tap sent it, but with undeclared fields under `_extra`. Other targets drop them or fail."""
 
-    def __init__(self, rows: StagedRows, key: list[str]) -> None:
-        self._key = key
+    def __init__(self, rows: StagedRows, stream: Stream) -> None:
+        self._key, self._settings = stream.spec.key, stream.plan.settings
         ours = (column.name for column in rows.columns if column.bookkeeping)
         self._extra = next((name for name in ours if name.startswith(EXTRA)), None)
         self._declared: set[str] = set()
@@ -121,14 +121,15 @@ class _AsSent:
         rest = {name: fields.pop(name) for name in list(fields) if name not in self._declared}
         if not rest:
             return record
-        return Raw(msgspec.json.encode(fields | ({self._extra: rest} if self._extra else {})))
+        rest = {name: value for name, value in rest.items() if not is_hidden(name, self._settings)}
+        return Raw(msgspec.json.encode(fields | ({self._extra: rest} if self._extra and rest else {})))
 
 
 class _Cleaned:
     """A stream after `select` and `where`."""
 
-    def __init__(self, rows: StagedRows, key: list[str]) -> None:
-        self._key = key
+    def __init__(self, rows: StagedRows, stream: Stream) -> None:
+        self._key = stream.spec.key
         self._columns = [column for column in rows.columns if column.name != VERSION]  # that stays on the message
         record = json_object(
             {column.name: as_text.convert(column.id, column.kind, Kind.JSON) for column in self._columns}

@@ -71,6 +71,8 @@ class Run:
                 stream.retiring_version = finish.retiring_version(name)
             result.warnings += replay.warnings(self._folder.parent) if replay else finish.warnings(streams)
             result.warnings += self._plans.account_for_absent(streams, expect_all=not replay)
+            applied = {name for stream in streams.values() for name in stream.selection.applied}
+            result.warnings += [] if replay else self._plans.account_for_unapplied(applied)
 
     def check(self) -> None:
         self._checked = self._load.check(is_replay=self._replay is not None)

@@ -7,7 +7,7 @@ from pathlib import Path
 from validated.base.errors import UsageFailure
 from validated.destinations.protocol import StoredTable, TableSpec
 from validated.engines.duckdb import DuckDB
-from validated.loading.cleaning.names import output_key
+from validated.loading.cleaning.selection import output_key
 from validated.loading.journal import Journal
 from validated.loading.plans import StreamPlans
 from validated.loading.settings import LoadSettings

@@ -45,12 +45,12 @@ def check(batch: Batch, settings: LoadSettings, per_row_only: bool = False) -> d
 
 def _fitted(stream: Stream, settings: LoadSettings) -> CheckedStream:
     """Clean a stream, and reject the rows that its table cannot take."""
-    table, chosen, checked = stream.table, stream.plan.settings, stream.finish()
+    table, chosen, checked = stream.table, stream.selection, stream.finish()
     inputs = list(checked.rows.by_name)
     stored: dict[str, Kind] = table.kinds(list(chosen.outputs or inputs)) if stream.guess.columns else {}
     checked = guesses.in_stored_types(checked, guesses.of_inputs(stored, chosen.outputs, stream.guess), stream)
     cleaned, filtered, failings = clean(
-        checked.rows, table.spec.stream, chosen, settings.show_values and not chosen.select
+        checked.rows, table.spec.stream, chosen, settings.show_values and not chosen.outputs
     )
     checked = checked.with_rows(cleaned).rejecting(failings)
     checked = guesses.in_stored_types(checked, guesses.of_calculated(stored, chosen.outputs, inputs), stream)
@@ -69,7 +69,7 @@ def _judged(fitted: CheckedStream, catalog: Catalog, settings: LoadSettings, per
     rejecting = {one: verdict for one, verdict in critical(verdicts).items() if verdict.culprits}
     checked = fitted.checked.rejecting(map(_failing, rejecting, rejecting.values()))
     if whole := [one for one in suite if one not in verdicts and not per_row_only]:
-        rows = checked.rows if settings.on_invalid == "quarantine" else fitted.seen
+        rows = checked.rows if stream.settings.on_invalid == "quarantine" else fitted.seen
         verdicts |= freshness.with_stored_rows(evaluate(whole, rows.table(), catalog), stream.table, rows)
     replacing = stream.spec.mode == "replace"
     is_quiet_day = stream.received == 0 and not replacing

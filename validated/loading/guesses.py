@@ -6,7 +6,7 @@ from validated.base.errors import InputFailure
 from validated.base.kinds import Kind
 from validated.engines.sql import count_where
 from validated.files.guess import Guess
-from validated.loading.cleaning.names import renamed_from
+from validated.loading.cleaning.selection import renamed_from
 from validated.loading.stream import Stream
 from validated.tables.rejects import Checked, Misfit
 from validated.tables.staged import StagedRows

@@ -86,20 +86,20 @@ class Load:
             stream.notes += changes.notes_on(receipt, self._settings.hard_delete)
 
     def _record(self, result: StreamResult, checked: CheckedStream) -> None:
-        stream, seen, settings = checked.stream, checked.seen, self._settings
+        stream, seen, settings = checked.stream, checked.seen, checked.stream.settings
         result.count(stream.received, checked.rejected, checked.filtered)
         locate = partial(rejected_file.place_of, self._batch.journal)
         name = stream.plan.suite.name
         rule_results.record(result, name, checked.verdicts, seen.table(), seen.count, locate, settings.show_values)
         result.problems = settings.problems_with(checked.rejected, stream.received) + checked.problems
-        if stream.with_undeclared and settings.undeclared_fields == "drop":
-            result.notes.append(f"Dropped undeclared fields from {wording.count(stream.with_undeclared, 'record')}.")
+        if dropped := stream.with_dropped_fields:
+            result.notes.append(f"Dropped undeclared fields from {wording.count(dropped, 'record')}.")
 
     def _decide(self, streams: list[CheckedStream], is_replay: bool) -> None:
         if problems := [f"{name}: {problem}" for name, one in self._result.streams.items() for problem in one.problems]:
             advice = "Correct the data or the rules, then run again."
             if not any(
-                one.problems or self._settings.is_over_limit(one.rejected, one.stream.received) for one in streams
+                one.problems or one.stream.settings.is_over_limit(one.rejected, one.stream.received) for one in streams
             ):
                 good = sum(one.checked.rows.count for one in streams)
                 advice = f'To load the other {good:,}, set "on_invalid": "quarantine".'

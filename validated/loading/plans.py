@@ -1,8 +1,10 @@
 """The config's `streams`: files read up front, and each entry matched to the stream that it means."""
 
+import re
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import cache
 from pathlib import Path
 
 from validated.base import wording
@@ -18,42 +20,45 @@ SIMILAR = 0.8
 
 @dataclass(frozen=True)
 class StreamPlan:
-    settings: StreamSettings = field(default_factory=StreamSettings)
-    suite: Suite = field(default_factory=Suite)
-    schema: SchemaCheck | None = None
+    settings: StreamSettings
+    suite: Suite
+    schema: SchemaCheck | None
+    own: StreamSettings  # the stream's own entry. The rest of its settings come from patterns
 
 
 class StreamPlans:
     def __init__(self, configured: dict[str, StreamSettings], parameters: Parameters) -> None:
-        self._plans = {name: _prepare(name, settings, parameters) for name, settings in configured.items()}
+        self._configured, self._parameters = configured, parameters
+        self._patterns = sorted((name for name in configured if "*" in name), key=lambda name: len(name.strip("*")))
+        self._names = [name for name in configured if "*" not in name]
+        self._suite, self._schema = cache(self._read_suite), cache(SchemaCheck.of_setting)
         self._used: set[str] = set()
-        self._unplanned: list[str] = []
+        self._unplanned: set[str] = set()
+        for name, settings in configured.items():  # so that a wrong suite stops the run before it starts
+            self._plan(name, settings, settings)
 
     def for_stream(self, stream: str) -> StreamPlan:
-        names = (stream, table_name(stream))
-        folded = [name.casefold() for name in names]
-        fitting = [name for name in self._plans if name.casefold() in folded]
-        if len({name.casefold() for name in fitting}) == 1:  # entries that differ in case are for different streams
-            fitting = [name for name in fitting if name in names] or fitting
-        if stream in fitting and len(fitting) > 1:  # the table's entry may be meant for another stream
-            fitting = [stream]
-        if len(fitting) > 1:
-            raise UsageFailure(
-                f'The entries {wording.listing(fitting)} under "streams" all fit the stream "{stream}".', "Keep one."
-            )
-        if not fitting:
-            self._unplanned.append(stream)
-            return StreamPlan()
-        self._used.add(fitting[0])
-        return self._plans[fitting[0]]
+        entry = self._entry_for(stream)
+        self._used.update(self._patterns_for(stream), filter(None, [entry]))
+        self._unplanned.update([] if entry else [stream])
+        return self._plan(entry or stream, self.settings_for(stream), self._configured.get(entry, StreamSettings()))
+
+    def settings_for(self, stream: str) -> StreamSettings:
+        """A stream's settings. Its own entry wins over patterns, and a longer pattern over a shorter."""
+        settings = StreamSettings()
+        for name in filter(None, [*self._patterns_for(stream), self._entry_for(stream)]):
+            settings = self._configured[name].over(settings)
+        return settings
 
     @property
     def absent(self) -> dict[str, StreamPlan]:
-        return {name: plan for name, plan in self._plans.items() if name not in self._used}
+        """The plans of the streams that the config names, and that have not arrived."""
+        names = [name for name in self._names if name not in self._used]
+        return {name: self._plan(name, self.settings_for(name), self._configured[name]) for name in names}
 
     def account_for_absent(self, arrived: Collection[str], expect_all: bool) -> list[str]:
         """Refuse a configured stream whose name looks misspelt. Returns warnings for the other absent ones."""
-        absent = self.absent
+        absent = [name for name in self._configured if name not in self._used and name != "*"]
         spellings = {name.casefold(): stream for stream in self._unplanned for name in (table_name(stream), stream)}
         shadowed = {table_name(stream).casefold(): stream for stream in arrived}
         for name in absent:
@@ -66,10 +71,40 @@ class StreamPlans:
                 raise UsageFailure(problem, f"The tap sent {wording.listing(arrived) or 'no streams'}.")
         return [f'The configured stream "{name}" never arrived.' for name in absent if expect_all]
 
+    def account_for_unapplied(self, applied: Collection[str]) -> list[str]:
+        """Warn of the names under a pattern's `set` and `drop` that no stream has. They may be misspelt."""
+        entries = {name: self._configured[name] for name in self._patterns if name in self._used}
+        return [
+            f'streams.{pattern} names the column "{name}", which no stream declares.'
+            for pattern, entry in entries.items()
+            for name in [*(entry.set or {}), *(entry.drop or [])]
+            if name not in applied
+        ]
 
-def _prepare(name: str, settings: StreamSettings, parameters: Parameters) -> StreamPlan:
-    from_file = WrittenSuite.read(Path(settings.suite)).parse(parameters) if settings.suite else Suite()
-    inline = WrittenSuite(name, f"streams.{name}.expectations", settings.expectations).parse(parameters)
-    return StreamPlan(
-        settings, from_file + inline, SchemaCheck.of_setting(settings.schema) if settings.schema else None
-    )
+    def _entry_for(self, stream: str) -> str:
+        """The name of a stream's own entry, or an empty one."""
+        names = (stream, table_name(stream))
+        folded = [name.casefold() for name in names]
+        fitting = [name for name in self._names if name.casefold() in folded]
+        if len({name.casefold() for name in fitting}) == 1:  # entries that differ in case are for different streams
+            fitting = [name for name in fitting if name in names] or fitting
+        if stream in fitting:  # the table's entry may be meant for another stream
+            return stream
+        if len(fitting) > 1:
+            raise UsageFailure(
+                f'The entries {wording.listing(fitting)} under "streams" all fit the stream "{stream}".', "Keep one."
+            )
+        return fitting[0] if fitting else ""
+
+    def _patterns_for(self, stream: str) -> list[str]:
+        regexes = {name: "(?is)" + ".*".join(map(re.escape, name.split("*"))) for name in self._patterns}
+        names = (stream, table_name(stream))
+        return [pattern for pattern, regex in regexes.items() if any(re.fullmatch(regex, name) for name in names)]
+
+    def _plan(self, name: str, settings: StreamSettings, own: StreamSettings) -> StreamPlan:
+        inline = WrittenSuite(name, f"streams.{name}.expectations", settings.expectations or [])
+        suite = (self._suite(settings.suite) if settings.suite else Suite()) + inline.parse(self._parameters)
+        return StreamPlan(settings, suite, self._schema(settings.schema) if settings.schema else None, own)
+
+    def _read_suite(self, path: str) -> Suite:
+        return WrittenSuite.read(Path(path)).parse(self._parameters)

@@ -8,7 +8,7 @@ from msgspec import structs
 
 from validated.base import wording
 from validated.files.typed import MALFORMED
-from validated.loading.cleaning.names import renamed_from
+from validated.loading.cleaning.selection import renamed_from
 from validated.loading.stream import Stream
 from validated.schema.fault import Fault
 
@@ -20,12 +20,13 @@ class PublicFields:
     names: frozenset[str]
 
     @classmethod
-    def of(cls, stream: Stream, drops_undeclared: bool) -> "PublicFields | None":
+    def of(cls, stream: Stream) -> "PublicFields | None":
         """A stream's public fields, or None if it has no others."""
-        declared, outputs = list(stream.writer.columns), stream.plan.settings.outputs
+        declared, outputs, chosen = list(stream.writer.columns), stream.selection.outputs, stream.plan.settings
         if outputs:
             return cls(frozenset(filter(None, (renamed_from(sql, declared) for sql in outputs.values()))))
-        return cls(frozenset(declared)) if drops_undeclared else None
+        hides_undeclared = stream.settings.undeclared_fields == "drop" or chosen.set or chosen.drop
+        return cls(frozenset(declared)) if hides_undeclared else None
 
     def record(self, fields: Mapping[str, Any]) -> dict[str, Any]:
         return {name: value for name, value in fields.items() if name in self.names}

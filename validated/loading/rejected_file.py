@@ -25,9 +25,7 @@ class RejectedFile:
         self.groups = {name: FaultGroups(settings.show_values) for name in batch.streams}
         self.has_private_fields = False
         self._batch, self._run_id = batch, run_id
-        self._public = {
-            name: PublicFields.of(one, settings.undeclared_fields == "drop") for name, one in batch.streams.items()
-        }
+        self._public = {name: PublicFields.of(stream) for name, stream in batch.streams.items()}
 
     def write(self, path: Path, public_path: Path, rejects: Mapping[str, Sequence[str]]) -> bool:
         """Write the file, and a public copy of its RECORD messages. Returns whether there were any."""

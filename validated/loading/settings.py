@@ -2,41 +2,44 @@
 
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, structs
 
 from validated.base.settings import Name, about
 from validated.destinations.protocol import Mode
 from validated.destinations.settings import DestinationSettings
-from validated.engines.sql import identifier
+
+Expressions = dict[str, str | int | float | bool | None]
 
 
 class StreamSettings(Struct, frozen=True):
+    """An entry under `streams`. What it leaves unset comes from a pattern that fits, or from the run."""
+
     schema: Annotated[Name | None, about("A JSON Schema file that records must meet, as well as the tap's")] = None
     suite: Annotated[Name | None, about("A Great Expectations suite file")] = None
-    expectations: Annotated[list[Any], about("Expectations in a suite's form; they run after the suite's")] = []
+    expectations: Annotated[list[Any] | None, about("More expectations, in a suite's form")] = None
+    on_invalid: Annotated[Literal["fail", "quarantine"] | None, about("Instead of the run's")] = None
+    max_rejected_percent: Annotated[Annotated[float, Meta(ge=0, le=100)] | None, about("Instead of the run's")] = None
     mode: Annotated[
         Mode | None,
         about(
             "`append`, `upsert`, `insert_ignore` or `replace`. Unset: `upsert` in Postgres with a key, else `append`"
         ),
     ] = None
-    allow_empty: Annotated[bool, about("Let `replace` or `hard_delete` leave the table with no rows")] = False
+    allow_empty: Annotated[bool | None, about("Let `replace` or ACTIVATE_VERSION delete every row")] = None
     key_properties: Annotated[list[str] | None, about("The key, instead of the tap's")] = None
     table: Annotated[Name | None, about("The name of the table or file, instead of the stream's")] = None
     select: Annotated[
-        Annotated[dict[str, str | int | float | bool | None], Meta(min_length=1)] | None,
+        Annotated[Expressions, Meta(min_length=1)] | None,
         about("The output columns, in order, each with its SQL expression"),
     ] = None
+    set: Annotated[Expressions | None, about("Columns to change or add, each with its SQL. All others stay")] = None
+    drop: Annotated[list[str] | None, about("Columns to leave out")] = None
     where: Annotated[Name | None, about("A SQL condition. Rows that do not meet it count as `filtered`")] = None
 
-    @property
-    def cleans(self) -> bool:
-        return bool(self.select or self.where)
-
-    @property
-    def outputs(self) -> dict[str, str]:
-        """Each output's expression. One that has none keeps the input column of its name."""
-        return {name: identifier(name) if sql is None else str(sql) for name, sql in (self.select or {}).items()}
+    def over(self, weaker: "StreamSettings") -> "StreamSettings":
+        """These settings, with another entry's where they are unset. `set` is merged column by column."""
+        given = {key: value for key, value in structs.asdict(self).items() if value is not None}
+        return structs.replace(weaker, **given | {"set": (weaker.set or {}) | (self.set or {})})
 
 
 class LoadSettings(DestinationSettings, frozen=True, kw_only=True):
@@ -48,4 +51,11 @@ class LoadSettings(DestinationSettings, frozen=True, kw_only=True):
     add_record_metadata: Annotated[bool, about("Add the `_sdc_` columns")] = False
     hard_delete: Annotated[bool, about("ACTIVATE_VERSION deletes old rows, instead of marking them")] = False
     state_id: Annotated[Name | None, about("Store the state with the data, under this name")] = None
-    streams: Annotated[dict[str, StreamSettings], about("Settings for each stream, by its name or its table's")] = {}
+    streams: Annotated[
+        dict[str, StreamSettings], about("Settings by a stream's name, its table's, or a pattern with `*`")
+    ] = {}
+
+    def for_stream(self, stream: StreamSettings) -> "LoadSettings":
+        """These settings, with a stream's own way with rejects."""
+        own = {"on_invalid": stream.on_invalid, "max_rejected_percent": stream.max_rejected_percent}
+        return structs.replace(self, **{key: value for key, value in own.items() if value is not None})

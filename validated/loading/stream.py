@@ -17,7 +17,8 @@ from validated.destinations.bookkeeping import DELETED_AT, EXTRA, VERSION
 from validated.destinations.protocol import StoredTable
 from validated.engines.duckdb import DuckDB
 from validated.files.guess import Guess
-from validated.loading.cleaning.names import renamed_from
+from validated.loading.cleaning.expression import Expression
+from validated.loading.cleaning.selection import Selection, is_hidden
 from validated.loading.column_map import NULL, ColumnMap, Columns
 from validated.loading.plans import StreamPlan
 from validated.loading.records import RecordCheck
@@ -41,9 +42,11 @@ class Stream:
         self.schema_seqs: list[int] = []  # of each line that changed it
         self.guess = Guess()
         self.received = 0
-        self.with_undeclared = 0
+        self.with_dropped_fields = 0  # records that lost undeclared fields
         self.retiring_version: int | None = None  # set once the input has ended
-        self._settings = settings
+        self.settings = settings.for_stream(plan.settings)
+        self.selection = Selection()
+        self._engine = engine
         self._started = started
         self._seqs: list[int] = []
         self._messages: list[Record] = []
@@ -59,8 +62,8 @@ class Stream:
         self.schema, self.guess = schema, Guess.in_schema(schema)
         self.schema_seqs.append(seq)
         chosen = self.plan.settings
-        key = [] if chosen.select else self.spec.key  # `select` makes its own
-        column_map = ColumnMap.of(check.schema, self._settings.flatten_depth, key)
+        key = [name for name in self.spec.key if not (chosen.select or name in (chosen.set or {}))]  # as it arrives
+        column_map = ColumnMap.of(check.schema, self.settings.flatten_depth, key)
         for name in key:
             if name not in column_map.kinds:
                 if chosen.key_properties and column_map.kinds:
@@ -76,14 +79,16 @@ class Stream:
             )
         for name, kind in column_map.kinds.items():
             self.writer.declare(name, kind)
-        sources = {name: renamed_from(chosen.outputs.get(name, name), list(column_map.kinds)) for name in self.spec.key}
+        inputs = [name for name, column in self.writer.columns.items() if not column.bookkeeping]
+        self.selection = Selection.of(self.plan, self.spec.stream, inputs, self._uses)
+        sources = {name: self.selection.source_of(name, list(column_map.kinds)) for name in self.spec.key}
         self.key_sources = {name: source for name, source in sources.items() if source is not None}
         self.record_check = RecordCheck(
             checks=[check, *filter(None, [self.plan.schema])],
             column_map=column_map,
-            key=[] if chosen.cleans else key,
-            rejects_undeclared=self._settings.undeclared_fields == "reject",
-            keeps_time_extracted=self._settings.add_record_metadata,
+            key=[] if self.selection.cleans else key,
+            rejects_undeclared=self.settings.undeclared_fields == "reject",
+            keeps_time_extracted=self.settings.add_record_metadata,
         )
 
     def key_of(self, record: dict[str, Any]) -> dict[str, Any]:
@@ -128,7 +133,7 @@ class Stream:
     def finish(self) -> Checked:
         self.flush()
         if self.retiring_version is not None:
-            self._declare(VERSION, *([] if self._settings.hard_delete else [DELETED_AT]))
+            self._declare(VERSION, *([] if self.settings.hard_delete else [DELETED_AT]))
         if not self.writer.columns:  # a table needs a column
             self._declare(EXTRA)
         rows = self.writer.finish()
@@ -141,7 +146,7 @@ class Stream:
         return Checked(rows, self.faults.rejects)
 
     def _metadata(self, messages: list[Record]) -> dict[str, Sequence[Any]]:
-        if not self._settings.add_record_metadata:
+        if not self.settings.add_record_metadata:
             return {}
         now = datetime.now(UTC)
         same_for_all = {
@@ -155,14 +160,23 @@ class Stream:
 
     def _extra(self, columns: Columns, rejected: Container[int], size: int) -> dict[str, Sequence[Any]]:
         extras = {place: rest for place, rest in columns.undeclared.items() if place not in rejected}
-        self.with_undeclared += len(extras)
-        if not extras or self._settings.undeclared_fields != "keep":
+        kept = extras if self.settings.undeclared_fields == "keep" else {}
+        if self.plan.settings.set or self.plan.settings.drop:
+            kept = {place: shown for place, rest in kept.items() if (shown := self._without_hidden(rest))}
+        self.with_dropped_fields += sum(len(kept.get(place, ())) < len(rest) for place, rest in extras.items())
+        if not kept:
             return {}
         name = EXTRA
         while name in self.record_check.column_map.kinds:  # the tap has an _extra of its own
             name += "_"
         self.writer.declare(name, Kind.JSON, bookkeeping=True)
-        return {name: [Raw(msgspec.json.encode(extras[place])) if place in extras else NULL for place in range(size)]}
+        return {name: [Raw(msgspec.json.encode(kept[place])) if place in kept else NULL for place in range(size)]}
+
+    def _without_hidden(self, fields: dict[str, Any]) -> dict[str, Any]:
+        return {name: value for name, value in fields.items() if not is_hidden(name, self.plan.settings)}
+
+    def _uses(self, output: str, sql: str) -> list[str]:
+        return [name for name, _ in Expression(self._engine, self.spec.stream, output, sql).uses()]
 
     def _versions(self, messages: list[Record]) -> dict[str, Sequence[Any]]:
         """The column of versions, if any record has one. A full copy may be resumed, and closed by a later run."""

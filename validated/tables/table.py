@@ -1,7 +1,7 @@
 """Tables as the rules see them: names, kinds and the SQL that reads them."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cache, partial
@@ -143,7 +143,7 @@ def blanks(engine: Engine, relation: str, fields: Sequence[Field]) -> list[str]:
     return [found.name for found, count in zip(texts, counts, strict=True) if not count]
 
 
-def matching(name: str, names: Sequence[str]) -> str | None:
+def matching(name: str, names: Collection[str]) -> str | None:
     """The name itself, or the only one that differs from it in letter case."""
     if name in names:
         return name

@@ -8,7 +8,7 @@ from validated.engines.duckdb import parquet
 from validated.engines.engine import QueryError
 from validated.engines.sql import count_where
 from validated.loading.cleaning.plan import Cleaning, Output
-from validated.loading.settings import StreamSettings
+from validated.loading.cleaning.selection import Selection
 from validated.schema.fault import Fault
 from validated.tables.rejects import Failing
 from validated.tables.staged import Part, StagedRows
@@ -21,11 +21,11 @@ class Cleaned(NamedTuple):
     failings: list[Failing]
 
 
-def clean(rows: StagedRows, stream: str, settings: StreamSettings, show_values: bool) -> Cleaned:
-    if not settings.cleans:
+def clean(rows: StagedRows, stream: str, selection: Selection, show_values: bool) -> Cleaned:
+    if not selection.cleans:
         return Cleaned(rows, 0, [])
     try:
-        plan = Cleaning(rows, stream, settings)
+        plan = Cleaning(rows, stream, selection)
         parts = [_clean_part(plan, part) for part in rows.parts]
     except QueryError as error:  # one of the few errors that DuckDB cannot confine to a row
         reason = f": {error}" if show_values else ""

@@ -11,9 +11,8 @@ from validated.engines.sql import any_of
 from validated.loading.cleaning import operands
 from validated.loading.cleaning.calculation import Calculation
 from validated.loading.cleaning.expression import Expression
-from validated.loading.cleaning.names import renamed_from
 from validated.loading.cleaning.operands import Operand
-from validated.loading.settings import StreamSettings
+from validated.loading.cleaning.selection import Selection, renamed_from
 from validated.tables import as_text
 from validated.tables.rejects import shown
 from validated.tables.staged import StagedRows
@@ -42,16 +41,16 @@ class Output:
 
 
 class Cleaning:
-    def __init__(self, rows: StagedRows, stream: str, settings: StreamSettings) -> None:
-        if EXTRA not in rows.by_name and settings.select:  # it may be named on a day when no record needs it
+    def __init__(self, rows: StagedRows, stream: str, selection: Selection) -> None:
+        if EXTRA not in rows.by_name and selection.outputs:  # it may be named on a day when no record needs it
             rows = replace(rows, columns=[*rows.columns, TextColumn(EXTRA, Kind.JSON, "extra", bookkeeping=True)])
         self.rows, self._engine = rows, rows.engine
         self._engine.rows(INITCAP)
-        self._kept = _passed_through(rows, settings.outputs)
+        self._kept = _passed_through(self.rows, selection)
         self.steps: list[Output] = []
-        written: list[tuple[str | None, str]] = [item for item in settings.outputs.items() if item[0] not in self._kept]
-        if settings.where:
-            written.append((None, settings.where))
+        written: list[tuple[str | None, str]] = [one for one in selection.outputs.items() if one[0] not in self._kept]
+        if selection.where:
+            written.append((None, selection.where))
         for output, sql in written:
             self.steps.append(self._step(Expression(self._engine, stream, output, sql)))
         self._outputs = self._kept | {
@@ -59,7 +58,7 @@ class Cleaning:
         }
         self.columns = [
             replace(self._outputs[name], name=name, id=f"out{place}")
-            for place, name in enumerate(dict.fromkeys([*settings.outputs, *self._kept]))
+            for place, name in enumerate(dict.fromkeys([*selection.order, *self._kept]))
         ]
 
     def query(self, relation: str) -> str:
@@ -155,9 +154,9 @@ def _calculated(relation: str, steps: list[Output]) -> str:
     return relation
 
 
-def _passed_through(rows: StagedRows, outputs: dict[str, str]) -> dict[str, TextColumn]:
+def _passed_through(rows: StagedRows, selection: Selection) -> dict[str, TextColumn]:
     """The columns that are only kept or renamed, by their output names. They stay text, with every digit."""
-    if not outputs:
+    if not (outputs := selection.outputs):
         return rows.by_name
     renames = {output: renamed_from(sql, list(rows.by_name)) for output, sql in outputs.items()}
     kept = {
@@ -168,5 +167,5 @@ def _passed_through(rows: StagedRows, outputs: dict[str, str]) -> dict[str, Text
     return kept | {
         column.name: replace(column, bookkeeping=True)
         for column in ours
-        if column.name not in outputs and not column.name.startswith(EXTRA)
+        if column.name not in outputs and (selection.keeps_extra or not column.name.startswith(EXTRA))
     }
