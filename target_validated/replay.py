@@ -96,6 +96,7 @@ class Replay:
     def _replayed_before(self, place: str, rows: StagedRows, destination: Destination, journal: Journal) -> list[int]:
         """The rows that an earlier replay loaded, by the fingerprints that it left among the stored states."""
         state_id = f"replay of {self._origin} into {place}"
+        destination.claim_state(state_id)
         earlier = msgspec.json.decode(destination.state(state_id) or b"[]", type=set[str])
         seqs = [seq for (seq,) in rows.engine.rows(f"select seq from {rows.relation} order by seq")]
         prints = list(self._fingerprints(text for _, text in journal.read(seqs)))

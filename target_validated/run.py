@@ -10,13 +10,14 @@ from target_validated.replay import Replay
 from target_validated.settings import Settings
 from target_validated.source import Source, open_source
 from validated import plugins
+from validated.destinations.opening import open_destination
 from validated.destinations.protocol import Change, Destination, StoredTable, TableSpec
 from validated.expectations.parameters import Parameters
 from validated.loading import freshness
 from validated.loading.batch import Batch
 from validated.loading.changes import change_for
 from validated.loading.check import CheckedStream
-from validated.loading.load import Load, open_destination
+from validated.loading.load import Load
 from validated.loading.plans import StreamPlans
 from validated.result import RunResult
 from validated.runs import run_folder
@@ -50,8 +51,9 @@ class Run:
     def open(self, input_path: Path | None, tap: Sequence[str]) -> AbstractContextManager[Source]:
         """Open the input. A tap that we start gets the stored state."""
         if self._settings.state_id and not isinstance(self._outlet, Forward):
+            self._outlet.claim_state(self._settings.state_id)
             stored, path = self._outlet.state(self._settings.state_id), (self._scratch / "state.json").absolute()
-            if tap and stored:
+            if tap and stored and stored != b"{}":  # that one was cleared
                 path.write_bytes(stored)
                 tap = [*tap, "--state", str(path)]
         return open_source(input_path, tap)

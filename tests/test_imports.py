@@ -17,7 +17,8 @@ LAYERS = [
     "validated.loading validated.workspaces",
     "validated.checks",
     "validated.pipeline",
-    "validated.cli target_validated tap_diaper tap_file mock_api",
+    "target_validated tap_diaper tap_file mock_api",
+    "validated.cli",
 ]
 HEIGHTS = {name: height for height, layer in enumerate(LAYERS) for name in layer.split()}
 SOURCES = [

@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import Any
 
 import click
+import msgspec
 
 from validated import __version__
-from validated.base import config, console, signals, wording
+from validated.base import config, console, exact_json, signals, wording
 from validated.base.commands import Group
 from validated.base.errors import EXIT_CODES, UsageFailure, as_failure
 from validated.result import run_ids
@@ -31,7 +32,7 @@ RESULT = click.option("--result", "result_path", type=FILE, help="Also write res
 
 @click.group(cls=Group, epilog=EXIT_CODES)
 def main() -> None:
-    """Check tables, run pipelines, suggest suites and rebuild reports."""
+    """Check tables, run pipelines, suggest suites, rebuild reports and edit stored states."""
 
 
 @main.command()
@@ -150,6 +151,29 @@ def report(runs_path: Path) -> None:
             raise UsageFailure(f"There is no folder {runs_path}.", 'Give the folder that "runs_path" names.')
         rebuilt, runs = site.rebuild(runs_path), wording.count(len(run_ids(runs_path)), "run")
         console.say(f"Rebuilt the pages of {rebuilt:,} of {runs}: {runs_path / 'index.html'}")
+
+
+@main.command()
+@click.argument("action", type=click.Choice(["show", "set", "clear"]))
+@click.argument("file", type=FILE, required=False)
+@click.option("--stream", metavar="NAME", help="Only this stream's bookmark.")
+@click.option("--config", "-c", "configs", multiple=True, required=True, metavar="FILE", help="The target's config.")
+def state(action: str, file: Path | None, stream: str | None, configs: Many) -> None:
+    """Show the state under a config's state_id, set it from FILE, or clear it for a backfill."""
+    from target_validated import stored_state
+
+    if (action == "set") != (file is not None):
+        raise click.UsageError("FILE goes with set, and with set alone.")
+    with _plain_failures(), stored_state.opened(configs) as stored:
+        if action == "show":
+            click.echo(msgspec.json.format(exact_json.dumps(stored.show(stream))))
+            return
+        if file:
+            stored.set(file, stream)
+        else:
+            stored.clear(stream)
+        what = f'bookmark of "{stream}"' if stream else f'state "{stored.state_id}"'
+        console.say(f"{'Set' if file else 'Cleared'} the {what}.")
 
 
 @contextmanager

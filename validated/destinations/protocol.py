@@ -118,8 +118,11 @@ class Destination(Protocol):
     def claim(self, spec: TableSpec) -> StoredTable:
         """Keep other runs out of a stream's table until we close, or refuse it."""
 
+    def claim_state(self, state_id: str) -> None:
+        """Keep other runs with this id out until we close."""
+
     def state(self, state_id: str) -> bytes | None:
-        """Keep other runs with this id out until we close, and give the state that the last one stored."""
+        """The state that was last stored under an id."""
 
     def publishing(self, run_id: str) -> AbstractContextManager[Transaction]:
         """Open a transaction. All that the block writes is durable once it ends; if it fails, none is stored."""

@@ -16,16 +16,6 @@ from validated.result import RunResult, StreamResult
 from validated.runs import rule_results, run_folder
 
 
-def open_destination(settings: LoadSettings, scratch: Path) -> Destination:
-    if settings.destination == "postgres":
-        from validated.destinations.postgres.destination import PostgresDestination
-
-        return PostgresDestination(settings, scratch)
-    from validated.destinations.csv.destination import CsvDestination
-
-    return CsvDestination(settings)
-
-
 class Load:
     """Takes a batch through its steps. It keeps `result` true, so that a failure anywhere leaves counts that add up."""
 

@@ -35,8 +35,10 @@ class CsvDestination:
             table.entry(self._folder.manifest())
         return table
 
-    def state(self, state_id: str) -> bytes | None:
+    def claim_state(self, state_id: str) -> None:
         self._locks.take(what := f'the state "{state_id}"', what)
+
+    def state(self, state_id: str) -> bytes | None:
         state = self._folder.manifest().states.get(state_id)
         return None if state is None else state.encode()
 

@@ -46,9 +46,12 @@ class PostgresDestination:
         name = self._names[spec.stream] = TableName.of(schema or self._settings.default_target_schema, spec.table_name)
         return PostgresTable(spec, name, self._session)
 
-    def state(self, state_id: str) -> bytes | None:
+    def claim_state(self, state_id: str) -> None:
         with explaining("while the state was read"):
             self._session.lock(f'the state "{state_id}" in {self._settings.default_target_schema}')
+
+    def state(self, state_id: str) -> bytes | None:
+        with explaining("while the state was read"):
             return self._home.state(state_id)
 
     @contextmanager
