@@ -30,7 +30,7 @@ def record_lines(batch: Message, path: Path, where: str) -> Iterator[list[bytes]
     start = b'{"type":"RECORD","stream":' + exact_json.dumps(batch.stream) + b',"record":'
     try:
         with gzip.open(path) if batch.encoding.get("compression") == "gzip" else path.open("rb") as file:
-            for lines in Source(file).blocks():
+            for lines in Source(file.read).blocks():
                 records = (line.removeprefix(codecs.BOM_UTF8).strip() for line in lines)
                 yield [_message(start, record) if record else b"\n" for record in records]
     except LineTooLong:

@@ -64,14 +64,17 @@ def main(
         replay, progress = Replay(overwrite, chosen.show_values) if replay_path else None, Progress()
         stack.callback(progress.show, "")
         run = Run(chosen, params, replay, folder, recording.result, stack)
-        with run.open(input_path or replay_path, tap) as source:
-            run.read(source, progress.reading)
-        progress.show("Checking")
-        run.check()
-        progress.show("Publishing")
-        with run.publishing():
-            signals.ignore()
-        _print_state(run.state)
+        run.open(input_path or replay_path, tap)
+        for _ in run.read(progress.reading):
+            progress.show("Checking")
+            run.check()
+            progress.show("Publishing")
+            with ExitStack() as committing:
+                with run.publishing():
+                    if run.is_last:
+                        signals.ignore()
+                    committing.enter_context(signals.deferred())
+                _print_state(run.state)
 
 
 def _refuse_unsafe_replay(chosen: settings.Settings, replay_path: Path | None, overwrite: bool) -> None:

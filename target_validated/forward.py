@@ -51,7 +51,7 @@ class Forward:
         with self._passed.open("wb") as file:
             file.writelines(_passed(batch, streams))
         for name, one in streams.items():
-            is_held_back = one.rejected and one.stream.retiring_version is not None
+            is_held_back = one.rejected and one.stream.retires
             self._receipts[name] = Receipt(
                 self._name, one.checked.rows.count, notes=[HELD_BACK] if is_held_back else []
             )

@@ -1,15 +1,13 @@
 """Reading the whole input: each message goes to its stream."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from itertools import pairwise
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 from msgspec import UNSET
 
 from target_validated import batch_files
-from target_validated.source import LineTooLong
-from validated.base import exact_json, limits, wording
+from validated.base import limits, wording
 from validated.base.errors import InputFailure
 from validated.loading.batch import Batch
 from validated.loading.stream import Stream
@@ -19,41 +17,64 @@ from validated.singer.finish import Finish
 from validated.singer.messages import Message, Record
 
 PENDING_BYTES = 2 * 1024 * 1024  # of input, waiting in all streams together
+_WITH_RECORDS = ("BATCH", messages.UNSOUND_RECORD)
 CORRECT_IT = "Correct the tap, or the file that you gave, and run again."
 
 
+class Piece(NamedTuple):
+    """Lines that go into the journal together, and their messages."""
+
+    lines: list[bytes]
+    parsed: list[list[Record] | Message]
+
+    @property
+    def ends_with_state(self) -> bool:
+        return isinstance(self.parsed[-1], Message) and self.parsed[-1].type == "STATE"
+
+
 class Intake:
-    def __init__(self, batch: Batch) -> None:
-        self._state: Any = UNSET
+    def __init__(self, batch: Batch, cuts_at_states: bool) -> None:
+        self.state: Any = UNSET  # the value of the last STATE
         self.finish = Finish()
+        self.next_line = 1
         self._batch = batch
+        self._last_in_piece = {"BATCH", "SCHEMA", *["STATE"] * cuts_at_states}
         self._keys: dict[str, list[str]] = {}
-        self._next_line = 1
         self._pending_bytes = 0
         self._understood = False
         self._skipped: Counter[str] = Counter()
         self._first_skipped: dict[str, str] = {}
 
     @property
-    def state(self) -> bytes | None:
-        """The value of the last STATE."""
-        return None if self._state is UNSET else exact_json.dumps(self._state)
+    def received(self) -> int:
+        """The number of records in the batch."""
+        return sum(stream.received for stream in self._batch.streams.values())
 
-    def read(self, blocks: Iterable[list[bytes]], from_our_tap: bool, show_progress: Callable[[int], None]) -> None:
-        """Read to the end. The blocks of a tap that we started end only if it succeeds."""
-        try:
-            for lines in blocks:
-                self._take(lines)
-                show_progress(sum(stream.received for stream in self._batch.streams.values()))
-        except LineTooLong:
-            raise InputFailure(
-                f"Line {self._next_line:,} is {limits.OVER_THE_LINE_LIMIT}.", "Have the tap split that record."
-            ) from None
-        finally:
-            self._batch.flush()
+    def pieces(self, lines: list[bytes]) -> Iterator[Piece]:
+        """Cut a block after each message that must take effect before the next line gets its seq."""
+        parsed, first, start, end = messages.parse(lines, b"".join(lines)), 0, 0, 0
+        for place, item in enumerate(parsed, 1):
+            end += len(item) if isinstance(item, list) else 1
+            if place == len(parsed) or (isinstance(item, Message) and item.type in self._last_in_piece):
+                yield Piece(lines[start:end], parsed[first:place])
+                first, start = place, end
+
+    def needs_state(self, piece: Piece) -> bool:
+        """Whether a piece has records that may be published only with a STATE that covers them."""
+        return any(isinstance(item, list) or item.type in _WITH_RECORDS for item in piece.parsed)
+
+    def take(self, piece: Piece) -> None:
+        text, first_line = b"".join(piece.lines), self.next_line
+        self.next_line += len(piece.lines)
+        seq = self._batch.journal.append(text, len(piece.lines), first_line, 1)
+        self._dispatch(piece, seq, first_line, "Line {:,}")
+        self._count_pending(len(text))
+
+    def end(self, from_our_tap: bool) -> None:
+        """Note that the input has ended, with no failure of a tap that we started."""
         self.finish.tap_succeeded = from_our_tap
         if not (self._understood or (from_our_tap and not self._skipped)):
-            what = "holds no Singer messages" if self._next_line > 1 else "is empty, so the tap never started"
+            what = "holds no Singer messages" if self.next_line > 1 else "is empty, so the tap never started"
             raise InputFailure(f"The input {what}.", "See the tap's log. Its output must be UTF-8.")
 
     def warnings(self) -> list[str]:
@@ -62,31 +83,18 @@ class Intake:
             for what, number in self._skipped.items()
         ]
 
-    def _take(self, lines: list[bytes]) -> None:
-        """Take a block of lines. It is cut after a BATCH, whose records must get their seqs before the next line."""
-        block = b"".join(lines)
-        parsed = messages.parse(lines, block)
-        start = 0
-        for piece in _cut_after_batches(parsed):
-            size = sum(len(item) if isinstance(item, list) else 1 for item in piece)
-            text = block if size == len(lines) else b"".join(lines[start : start + size])
-            first_line, start = self._next_line, start + size
-            self._next_line += size
-            self._dispatch(piece, self._batch.journal.append(text, size, first_line, 1), first_line, "Line {:,}")
-        self._count_pending(len(block))
-
-    def _dispatch(self, parsed: list[list[Record] | Message], seq: int, line: int, place: str) -> None:
+    def _dispatch(self, piece: Piece, seq: int, line: int, place: str) -> None:
         offset = 0
-        for item in parsed:
+        for item in piece.parsed:
             if isinstance(item, Message):
-                self._handle(item, seq + offset, place.format(line + offset))
+                self._handle(item, piece.lines[offset], seq + offset, place.format(line + offset))
                 offset += 1
             else:
                 self._stream_of(item[0], place.format(line + offset)).add(seq + offset, item)
                 self.finish.records(item[0].stream, seq + offset, {record.version for record in item})
                 offset += len(item)
 
-    def _handle(self, message: Message, seq: int, where: str) -> None:
+    def _handle(self, message: Message, line: bytes, seq: int, where: str) -> None:
         match message.type:
             case "RECORD":
                 self._stream_of(message, where)
@@ -95,7 +103,7 @@ class Intake:
                 (stream := self._stream_of(message, where)).add_unsound(seq, message)
                 self.finish.records(stream.spec.stream, seq, [message.version] if type(message.version) is int else [])
             case "SCHEMA":
-                self._take_schema(message, seq, where)
+                self._take_schema(message, line, seq, where)
             case "STATE":
                 self._take_state(message, seq, where)
             case "ACTIVATE_VERSION":
@@ -119,7 +127,7 @@ class Intake:
             case _:
                 self._skip("with an unknown message type", f"{where} ({wording.show(message.type)})")
 
-    def _take_schema(self, message: Message, seq: int, where: str) -> None:
+    def _take_schema(self, message: Message, line: bytes, seq: int, where: str) -> None:
         name, key = message.stream, message.key_properties or []
         key = [key] if isinstance(key, str) else key
         if not name or not isinstance(key, list) or not all(isinstance(part, str) for part in key):
@@ -135,7 +143,7 @@ class Intake:
                 'Choose one with "key_properties" under "streams".',
             )
         try:
-            stream.set_schema(seq, message.schema)
+            stream.set_schema(message.schema, line)
         except InvalidSchema as error:
             raise InputFailure(f'{where} has an invalid schema for "{name}": {error}.', CORRECT_IT) from None
 
@@ -143,7 +151,7 @@ class Intake:
         if message.value is UNSET:
             raise InputFailure(f'{where} is a STATE with no "value".', CORRECT_IT)
         self._understood = True
-        self._state = message.value
+        self.state = message.value
         self.finish.state(seq, message.value)
 
     def _take_batch(self, batch: Message, where: str) -> None:
@@ -153,8 +161,8 @@ class Intake:
             place = "Line {:,} of " + str(path).replace("{", "{{").replace("}", "}}")
             for lines in filter(None, batch_files.record_lines(batch, path, where)):
                 block = b"".join(lines)
-                seq = self._batch.journal.append(block, len(lines), self._next_line - 1, 0)
-                self._dispatch(messages.parse(lines, block), seq, line, place)
+                seq = self._batch.journal.append(block, len(lines), self.next_line - 1, 0)
+                self._dispatch(Piece(lines, messages.parse(lines, block)), seq, line, place)
                 self._count_pending(len(block))
                 line += len(lines)
 
@@ -175,8 +183,3 @@ class Intake:
         if self._pending_bytes > PENDING_BYTES:
             self._pending_bytes = 0
             self._batch.flush()
-
-
-def _cut_after_batches(parsed: list[list[Record] | Message]) -> Iterator[list[list[Record] | Message]]:
-    cuts = [end for end, item in enumerate(parsed, 1) if isinstance(item, Message) and item.type == "BATCH"]
-    return (parsed[start:end] for start, end in pairwise([0, *cuts, len(parsed)]) if start < end)

@@ -10,7 +10,6 @@ from pathlib import Path
 import msgspec
 from msgspec import Raw
 
-from target_validated.source import Source
 from validated.base import wording
 from validated.destinations.protocol import Destination, StoredTable, TableSpec
 from validated.loading.journal import Journal
@@ -47,8 +46,8 @@ class Replay:
         is_kept = usual.mode == "append" or (usual.mode == "insert_ignore" and not self.overwrite)
         return usual if is_kept else replace(usual, mode="upsert")
 
-    def blocks(self, source: Source) -> Iterator[list[bytes]]:
-        for lines in source.blocks():
+    def blocks(self, blocks: Iterable[list[bytes]]) -> Iterator[list[bytes]]:
+        for lines in blocks:
             yield list(map(self._restored, lines))
 
     def new_rows(

@@ -1,15 +1,20 @@
-"""A load whose records come as Singer messages. Call a Run's public methods in their order."""
+"""A load whose records come as Singer messages. For each batch that `read` gives, call `check` and `publishing`."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
+from target_validated.checkpoints import Checkpoints
 from target_validated.forward import Forward
 from target_validated.intake import Intake
+from target_validated.read_ahead import ReadAhead
 from target_validated.replay import Replay
+from target_validated.resuming import Resuming
 from target_validated.settings import Settings
-from target_validated.source import Source, open_source
+from target_validated.source import LineTooLong, open_source
 from validated import plugins
+from validated.base import limits
+from validated.base.errors import DataFailure, InputFailure
 from validated.destinations.opening import open_destination
 from validated.destinations.protocol import Change, Destination, StoredTable, TableSpec
 from validated.expectations.parameters import Parameters
@@ -17,10 +22,12 @@ from validated.loading import freshness
 from validated.loading.batch import Batch
 from validated.loading.changes import change_for
 from validated.loading.check import CheckedStream
-from validated.loading.load import Load
+from validated.loading.load import Emptying, Load
 from validated.loading.plans import StreamPlans
 from validated.result import RunResult
 from validated.runs import run_folder
+
+WOULD_REPEAT = "It passed, but the tap's state has no bookmark for it alone, so its rows would be appended twice."
 
 
 class Run:
@@ -34,80 +41,133 @@ class Run:
         stack: ExitStack,
     ) -> None:
         plugins.load(settings.plugins)
-        self.state: bytes | None = None  # set once it may be printed
-        self._settings, self._replay, self._folder, self._result = settings, replay, folder, result
+        self.state: bytes | None = None  # after a publish: what may be printed
+        self.is_last = False  # whether the input has ended
+        self._settings, self._replay, self._folder, self._result, self._stack = settings, replay, folder, result, stack
         self._plans = StreamPlans(settings.streams, Parameters.of(settings.parameters, params))
         self._scratch = stack.enter_context(run_folder.scratch(folder))
-        self._outlet: Destination | Forward = (
-            Forward(settings.forward_to, self._scratch)
-            if settings.destination == "singer"
-            else stack.enter_context(closing(open_destination(settings, self._scratch)))
-        )
         self._batch = stack.enter_context(closing(Batch(settings, self._plans, self._claim, self._scratch)))
         self._load = Load(self._batch, settings, result, folder, self._scratch)
-        self._intake = Intake(self._batch)
-        self._checked: dict[str, CheckedStream] = {}
+        checkpoint = None if replay else settings.checkpoint
+        self._intake = Intake(self._batch, cuts_at_states=checkpoint is not None)
+        self._checkpoints = Checkpoints(checkpoint, self._intake, self._scratch)
+        self._resuming = Resuming(settings.state_id, self._scratch)
+        self._retired: dict[str, int | None] = {}
+        self._stale: DataFailure | None = None  # of a stream that never arrived
 
-    def open(self, input_path: Path | None, tap: Sequence[str]) -> AbstractContextManager[Source]:
-        """Open the input. A tap that we start gets the stored state."""
-        if self._settings.state_id and not isinstance(self._outlet, Forward):
-            self._outlet.claim_state(self._settings.state_id)
-            stored, path = self._outlet.state(self._settings.state_id), (self._scratch / "state.json").absolute()
-            if tap and stored and stored != b"{}":  # that one was cleared
-                path.write_bytes(stored)
-                tap = [*tap, "--state", str(path)]
-        return open_source(input_path, tap)
+    def open(self, input_path: Path | None, tap: Sequence[str]) -> None:
+        """Open the destination and the input. A tap that we start gets the stored state."""
+        if not tap:
+            self._start_reading(input_path, ())
+        if self._settings.destination == "singer":
+            self._outlet: Destination | Forward = Forward(self._settings.forward_to, self._scratch)
+        else:
+            self._outlet = self._stack.enter_context(closing(open_destination(self._settings, self._scratch)))
+            self._resuming.claim(self._outlet)
+        if tap:
+            self._start_reading(None, [*tap, *self._resuming.arguments])
 
-    def read(self, source: Source, show_progress: Callable[[int], None] = lambda records: None) -> None:
-        replay, finish, streams, result = self._replay, self._intake.finish, self._batch.streams, self._result
-        with self._load.reading():
-            try:
-                self._intake.read(
-                    replay.blocks(source) if replay else source.blocks(), source.is_our_tap, show_progress
-                )
-            finally:
-                result.warnings += self._intake.warnings()
-            if self._settings.unfinished_tap == "fail":
-                finish.require([name for name, stream in streams.items() if stream.spec.mode == "replace"])
-            for name, stream in streams.items():
-                stream.retiring_version = finish.retiring_version(name)
-            result.warnings += replay.warnings(self._folder.parent) if replay else finish.warnings(streams)
-            result.warnings += self._plans.account_for_absent(streams, expect_all=not replay)
-            applied = {name for stream in streams.values() for name in stream.selection.applied}
-            result.warnings += [] if replay else self._plans.account_for_unapplied(applied)
+    def read(self, show_progress: Callable[[int], None] = lambda records: None) -> Iterator[None]:
+        """Read the input, and pause at the end of each batch."""
+        ends = self._checkpoints.ends(self._blocks(show_progress))
+        while not self.is_last:
+            with self._load.reading():
+                self._read_batch(ends)
+            yield
+            if not self.is_last:
+                self._load.next_batch()
+        self._load.finish()
+        if self._stale:
+            raise self._stale
 
     def check(self) -> None:
-        self._checked = self._load.check(is_replay=self._replay is not None)
-        if not self._replay:
-            freshness.require_of_absent(self._plans.absent, self._outlet.claim, self._batch.engine)
+        self._load.check(self.is_last, is_replay=self._replay is not None)
+        if self.is_last and not self._replay:
+            try:
+                freshness.require_of_absent(self._plans.absent, self._outlet.claim, self._batch.engine)
+            except DataFailure as failure:
+                if self._settings.publish == "all":
+                    raise
+                self._stale = failure
 
     @contextmanager
     def publishing(self) -> Iterator[None]:
-        """Publish the checked rows. The block runs just before the step that cannot be undone."""
-        state, outlet = self._intake.state, self._outlet
-        if isinstance(outlet, Forward):
-            outlet.prepare(self._batch, self._checked)
+        """Publish the streams that passed. The block runs just before the step that cannot be undone."""
+        if isinstance(outlet := self._outlet, Forward):
+            outlet.prepare(self._batch, self._load.checked)
             yield
             receipts, state = outlet.send()
             self._load.note_published(receipts)
-        else:
-            changes = [self._change(checked, outlet) for checked in self._checked.values()]
-            state_id = self._settings.state_id
-            states = self._replay.states if self._replay else {state_id: state} if state_id and state else {}
-            with self._load.publishing(outlet, changes, states):
-                yield
-        self.state = None if self._replay else state
+            self.state = None if self._replay else state
+            return
+        while True:
+            state = self._next_state()
+            changes = [self._change(checked, outlet) for checked in self._load.passed.values()]
+            states = self._replay.states if self._replay else self._resuming.to_store(state)
+            try:
+                with self._load.publishing(outlet, changes, states, self.is_last):
+                    yield
+                break
+            except Emptying as refusal:
+                if self._settings.publish == "all":
+                    raise
+                self._load.fail({refusal.stream: [str(refusal)]}, self.is_last)
+        self.state = self._resuming.note_stored(state)
+
+    def _start_reading(self, path: Path | None, tap: Sequence[str]) -> None:
+        self._source = self._stack.enter_context(open_source(path, tap))
+        self._ahead = ReadAhead(self._source.blocks(), lambda block: None)
+
+    def _blocks(self, show_progress: Callable[[int], None]) -> Iterator[list[bytes]]:
+        blocks = self._ahead.blocks(self._checkpoints.patience)
+        for lines in self._replay.blocks(blocks) if self._replay else blocks:
+            yield lines
+            show_progress(self._intake.received + sum(one.received for one in self._load.tally.earlier.values()))
+
+    def _read_batch(self, ends: Iterator[None]) -> None:
+        intake, self.is_last = self._intake, True
+        try:
+            self.is_last = next(ends, True) is True
+        except LineTooLong:
+            problem = f"Line {intake.next_line:,} is {limits.OVER_THE_LINE_LIMIT}."
+            raise InputFailure(problem, "Have the tap split that record.") from None
+        finally:
+            self._batch.flush()
+            self._result.warnings += intake.warnings() if self.is_last else []
+        if self.is_last:
+            self._account_for_input()
+        for name, stream in self._batch.streams.items():
+            whole = intake.finish.retiring_version(name, has_ended=self.is_last)
+            stream.retires, self._retired[name] = whole not in (None, self._retired.get(name)), whole
+            stream.version = whole if stream.retires else intake.finish.version(name)
+
+    def _account_for_input(self) -> None:
+        """Refuse an input that is not whole, or that lacks what the config names. Warn of lesser doubts."""
+        replay, finish, streams, result = self._replay, self._intake.finish, self._batch.streams, self._result
+        self._intake.end(from_our_tap=self._source.tap is not None)
+        if self._settings.unfinished_tap == "fail":
+            finish.require([name for name, stream in streams.items() if stream.spec.mode == "replace"])
+        result.warnings += replay.warnings(self._folder.parent) if replay else finish.warnings(streams)
+        result.warnings += self._plans.account_for_absent(streams, expect_all=not replay)
+        applied = {name for stream in streams.values() for name in stream.selection.applied}
+        result.warnings += [] if replay else self._plans.account_for_unapplied(applied)
+
+    def _next_state(self) -> bytes | None:
+        """The state that goes with the streams that passed."""
+        appended = [name for name, one in self._load.passed.items() if one.stream.spec.mode == "append"]
+        state, repeated = self._resuming.after(self._intake.state, self._load.failed, appended)
+        self._load.fail({name: [WOULD_REPEAT] for name in repeated}, self.is_last)
+        return self._next_state() if repeated else state
 
     def _claim(self, spec: TableSpec) -> StoredTable:
         table = self._outlet.claim(self._replay.spec(spec) if self._replay else spec)
-        self._result.data_state = self._outlet.unchanged
+        if not self._result.published:
+            self._result.data_state = self._outlet.unchanged
         return table
 
     def _change(self, checked: CheckedStream, destination: Destination) -> Change:
         rows, journal = checked.checked.rows, self._batch.journal
-        notes: list[str] = []
         if self._replay:
             rows, notes = self._replay.new_rows(checked.stream.table, rows, destination, journal)
-        change, more = change_for(checked, rows, journal, self._settings.hard_delete)
-        self._result.streams[change.spec.stream].notes += notes + more
-        return change
+            self._load.tally.note(checked.stream.spec.stream, notes)
+        return change_for(checked, rows, journal, self.is_last)

@@ -19,7 +19,7 @@ KEYS_BY_DESTINATION = {
     "singer": ["forward_to"],
     "csv": ["destination_path"],
 }
-NOT_FORWARDED = ["flatten_depth", "add_record_metadata", "hard_delete", "state_id"]
+NOT_FORWARDED = ["flatten_depth", "add_record_metadata", "hard_delete", "state_id", "checkpoint"]
 
 
 class Settings(LoadSettings, frozen=True, kw_only=True):
@@ -59,7 +59,15 @@ def _environment() -> dict[str, Any]:
 
     keys = [*Settings.__struct_fields__, *peer_settings.KEYS]
     given = config.from_environment("TARGET_VALIDATED", keys, {**dotenv_values(".env"), **os.environ})
-    for key in given.keys() & {"streams", "forward_to", "ssl_options", "schema_mapping", "parameters", "plugins"}:
+    for key in given.keys() & {
+        "streams",
+        "checkpoint",
+        "forward_to",
+        "ssl_options",
+        "schema_mapping",
+        "parameters",
+        "plugins",
+    }:
         try:
             given[key] = msgspec.json.decode(given[key])
         except ValueError:
@@ -88,7 +96,14 @@ def _infer_destination(given: dict[str, Any]) -> str:
 def _refuse_conflicts(settings: Settings) -> None:
     if settings.delimiter == settings.quotechar:
         raise UsageFailure('"delimiter" and "quotechar" are the same character.', "Change one of them.")
+    if settings.checkpoint and not (settings.checkpoint.records or settings.checkpoint.seconds):
+        raise UsageFailure('"checkpoint" is empty.', 'Write it like {"records": 10000, "seconds": 60}.')
     for name, stream in settings.streams.items():
+        if settings.checkpoint and stream.mode == "replace":
+            raise UsageFailure(
+                f'"checkpoint" cannot go with the mode "replace" of streams.{name}: a part would replace the whole.',
+                'Use "upsert", or remove "checkpoint".',
+            )
         if settings.state_id and stream.mode == "replace":
             raise UsageFailure(
                 f'"state_id" cannot go with the mode "replace" of streams.{name}:'
@@ -99,6 +114,7 @@ def _refuse_conflicts(settings: Settings) -> None:
         if not settings.forward_to:
             raise UsageFailure('The destination "singer" needs "forward_to".', 'Write it like ["target-jsonl"].')
         ours = [key for key in NOT_FORWARDED if getattr(settings, key)]
+        ours += ["publish"] if settings.publish != "all" else []
         ours += [key for stream in settings.streams.values() for key in ("mode", "table") if getattr(stream, key)]
         if ours:
             raise UsageFailure(

@@ -2,13 +2,16 @@
 
 import fcntl
 import io
+import os
+import stat
 import subprocess
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from validated.base import limits, wording
 from validated.base.errors import InputFailure, UsageFailure
@@ -24,20 +27,15 @@ class LineTooLong(Exception):
 
 @dataclass
 class Source:
-    file: io.BufferedIOBase
-    # For a tap that we started: waits for it, and raises unless it succeeded.
-    wait_for_tap: Callable[[], None] | None = None
-
-    @property
-    def is_our_tap(self) -> bool:
-        return self.wait_for_tap is not None
+    read: Callable[[int], bytes]  # gives as many bytes as have arrived. It must hold no lock while it waits
+    tap: "subprocess.Popen[bytes] | None" = None  # if we started it
+    is_pipe: bool = False
 
     def blocks(self) -> Iterator[list[bytes]]:
-        """Whole lines, as many at a time as have arrived."""
-        # The buffer's own readline is no use here: after it, read1 would give only the few bytes left in the buffer.
+        """Whole lines, as many at a time as have arrived. Those of our own tap end only if it succeeds."""
         unended: list[bytes] = []
         size = 0
-        while block := self.file.read1(BLOCK_BYTES):
+        while block := self.read(BLOCK_BYTES):
             lines = io.BytesIO(block).readlines()
             if size + len(lines[0].rstrip(b"\r\n")) > limits.LINE_BYTES:
                 raise LineTooLong
@@ -47,8 +45,9 @@ class Source:
                 yield lines
             unended.append(rest)
             size += len(rest)
-        if self.wait_for_tap:
-            self.wait_for_tap()  # its exit code says more than its cut last line
+        if self.tap and (exit_code := self.tap.wait()):  # that says more than its cut last line
+            name = cast(list[str], self.tap.args)[0]
+            raise InputFailure(f"The tap {name} {wording.ending(exit_code)}.", "See its log above, then run again.")
         if size:
             yield [b"".join(unended)]
 
@@ -57,18 +56,18 @@ class Source:
 def open_source(path: Path | None, tap: Sequence[str]) -> Iterator[Source]:
     if tap:
         with child(tap, "tap", stdout=subprocess.PIPE) as process:
-            yield Source(_widened(process.stdout), lambda: _wait_for_tap(process, tap[0]))
+            yield _source(process.stdout, process)
     elif path and str(path) != "-":
         try:
             file = path.open("rb")
         except OSError as error:
             raise UsageFailure(f"Cannot read the input {path}: {error.strerror}.", "Check the path.") from None
         with file:
-            yield Source(file)
+            yield _source(file)
     elif sys.stdin is None or sys.stdin.isatty():
         raise UsageFailure("There is no input.", "Pipe a tap into this command, or see --help.")
     else:
-        yield Source(_widened(sys.stdin.buffer))
+        yield _source(sys.stdin)
 
 
 @contextmanager
@@ -90,14 +89,8 @@ def child(command: Sequence[str], role: str, **streams: Any) -> Iterator["subpro
             process.kill()
 
 
-def _wait_for_tap(process: "subprocess.Popen[bytes]", name: str) -> None:
-    if exit_code := process.wait():
-        raise InputFailure(f"The tap {name} {wording.ending(exit_code)}.", "See its log above, then run again.")
-
-
-def _widened(pipe: Any) -> io.BufferedIOBase:
+def _source(file: Any, tap: "subprocess.Popen[bytes] | None" = None) -> Source:
     # A wider pipe lets the tap go on while we work on a block. Only Linux has the setting.
     with suppress(OSError, AttributeError):
-        fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, PIPE_BYTES)
-    file: io.BufferedIOBase = pipe
-    return file
+        fcntl.fcntl(file, fcntl.F_SETPIPE_SZ, PIPE_BYTES)
+    return Source(partial(os.read, file.fileno()), tap, is_pipe=not stat.S_ISREG(os.fstat(file.fileno()).st_mode))

@@ -45,6 +45,10 @@ def state(value):
     return {"type": "STATE", "value": value}
 
 
+def activate(version, stream="parts"):
+    return {"type": "ACTIVATE_VERSION", "stream": stream, "version": version}
+
+
 def finished(*messages):
     """The messages, between the marks of a tap that started and ended."""
     return [state({"currently_syncing": "parts"}), *messages, state({"currently_syncing": None})]
@@ -149,6 +153,12 @@ def recorded(folder, *arguments, tail=(), **options):
         parts = [stream[name] for name in ("loaded", "rejected", "filtered", "duplicates", "withheld")]
         assert stream["received"] == sum(parts) and min(parts) >= 0, stream
     return run
+
+
+def started(target, messages, exit_code=0, **settings):
+    """A run that starts its tap, which sends these messages."""
+    (target.folder / "sent.singer").write_bytes(encode(messages))
+    return target.feed(b"", ["--", "sh", "-c", f"cat sent.singer; exit {exit_code}"], **settings)
 
 
 def pipeline(folder, steps, *arguments, program=("validated",), env=None, **settings):

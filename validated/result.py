@@ -124,6 +124,7 @@ class StreamResult(Struct):
     filtered: int = 0
     duplicates: int = 0
     withheld: int = 0
+    deleted: int = 0  # those of the loaded records that deleted a row
     location: str | None = None
     mode: str | None = None
     problems: list[str] = []  # why this stream stopped the run
@@ -178,7 +179,8 @@ class RunResult(Struct, kw_only=True):
     title: str = ""
     job: str = ""  # tells one pipeline's runs from another's
     success: bool = False
-    published: bool = False
+    published: bool = False  # after a failure: whether checkpoints or other streams were
+    checkpoints: int = 0
     exit_code: int = 0
     error: str | None = None
     data_state: str | None = None  # after a failure: what became of the destination

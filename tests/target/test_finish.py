@@ -1,16 +1,12 @@
 """What proves that a tap finished, and what may be removed once it is proved."""
 
 import pytest
-from harness import INTEGER, PARTS, TEXT, encode, finished, record, rule, schema, state
+from harness import INTEGER, PARTS, TEXT, activate, finished, record, rule, schema, started, state
 
 from validated.singer.finish import Finish
 
 UPSERT, REPLACE = {"mode": "upsert"}, {"mode": "replace"}
 LENIENT = {"on_invalid": "quarantine", "max_rejected_percent": 100}
-
-
-def activate(version):
-    return {"type": "ACTIVATE_VERSION", "stream": "parts", "version": version}
 
 
 def copy(version, *ids):
@@ -20,11 +16,6 @@ def copy(version, *ids):
 def announced(version, *ids):
     """As Meltano's SDK sends it."""
     return [schema(), activate(version), *(record({"id": id_}, version=version) for id_ in ids)]
-
-
-def started(target, messages, **settings):
-    (target.folder / "sent").write_bytes(encode(messages))
-    return target.feed(b"", ["--", "cat", "sent"], **settings)
 
 
 @pytest.mark.parametrize(

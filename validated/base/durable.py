@@ -8,8 +8,8 @@ from pathlib import Path
 OWNER_ONLY = 0o600  # for files that hold whole records
 
 
-def write(path: Path, chunks: Iterable[bytes], mode: int = 0o666) -> None:
-    with open(path, "wb", opener=partial(os.open, mode=mode)) as file:
+def write(path: Path, chunks: Iterable[bytes], mode: int = 0o666, how: str = "wb") -> None:
+    with open(path, how, opener=partial(os.open, mode=mode)) as file:
         file.writelines(chunks)
         file.flush()
         os.fsync(file.fileno())
@@ -23,6 +23,18 @@ def replace(path: Path, chunks: Iterable[bytes], mode: int = 0o666) -> None:
     finally:
         draft.unlink(missing_ok=True)
     sync(path.parent)
+
+
+def append(path: Path, chunks: Iterable[bytes], mode: int = 0o666) -> None:
+    """Add to a file, or make it. If that fails, the file stays as it was."""
+    if not path.exists():
+        return replace(path, chunks, mode)
+    size = path.stat().st_size
+    try:
+        return write(path, chunks, how="ab")
+    except BaseException:
+        os.truncate(path, size)
+        raise
 
 
 def sync(path: Path) -> None:

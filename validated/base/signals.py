@@ -3,7 +3,8 @@
 import os
 import signal
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from types import FrameType
 
 from validated.base.errors import InputFailure
@@ -28,6 +29,22 @@ def ignore() -> None:
     """Let the run finish from here on: it is committing, or already cleaning up."""
     for number in _SIGNALS:
         signal.signal(number, signal.SIG_IGN)
+
+
+@contextmanager
+def deferred() -> Iterator[None]:
+    """Keep a signal waiting until the block ends, so that a commit and the record of it stay together."""
+    caught = [number for number in _SIGNALS if signal.getsignal(number) is _unwind]
+    waiting: list[int] = []
+    for number in caught:
+        signal.signal(number, lambda received, _: waiting.append(received))
+    try:
+        yield
+    finally:
+        for number in caught:
+            signal.signal(number, _unwind)
+    if waiting:
+        _unwind(waiting[0], None)
 
 
 def failure() -> InputFailure | None:

@@ -3,10 +3,40 @@
 import re
 import signal
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from validated.base import exact_json
 
 LONGEST_VALUE = 80
+
+
+class Counted(NamedTuple):
+    """A note with a count in it, which adds up over the batches of a run."""
+
+    sentence: str  # with {} in the place of the count
+    noun: str
+    number: int
+
+
+Note = str | Counted
+
+
+def merged(notes: Iterable[Note]) -> list[Note]:
+    """Each note once, with its counts added up. One that counts nothing is left out."""
+    found: dict[object, Note] = {}
+    for note in notes:
+        if isinstance(note, str):
+            found[note] = note
+        elif note.number:
+            earlier = found.get(note[:2])
+            found[note[:2]] = (
+                note._replace(number=note.number + earlier.number) if isinstance(earlier, Counted) else note
+            )
+    return list(found.values())
+
+
+def told(note: Note) -> str:
+    return note if isinstance(note, str) else note.sentence.format(count(note.number, note.noun))
 
 
 def count(number: int, noun: str) -> str:

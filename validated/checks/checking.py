@@ -6,9 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from validated.base.errors import DataFailure, UsageFailure
-from validated.engines import references
 from validated.engines.engine import QueryError
-from validated.expectations import entries
 from validated.expectations.evaluate import critical, evaluate
 from validated.expectations.suite import Suite, WrittenSuite
 from validated.result import RunResult, StreamResult
@@ -42,13 +40,14 @@ class Checking:
 
     def check(self, source: str) -> None:
         with self._noting_sources(f"Cannot read {'the query' if ' ' in source else source}"):
-            self._judge(self.workspace.open(source, self._other_tables), self.workspace.catalog)
+            self._judge(self.workspace.open(source, self.suite.other_tables), self.workspace.catalog)
 
     @contextmanager
     def building(self, name: str, query: str) -> Iterator[None]:
         """Build a table, check it and publish it. The block runs when only the commit remains."""
         self.result.data_state = f"The table {name} is unchanged."
-        with self._noting_sources("The SQL failed"), self.workspace.building(name, query, self._other_tables) as draft:
+        building = self.workspace.building(name, query, self.suite.other_tables)
+        with self._noting_sources("The SQL failed"), building as draft:
             # In its own rules, the table's name means the new rows.
             stream = self._judge(draft.opened, self.workspace.catalog.including(name, draft.opened.table))
             notes = draft.prepare()
@@ -77,11 +76,6 @@ class Checking:
                 f"{opened.name}: {' '.join(stream.problems)}", "Correct the data or the rules, then run again."
             )
         return stream
-
-    @property
-    def _other_tables(self) -> list[str]:
-        names, queries = entries.other_tables([expectation.entry for expectation in self.suite.expectations])
-        return names + [name for query in queries for name in references.of(query).names]
 
     @contextmanager
     def _noting_sources(self, what: str) -> Iterator[None]:

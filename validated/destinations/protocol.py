@@ -1,13 +1,13 @@
 """What a load asks of a destination."""
 
-from collections.abc import Collection, Generator, Mapping, Sequence
+from collections.abc import Collection, Generator, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Literal, Protocol
 
 from validated.base import limits
 from validated.base.kinds import Kind
+from validated.base.wording import Note
 from validated.destinations.bookkeeping import DELETED_AT, EXTRA, VERSION
 from validated.singer.messages import table_name
 from validated.tables.rejects import Misfit
@@ -73,9 +73,10 @@ class Change:
 
     spec: TableSpec
     rows: StagedRows  # one for each key, except under `append`
-    retiring_version: int | None = None  # stored rows of older versions are gone from the source
+    spared: StagedRows | None = None  # keys that the source still has. Their rows outlive `replace`, and get `version`
+    version: int | None = None  # of the full copy that the rows belong to
+    retires: bool = False  # whether that copy is whole, so that stored rows of older versions are gone from the source
     deleted_at: str | None = None  # the time that marks those rows. With none they are deleted
-    spared: StagedRows | None = None  # the keys whose rows neither that version nor `replace` removes
 
     def refreshed(self, stored: Collection[str]) -> list[str]:
         """The columns that change in a stored row whose key arrives again. One that the rows lack becomes null."""
@@ -100,14 +101,14 @@ class Receipt:
     unversioned: int = 0  # stored rows that stay because they have no version
     spared: int = 0  # stored rows that outlive a `replace`
     is_emptied: bool = False  # by deleting the retired rows
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
 
 
 class Transaction(Protocol):
     def write(self, changes: Sequence[Change]) -> list[Receipt]: ...
 
-    def keep(self, states: Mapping[str, bytes], rejected: Path | None) -> bool:
-        """Store states by their ids, and a file of RECORD messages. Returns whether it has a place for those."""
+    def keep(self, states: Mapping[str, bytes], rejected: Iterable[bytes] | None) -> bool:
+        """Store states by their ids, and rejected RECORD messages. Returns whether it has a place for those."""
 
 
 class Destination(Protocol):

@@ -75,6 +75,8 @@ class DuckDB(Engine):
         _open.discard(self)
         self.worker.shutdown(cancel_futures=True)
         self._database.close()
+        if "for_parts" in vars(self):
+            self.for_parts.close()
 
     def new_path(self, suffix: str) -> Path:
         return self._folder / f"{next(self._numbers)}{suffix}"

@@ -51,6 +51,16 @@ def critical(verdicts: Verdicts) -> Verdicts:
     return {one: verdict for one, verdict in verdicts.items() if one.severity == "critical" and not verdict.success}
 
 
+def percents(rows: int, missing: int, unexpected: int) -> dict[str, float | None]:
+    """The shares that Great Expectations reports for a per-row rule."""
+    return {
+        "unexpected_percent": _percent(unexpected, rows - missing),
+        "missing_percent": _percent(missing, rows),
+        "unexpected_percent_total": _percent(unexpected, rows),
+        "unexpected_percent_nonmissing": _percent(unexpected, rows - missing),
+    }
+
+
 def _start(expectation: Expectation, whole: Table, catalog: Catalog) -> Verdict | _RowCheck:
     try:
         table = expectation.chosen_rows(whole)
@@ -89,18 +99,10 @@ def _finish(check: _RowCheck, counts: Counts | QueryError, whole: Table) -> Verd
         return Verdict(False, error=counts)
     rows, missing, unexpected = counts
     judged = rows - missing
-    result: dict[str, Any] = {
-        "element_count": rows,
-        "unexpected_count": unexpected,
-        "unexpected_percent": _percent(unexpected, judged),
-    }
-    if not expectation.rule.judges_nulls:
-        result |= {
-            "missing_count": missing,
-            "missing_percent": _percent(missing, rows),
-            "unexpected_percent_total": _percent(unexpected, rows),
-            "unexpected_percent_nonmissing": _percent(unexpected, judged),
-        }
+    result: dict[str, Any] = {"element_count": rows, "unexpected_count": unexpected, "missing_count": missing}
+    result |= percents(rows, missing, unexpected)
+    if expectation.rule.judges_nulls:
+        result = {name: result[name] for name in ("element_count", "unexpected_count", "unexpected_percent")}
     success = judged == 0 or (judged - unexpected) / judged >= expectation.mostly
     culprits = check.table.where(check.unexpected) if unexpected else None
     if culprits:

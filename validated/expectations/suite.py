@@ -1,11 +1,13 @@
 """Suites, from Great Expectations' files or from a list in a config."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from validated.base import config
 from validated.base.errors import UsageFailure
+from validated.engines import references
 from validated.expectations import entries
 from validated.expectations.expectation import Expectation
 from validated.expectations.parameters import Parameters
@@ -18,6 +20,12 @@ class Suite:
 
     def __add__(self, other: "Suite") -> "Suite":
         return Suite(self.name or other.name, self.expectations + other.expectations)
+
+    @cached_property
+    def other_tables(self) -> list[str]:
+        """The tables that its rules and their queries name."""
+        names, queries = entries.other_tables([expectation.entry for expectation in self.expectations])
+        return names + [name for query in queries for name in references.of(query).names]
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """A batch: the streams that were read since the last publish, with their rows and their original lines."""
 
+import shutil
 from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
@@ -10,7 +11,7 @@ from validated.engines.duckdb import DuckDB
 from validated.loading.cleaning.selection import output_key
 from validated.loading.journal import Journal
 from validated.loading.plans import StreamPlans
-from validated.loading.settings import LoadSettings
+from validated.loading.settings import LoadSettings, StreamSettings
 from validated.loading.stream import Stream
 
 Claim = Callable[[TableSpec], StoredTable]
@@ -21,34 +22,57 @@ class Batch:
 
     def __init__(self, settings: LoadSettings, plans: StreamPlans, claim: Claim, scratch: Path) -> None:
         self.streams: dict[str, Stream] = {}
-        self.journal = Journal(scratch / "input")
-        self.engine = DuckDB(scratch)
         self._settings, self._plans, self._claim = settings, plans, claim
         self._started = datetime.now(UTC)
+        self._folder = scratch / "batch"
+        self._start(first_seq=1)
 
     def close(self) -> None:
         self.engine.close()
 
+    def clear(self) -> None:
+        """Begin the next batch. The streams keep their tables and schemas; all else leaves memory and disk."""
+        self.close()
+        shutil.rmtree(self._folder)
+        self._start(self.journal.next_seq)
+        for stream in self.streams.values():
+            stream.clear(self.engine, self.journal)
+
     def open(self, name: str, key: list[str]) -> Stream:
         """Start a stream, and claim its table. `key` is its source's own."""
         plan = self._plans.for_stream(name)
-        key = output_key(plan.settings, key, name)
-        mode = plan.settings.mode or ("upsert" if key and self._settings.destination == "postgres" else "append")
-        if (spec := TableSpec(name, plan.settings.table, mode, key)).merges and not key:
-            raise UsageFailure(
-                f'The mode "{mode}" needs a key, and the stream "{name}" has none.',
-                'Set "key_properties" under "streams".',
-            )
+        spec = table_spec(name, key, plan.settings, self._settings)
         table = self._claim(spec)
         for other in (other for other, stream in self.streams.items() if stream.table.place == table.place):
             raise UsageFailure(
                 f'The streams "{other}" and "{name}" would both go to {table.place}.',
                 'Give one of them its own "table" under "streams".',
             )
-        self.streams[name] = Stream(table, plan, self._settings, self.engine, self._started)
+        self.streams[name] = Stream(table, plan, self._settings, self.engine, self.journal, self._started)
         return self.streams[name]
 
     def flush(self) -> None:
         """Put the records that wait in memory on disk."""
         for stream in self.streams.values():
             stream.flush()
+
+    def _start(self, first_seq: int) -> None:
+        self._folder.mkdir()
+        self.journal = Journal(self._folder / "input", first_seq)
+        self.engine = DuckDB(self._folder)
+
+
+def table_spec(stream: str, sources_key: list[str], chosen: StreamSettings, settings: LoadSettings) -> TableSpec:
+    key = output_key(chosen, sources_key, stream)
+    mode = chosen.mode or ("upsert" if key and settings.destination == "postgres" else "append")
+    if (spec := TableSpec(stream, chosen.table, mode, key)).merges and not key:
+        raise UsageFailure(
+            f'The mode "{mode}" needs a key, and the stream "{stream}" has none.',
+            'Set "key_properties" under "streams".',
+        )
+    if mode == "append" and settings.publish == "each_stream" and not settings.state_id:
+        raise UsageFailure(
+            f'With "publish": "each_stream", the stream "{stream}" would be appended again after another has failed.',
+            'Set "state_id", or a "mode" that merges by key.',
+        )
+    return spec

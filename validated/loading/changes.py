@@ -3,50 +3,47 @@
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from validated.base import wording
-from validated.base.errors import DataFailure
+from validated.base.wording import Counted, Note
 from validated.destinations.bookkeeping import DELETED_AT, EXTRA, VERSION
 from validated.destinations.protocol import Change, Receipt, TableSpec
 from validated.loading.check import CheckedStream
 from validated.loading.journal import Journal
 from validated.loading.spared import UnknownKey, spared_keys
+from validated.loading.stream import Stream
 from validated.tables.staged import StagedRows
 
-NOTHING_REMOVED = "No stored row was removed: a rejected record has no key to tell which row is its own."
+NO_KEY = "No stored row was removed: a rejected record has no key to tell which row is its own."
+NO_VERSION = "No stored row was removed: a checkpoint published records that have no version."
 
 
-def change_for(
-    checked: CheckedStream, rows: StagedRows, journal: Journal, hard_delete: bool
-) -> tuple[Change, list[str]]:
-    """The change that publishes some of a stream's good rows, and notes on it."""
-    spec, version = checked.stream.spec, checked.stream.retiring_version
+def change_for(checked: CheckedStream, rows: StagedRows, journal: Journal, is_last: bool) -> Change:
+    """The change that publishes some of a stream's good rows."""
+    stream, spec = checked.stream, checked.stream.spec
     rows = without_unused_extra(rows.without(_repeats(spec, rows, checked.key)))
-    if spec.mode != "replace" and version is None:
-        return Change(spec, rows), []
-    try:
-        spared = spared_keys(checked, journal)
-    except UnknownKey:
-        return Change(replace(spec, mode="upsert") if spec.mode == "replace" else spec, rows), [NOTHING_REMOVED]
-    return Change(spec, rows, version, None if hard_delete else datetime.now(UTC).isoformat(), spared), []
+    spared = None
+    if spec.mode == "replace" or stream.retires or (spec.merges and stream.version is not None):
+        try:
+            spared = spared_keys(checked, journal)
+        except UnknownKey:
+            stream.why_all_stay = NO_KEY
+    if not (is_last or stream.retires) and stream.has_unversioned:
+        stream.why_all_stay = NO_VERSION
+    if stream.why_all_stay:
+        return Change(replace(spec, mode="upsert") if spec.mode == "replace" else spec, rows)
+    deleted_at = None if stream.settings.hard_delete else datetime.now(UTC).isoformat()
+    return Change(spec, rows, spared, stream.version, stream.retires, deleted_at)
 
 
-def refuse_emptying(receipt: Receipt) -> None:
-    if receipt.is_emptied:
-        raise DataFailure(
-            f"The tap sent no rows, so its ACTIVATE_VERSION would delete every row of {receipt.location}.",
-            'If the source is empty, set "allow_empty" under "streams".',
-        )
-
-
-def notes_on(receipt: Receipt, hard_delete: bool) -> list[str]:
+def notes_on(receipt: Receipt, stream: Stream) -> list[Note]:
     """Say what became of the stored rows."""
-    counted = [
-        ("Deleted" if hard_delete else f"Set {DELETED_AT} on", receipt.retired, "row", "that the source no longer has"),
-        ("Kept", receipt.unversioned, "row", f"with no {VERSION}, which something else loaded"),
-        ("Kept", receipt.spared, "stored row", "whose new record was rejected"),
-    ]
-    return receipt.notes + [
-        f"{verb} {wording.count(count, noun)} {why}." for verb, count, noun, why in counted if count
+    verb = "Deleted" if stream.settings.hard_delete else f"Set {DELETED_AT} on"
+    would_remove = stream.retires or stream.spec.mode == "replace"
+    return [
+        *([stream.why_all_stay] if stream.why_all_stay and would_remove else []),
+        *receipt.notes,
+        Counted(f"{verb} {{}} that the source no longer has.", "row", receipt.retired),
+        Counted(f"Kept {{}} with no {VERSION}, which something else loaded.", "row", receipt.unversioned),
+        Counted("Kept {} whose new record was rejected.", "stored row", receipt.spared),
     ]
 
 

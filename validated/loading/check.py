@@ -1,7 +1,10 @@
 """Checking a batch once it is read: which rows of each stream may be published, and whether the run may go on."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cache, partial
 
+from validated.base.errors import DataFailure, InputFailure, UsageFailure
 from validated.base.kinds import Kind
 from validated.expectations.evaluate import Verdicts, critical, evaluate
 from validated.expectations.expectation import Expectation
@@ -10,13 +13,13 @@ from validated.loading import freshness, guesses
 from validated.loading.batch import Batch
 from validated.loading.cleaning.apply import clean
 from validated.loading.records import NULL_KEY
-from validated.loading.settings import LoadSettings
 from validated.loading.stream import Stream
 from validated.runs import rule_results
 from validated.schema.fault import Fault
 from validated.tables.catalog import Catalog
 from validated.tables.rejects import Checked, Failing, Misfit, shown
 from validated.tables.staged import StagedRows
+from validated.tables.table import Table
 
 
 @dataclass(frozen=True)
@@ -35,22 +38,43 @@ class CheckedStream:
         return self.stream.received - self.filtered - self.checked.rows.count
 
 
-def check(batch: Batch, settings: LoadSettings, per_row_only: bool = False) -> dict[str, CheckedStream]:
-    """Split each stream into the rows that pass and the rejects. A rule may name another stream, or its table."""
-    fitted = {name: _fitted(stream, settings) for name, stream in batch.streams.items()}
-    named = {one.stream.spec.table_name: one for one in fitted.values()} | fitted
-    catalog = Catalog(batch.engine, {name: one.seen.table for name, one in named.items()})
-    return {name: _judged(one, catalog, settings, per_row_only) for name, one in fitted.items()}
+def check(
+    batch: Batch, suites: Mapping[str, list[Expectation]], failures: dict[str, str] | None
+) -> dict[str, CheckedStream]:
+    """Split streams into the rows that pass and the rejects. A rule may name any stream of the batch, or its table.
+
+    A stream that cannot be checked stops them all, unless there is `failures` to put it in.
+    """
+
+    @cache
+    def fitted(name: str) -> CheckedStream:
+        return _fitted(batch.streams[name])
+
+    names = {stream.spec.table_name: name for name, stream in batch.streams.items()} | {n: n for n in batch.streams}
+    catalog = Catalog(batch.engine, {alias: partial(_table, fitted, name) for alias, name in names.items()})
+    checked = {}
+    for name, suite in suites.items():
+        try:
+            checked[name] = _judged(fitted(name), suite, catalog)
+        except (DataFailure, InputFailure, UsageFailure) as failure:
+            if failures is None:
+                raise
+            failures[name] = str(failure)
+    return checked
 
 
-def _fitted(stream: Stream, settings: LoadSettings) -> CheckedStream:
+def _table(fitted: Callable[[str], CheckedStream], name: str) -> Table:
+    return fitted(name).seen.table()
+
+
+def _fitted(stream: Stream) -> CheckedStream:
     """Clean a stream, and reject the rows that its table cannot take."""
     table, chosen, checked = stream.table, stream.selection, stream.finish()
     inputs = list(checked.rows.by_name)
     stored: dict[str, Kind] = table.kinds(list(chosen.outputs or inputs)) if stream.guess.columns else {}
     checked = guesses.in_stored_types(checked, guesses.of_inputs(stored, chosen.outputs, stream.guess), stream)
     cleaned, filtered, failings = clean(
-        checked.rows, table.spec.stream, chosen, settings.show_values and not chosen.outputs
+        checked.rows, table.spec.stream, chosen, stream.settings.show_values and not chosen.outputs
     )
     checked = checked.with_rows(cleaned).rejecting(failings)
     checked = guesses.in_stored_types(checked, guesses.of_calculated(stored, chosen.outputs, inputs), stream)
@@ -62,13 +86,13 @@ def _fitted(stream: Stream, settings: LoadSettings) -> CheckedStream:
     return CheckedStream(stream, checked, cleaned, checked.rows, fit.key, filtered)
 
 
-def _judged(fitted: CheckedStream, catalog: Catalog, settings: LoadSettings, per_row_only: bool) -> CheckedStream:
+def _judged(fitted: CheckedStream, suite: list[Expectation], catalog: Catalog) -> CheckedStream:
     """Run a stream's suite. The per-row rules come first, so that the others can see the rows that remain."""
-    stream, suite = fitted.stream, fitted.stream.plan.suite.expectations
+    stream = fitted.stream
     verdicts = evaluate([one for one in suite if one.rule.scope is Scope.ROW], fitted.seen.table(), catalog)
     rejecting = {one: verdict for one, verdict in critical(verdicts).items() if verdict.culprits}
     checked = fitted.checked.rejecting(map(_failing, rejecting, rejecting.values()))
-    if whole := [one for one in suite if one not in verdicts and not per_row_only]:
+    if whole := [one for one in suite if one not in verdicts]:
         rows = checked.rows if stream.settings.on_invalid == "quarantine" else fitted.seen
         verdicts |= freshness.with_stored_rows(evaluate(whole, rows.table(), catalog), stream.table, rows)
     replacing = stream.spec.mode == "replace"

@@ -27,12 +27,12 @@ _seq = attrgetter("seq")
 
 
 class Journal:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, first_seq: int = 1) -> None:
         self._path = path
         path.touch()
         self._marks: list[_Mark] = []
         self._size = 0
-        self.next_seq = 1
+        self.next_seq = first_seq
 
     def append(self, block: bytes, lines: int, first_line: int, step: int) -> int:
         """Keep some lines, and return the seq of the first."""

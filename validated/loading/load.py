@@ -1,5 +1,6 @@
 """One load, from its first record to its published tables."""
 
+import logging
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -7,111 +8,195 @@ from pathlib import Path
 
 from validated.base import wording
 from validated.base.errors import DataFailure, Failure, InputFailure, UsageFailure
+from validated.base.wording import Counted
 from validated.destinations.protocol import Change, Destination, Receipt
+from validated.expectations.expectation import Expectation
+from validated.expectations.rule import Scope
 from validated.loading import changes, rejected_file
 from validated.loading.batch import Batch
 from validated.loading.check import CheckedStream, check
 from validated.loading.settings import LoadSettings
+from validated.loading.tally import Tally
 from validated.result import RunResult, StreamResult
 from validated.runs import rule_results, run_folder
+from validated.tables.table import matching
+
+CORRECT_IT = "Correct the data or the rules, then run again."
+
+log = logging.getLogger(__name__)
+
+
+class Emptying(DataFailure):
+    """A change would delete every row of a table. Its transaction is rolled back."""
+
+    def __init__(self, stream: str, place: str | None) -> None:
+        super().__init__(
+            f"The tap sent no rows, so its ACTIVATE_VERSION would delete every row of {place}.",
+            'If the source is empty, set "allow_empty" under "streams".',
+        )
+        self.stream = stream
 
 
 class Load:
-    """Takes a batch through its steps. It keeps `result` true, so that a failure anywhere leaves counts that add up."""
+    """Takes each batch through its steps. It keeps `result` true, so that after any failure the counts add up."""
 
     def __init__(self, batch: Batch, settings: LoadSettings, result: RunResult, folder: Path, scratch: Path) -> None:
-        self._batch = batch
-        self._settings = settings
-        self._result = result
-        self._folder = folder
-        self._public_rejects = scratch / "public-rejects"
-        self._has_private_rejects = False
+        self.tally = Tally()
+        self.checked: dict[str, CheckedStream] = {}  # of this batch, whether they passed or not
+        self.failed: dict[str, list[str]] = {}  # the streams that the run publishes no more of, with their problems
+        self._batch, self._settings, self._result = batch, settings, result
+        self._rejected = rejected_file.RejectedFile(batch, folder, scratch, settings.show_values)
+        self._advice = CORRECT_IT
+        self._stored_rejects = 0
+
+    @property
+    def passed(self) -> dict[str, CheckedStream]:
+        return {name: one for name, one in self.checked.items() if name not in self.failed}
 
     @contextmanager
     def reading(self) -> Iterator[None]:
         """Count what the block reads into the batch, also if it fails."""
-        with self._keeping_early_rejects():
+        with self._step():
             try:
                 yield
             finally:
                 for name, stream in self._batch.streams.items():
-                    self._result.streams[name] = StreamResult(mode=stream.spec.mode, key=stream.spec.key)
-                    self._result.streams[name].count(stream.received, stream.faults.count)
-                    self._result.warnings += stream.table.warnings
+                    self.tally.batch[name] = StreamResult(mode=stream.spec.mode, key=stream.spec.key)
+                    self.tally.batch[name].count(stream.received, stream.faults.count)
+                    self._result.warnings += [one for one in stream.table.warnings if one not in self._result.warnings]
 
-    def check(self, is_replay: bool = False) -> dict[str, CheckedStream]:
-        """Check every stream, and raise DataFailure unless all may be published. A replay skips whole-table rules."""
-        with self._keeping_early_rejects():
-            streams = check(self._batch, self._settings, per_row_only=is_replay)
-        for name, checked in streams.items():
-            self._record(self._result.streams[name], checked)
-        self._write_rejected({name: one.checked.rejects for name, one in streams.items()})
-        self._decide(list(streams.values()), is_replay)
-        return streams
+    def check(self, is_last: bool = True, is_replay: bool = False) -> None:
+        """Check the streams that have anything to publish. Raises DataFailure, unless some may go on alone."""
+        suites = {
+            name: suite for name in self._batch.streams if (suite := self._suite(name, is_last, is_replay)) is not None
+        }
+        failures: dict[str, str] = {}
+        with self._step():
+            self.checked = check(self._batch, suites, failures if self._settings.publish == "each_stream" else None)
+            problems = {name: [failure] for name, failure in failures.items()}
+            problems |= {name: self._record(name, checked) for name, checked in self.checked.items()}
+            rejects = {name: self._batch.streams[name].faults.rejects for name in failures}
+            self._write_rejected(rejects | {name: one.checked.rejects for name, one in self.checked.items()})
+        if any(problems.values()) and not self.failed:
+            self._advice = CORRECT_IT if failures else self._advice_on([*self.checked.values()], is_replay)
+        self.fail({name: found for name, found in problems.items() if found}, is_last)
+
+    def fail(self, problems: Mapping[str, list[str]], is_last: bool) -> None:
+        """Stop publishing some streams, and those whose rules read them. Raises DataFailure if that ends the run."""
+        for name in [name for name in problems if name not in self.failed]:
+            self.failed[name] = self.tally.batch[name].problems = problems[name]
+            if not is_last and self._settings.publish == "each_stream":
+                log.warning("%s: no longer published. %s", *map(wording.printable, [name, " ".join(problems[name])]))
+        self._show()
+        if self.failed and (
+            self._settings.publish == "all" or (is_last and self.failed.keys() == self._batch.streams.keys())
+        ):
+            raise self._failure
+        if readers := {name: found for name in self.passed if (found := self._reads_failed(name))}:
+            self.fail(readers, is_last)
 
     @contextmanager
     def publishing(
-        self, destination: Destination, wanted: Sequence[Change], states: Mapping[str, bytes]
+        self, destination: Destination, wanted: Sequence[Change], states: Mapping[str, bytes], is_last: bool = True
     ) -> Iterator[None]:
         """Write the changes and the states. The block runs when only the commit remains."""
-        rejected = self._public_rejects if self._result.rejected_path else None
+        names = [change.spec.stream for change in wanted]
+        rejected = sum(self.checked[name].rejected for name in names)
         with destination.publishing(self._result.run_id) as transaction:
-            receipts = dict(zip((change.spec.stream for change in wanted), transaction.write(wanted), strict=True))
+            receipts = dict(zip(names, transaction.write(wanted), strict=True))
             for name, receipt in receipts.items():
-                if not self._batch.streams[name].plan.settings.allow_empty:
-                    changes.refuse_emptying(receipt)
-            are_rejects_stored = transaction.keep(states, rejected)
+                if receipt.is_emptied and not self._batch.streams[name].plan.settings.allow_empty:
+                    raise Emptying(name, receipt.location)
+            are_stored = transaction.keep(states, self._rejected.public_copy(names) if rejected else None)
             yield
         self.note_published(receipts)
-        if rejected and are_rejects_stored and not self._has_private_rejects:
+        if not is_last:
+            self._result.checkpoints += 1
+            self._result.data_state = "Nothing after the last checkpoint was published."
+        self._stored_rejects += rejected if are_stored and not self._rejected.has_private_fields else 0
+        if rejected and self._stored_rejects == sum(stream.rejected for stream in self._result.streams.values()):
             with suppress(OSError):
-                run_folder.mark_rejects_as_stored(self._folder)
+                run_folder.mark_rejects(self._rejected.path.parent, are_stored=True)
 
     def note_published(self, receipts: Mapping[str, Receipt]) -> None:
         self._result.published, self._result.data_state = True, None
         for name, receipt in receipts.items():
-            stream = self._result.streams[name]
+            stream = self.tally.batch[name]
             stream.loaded, stream.duplicates, stream.withheld = receipt.loaded, stream.withheld - receipt.loaded, 0
             stream.location = receipt.location
-            stream.notes += changes.notes_on(receipt, self._settings.hard_delete)
+            self.tally.note(name, changes.notes_on(receipt, self._batch.streams[name]))
+        self._show()
 
-    def _record(self, result: StreamResult, checked: CheckedStream) -> None:
-        stream, seen, settings = checked.stream, checked.seen, checked.stream.settings
+    def next_batch(self) -> None:
+        """Go on after a checkpoint."""
+        self.checked = {}
+        self.tally.end_batch()
+        self._batch.clear()
+
+    def finish(self) -> None:
+        """Raise DataFailure if any stream failed while the others were published."""
+        if self.failed:
+            raise self._failure
+
+    @property
+    def _failure(self) -> DataFailure:
+        problems = (f"{name}: {problem}" for name, found in self.failed.items() for problem in found)
+        return DataFailure(" ".join(problems), self._advice)
+
+    def _suite(self, name: str, is_last: bool, is_replay: bool) -> list[Expectation] | None:
+        """A stream's rules for this batch, or None if it has no part in it. Only a whole run can be a quiet day."""
+        stream, earlier = self._batch.streams[name], self.tally.earlier.get(name)
+        if stream.received or (is_last and not (earlier and earlier.received)):
+            return [one for one in stream.plan.suite.expectations if one.rule.scope is Scope.ROW or not is_replay]
+        return [] if stream.retires else None
+
+    def _record(self, name: str, checked: CheckedStream) -> list[str]:
+        """Put a stream's check into the tally. Returns its problems; the limit on rejects is for the run so far."""
+        stream, seen, result = checked.stream, checked.seen, self.tally.batch[name]
         result.count(stream.received, checked.rejected, checked.filtered)
-        locate = partial(rejected_file.place_of, self._batch.journal)
-        name = stream.plan.suite.name
-        rule_results.record(result, name, checked.verdicts, seen.table(), seen.count, locate, settings.show_values)
-        result.problems = settings.problems_with(checked.rejected, stream.received) + checked.problems
-        if dropped := stream.with_dropped_fields:
-            result.notes.append(f"Dropped undeclared fields from {wording.count(dropped, 'record')}.")
+        locate, show_values = partial(rejected_file.place_of, self._batch.journal), self._settings.show_values
+        rule_results.record(
+            result, stream.plan.suite.name, checked.verdicts, seen.table(), seen.count, locate, show_values
+        )
+        self.tally.note(name, [Counted("Dropped undeclared fields from {}.", "record", stream.with_dropped_fields)])
+        total = self.tally.total(name)
+        return stream.settings.problems_with(total.rejected, total.received) + checked.problems
 
-    def _decide(self, streams: list[CheckedStream], is_replay: bool) -> None:
-        if problems := [f"{name}: {problem}" for name, one in self._result.streams.items() for problem in one.problems]:
-            advice = "Correct the data or the rules, then run again."
-            if not any(
-                one.problems or one.stream.settings.is_over_limit(one.rejected, one.stream.received) for one in streams
-            ):
-                good = sum(one.checked.rows.count for one in streams)
-                advice = f'To load the other {good:,}, set "on_invalid": "quarantine".'
-            elif is_replay:
-                advice = 'Correct the rest, or set "on_invalid": "quarantine" and "max_rejected_percent": 100.'
-            raise DataFailure(" ".join(problems), advice)
+    def _advice_on(self, streams: list[CheckedStream], is_replay: bool) -> str:
+        if self._settings.publish == "each_stream":
+            streams = [one for one in streams if one.problems or one.rejected]
+        totals = [(one, self.tally.total(one.stream.spec.stream)) for one in streams]
+        if not any(
+            one.problems or one.stream.settings.is_over_limit(all_.rejected, all_.received) for one, all_ in totals
+        ):
+            good = sum(self.tally.batch[one.stream.spec.stream].withheld for one in streams)
+            return f'To load the other {good:,}, set "on_invalid": "quarantine".'
+        if is_replay:
+            return 'Correct the rest, or set "on_invalid": "quarantine" and "max_rejected_percent": 100.'
+        return CORRECT_IT
+
+    def _reads_failed(self, name: str) -> list[str]:
+        failed = [alias for other in self.failed for alias in (other, self._batch.streams[other].spec.table_name)]
+        read = filter(None, (matching(table, failed) for table in self._batch.streams[name].plan.suite.other_tables))
+        return [f'Its rules read "{other}", which failed.' for other in read][:1]
 
     @contextmanager
-    def _keeping_early_rejects(self) -> Iterator[None]:
-        """If the block stops the load, write out the records that were rejected as they arrived."""
+    def _step(self) -> Iterator[None]:
+        """Bring the result up to date after a block. If that stops the load, keep the records rejected on arrival."""
         try:
             yield
         except (InputFailure, UsageFailure):
             with suppress(Failure, OSError):
                 self._write_rejected({name: stream.faults.rejects for name, stream in self._batch.streams.items()})
             raise
+        finally:
+            self._show()
 
     def _write_rejected(self, rejects: Mapping[str, Sequence[str]]) -> None:
-        path = self._folder / "rejected.singer"
-        file = rejected_file.RejectedFile(self._batch, self._result.run_id, self._settings)
-        if file.write(path, self._public_rejects, rejects):
-            self._result.rejected_path = str(path)
-        self._has_private_rejects = file.has_private_fields
-        for name, stream in self._result.streams.items():
-            stream.faults = file.groups[name].largest_first
+        if any(rejects.values()):
+            run_folder.mark_rejects(self._rejected.path.parent, are_stored=False)
+        if self._rejected.add(rejects):
+            self._result.rejected_path = str(self._rejected.path)
+
+    def _show(self) -> None:
+        self._result.streams = self.tally.results(self._rejected.groups)

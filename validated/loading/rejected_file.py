@@ -1,9 +1,11 @@
 """rejected.singer: the rejected records as a Singer stream, each with its line and its errors."""
 
-from bisect import bisect_left
-from collections.abc import Iterator, Mapping, Sequence
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import tee
+from operator import itemgetter
 from pathlib import Path
 from typing import IO, Any
 
@@ -11,7 +13,6 @@ from validated.base import durable, exact_json, wording
 from validated.loading.batch import Batch
 from validated.loading.journal import Journal
 from validated.loading.privacy import PublicFields
-from validated.loading.settings import LoadSettings
 from validated.runs.fault_groups import FaultGroups
 from validated.schema.fault import Fault
 from validated.singer import messages
@@ -21,31 +22,39 @@ from validated.tables.rejects import in_order
 class RejectedFile:
     """Writes the file, and what others get to see of it: examples, and a copy with no private field."""
 
-    def __init__(self, batch: Batch, run_id: str, settings: LoadSettings) -> None:
-        self.groups = {name: FaultGroups(settings.show_values) for name in batch.streams}
+    def __init__(self, batch: Batch, folder: Path, scratch: Path, show_values: bool) -> None:
+        self.path = folder / "rejected.singer"
+        self.groups: dict[str, FaultGroups] = defaultdict(partial(FaultGroups, show_values))
         self.has_private_fields = False
-        self._batch, self._run_id = batch, run_id
-        self._public = {name: PublicFields.of(stream) for name, stream in batch.streams.items()}
+        self._batch, self._run_id, self._public_path = batch, folder.name, scratch / "public-rejects"
+        self._public: dict[str, PublicFields | None] = {}
 
-    def write(self, path: Path, public_path: Path, rejects: Mapping[str, Sequence[str]]) -> bool:
-        """Write the file, and a public copy of its RECORD messages. Returns whether there were any."""
-        if not any(rejects.values()):
+    def add(self, rejects: Mapping[str, Sequence[str]]) -> bool:
+        """Add a batch's rejected records. Returns whether there were any."""
+        self._public = {name: PublicFields.of(self._batch.streams[name]) for name in rejects if rejects[name]}
+        if not self._public:
             return False
-        with public_path.open("wb") as public_copy:
-            durable.replace(path, self._lines(rejects, public_copy), durable.OWNER_ONLY)
-        durable.sync(path.parent.parent)
-        return True
+        with self._public_path.open("wb") as public_copy:
+            durable.append(self.path, self._lines(rejects, public_copy), durable.OWNER_ONLY)
+        durable.sync(self.path.parent.parent)
+        return self.path.exists()
+
+    def public_copy(self, streams: Collection[str]) -> Iterator[bytes]:
+        """The last batch's rejected RECORD messages of some streams, without their private fields."""
+        wanted = {b"%d" % number for number, name in enumerate(self._public) if name in streams}
+        with self._public_path.open("rb") as lines:
+            yield from (message for number, _, message in (line.partition(b" ") for line in lines) if number in wanted)
 
     def _lines(self, rejects: Mapping[str, Sequence[str]], public_copy: IO[bytes]) -> Iterator[bytes]:
-        journal = self._batch.journal
-        schema_written: dict[str, int] = {}
+        schema_written: dict[str, bytes] = {}
+        numbers = {name: number for number, name in enumerate(self._public)}
         records, for_seqs = tee(in_order(self._batch.engine, rejects))
-        texts = journal.read(record.seq for record in for_seqs)
+        texts = self._batch.journal.read(record.seq for record in for_seqs)
         for (seq, stream, was_staged, faults), (line, text) in zip(records, texts, strict=True):
-            schemas = self._batch.streams[stream].schema_seqs
-            if schema_written.get(stream) != (schema_seq := schemas[bisect_left(schemas, seq) - 1]):
-                schema_written[stream] = schema_seq
-                ((_, schema_line),) = journal.read([schema_seq])
+            schemas = self._batch.streams[stream].schema_lines
+            schema_line = schemas[bisect_right(schemas, seq, key=itemgetter(0)) - 1].text
+            if schema_written.get(stream) is not schema_line:
+                schema_written[stream] = schema_line
                 schema = messages.keys_of(schema_line, "SCHEMA")
                 # A replay's rejects keep the id of the run that first rejected them.
                 yield exact_json.dumps(schema | {"run_id": schema.get("run_id", self._run_id)}) + b"\n"
@@ -61,7 +70,7 @@ class RejectedFile:
                 faults = [public.fault(fault, was_staged) for fault in faults]
                 record = messages.without_flaws(self._shown(stream, text)[0])
                 message = _message({"type": "RECORD", "stream": stream, "record": record}, line, faults, source)
-            public_copy.write(message)
+            public_copy.write(b"%d %b" % (numbers[stream], message))
             self.groups[stream].add(faults, line, source or f"line {line:,}", partial(self._shown, stream, text))
 
     def _shown(self, stream: str, text: bytes) -> tuple[dict[str, Any], dict[str, Any]]:

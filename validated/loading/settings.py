@@ -42,6 +42,11 @@ class StreamSettings(Struct, frozen=True):
         return structs.replace(weaker, **given | {"set": (weaker.set or {}) | (self.set or {})})
 
 
+class Checkpoint(Struct, frozen=True, forbid_unknown_fields=True):
+    records: Annotated[int, Meta(ge=1)] | None = None
+    seconds: Annotated[float, Meta(gt=0, le=1e6)] | None = None
+
+
 class LoadSettings(DestinationSettings, frozen=True, kw_only=True):
     undeclared_fields: Annotated[
         Literal["keep", "drop", "reject"],
@@ -51,6 +56,12 @@ class LoadSettings(DestinationSettings, frozen=True, kw_only=True):
     add_record_metadata: Annotated[bool, about("Add the `_sdc_` columns")] = False
     hard_delete: Annotated[bool, about("ACTIVATE_VERSION deletes old rows, instead of marking them")] = False
     state_id: Annotated[Name | None, about("Store the state with the data, under this name")] = None
+    checkpoint: Annotated[
+        Checkpoint | None, about("`{records: N, seconds: S}`: publish at a STATE, once either is reached")
+    ] = None
+    publish: Annotated[
+        Literal["all", "each_stream"], about("`each_stream` publishes the streams that pass, even if others fail")
+    ] = "all"
     streams: Annotated[
         dict[str, StreamSettings], about("Settings by a stream's name, its table's, or a pattern with `*`")
     ] = {}

@@ -4,7 +4,7 @@ from collections.abc import Container, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import compress
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import Raw
@@ -20,6 +20,7 @@ from validated.files.guess import Guess
 from validated.loading.cleaning.expression import Expression
 from validated.loading.cleaning.selection import Selection, is_hidden
 from validated.loading.column_map import NULL, ColumnMap, Columns
+from validated.loading.journal import Journal
 from validated.loading.plans import StreamPlan
 from validated.loading.records import RecordCheck
 from validated.loading.settings import LoadSettings
@@ -30,37 +31,60 @@ from validated.tables.writer import TableWriter
 
 CHUNK_CELLS = 3500  # enough to spread the cost of a check, and few enough to stay in the processor's cache
 LEAST_CHUNK = 80
+KNOWN_SCHEMAS = 10
+
+
+class SchemaLine(NamedTuple):
+    first_seq: int  # of the records that it describes
+    text: bytes
 
 
 class Stream:
     def __init__(
-        self, table: StoredTable, plan: StreamPlan, settings: LoadSettings, engine: DuckDB, started: datetime
+        self,
+        table: StoredTable,
+        plan: StreamPlan,
+        settings: LoadSettings,
+        engine: DuckDB,
+        journal: Journal,
+        started: datetime,
     ) -> None:
         self.table, self.spec, self.plan = table, table.spec, plan
-        self.writer, self.faults = TableWriter(engine), FaultWriter(engine)
+        self.settings = settings.for_stream(plan.settings)
         self.schema: Any = None  # as the tap last sent it
-        self.schema_seqs: list[int] = []  # of each line that changed it
+        self.schema_lines: list[SchemaLine] = []
         self.guess = Guess()
+        self.selection = Selection()
+        self.version: int | None = None  # of the full copy that the tap is sending
+        self.why_all_stay: str | None = None  # set once this run can no longer tell which stored rows are gone
+        self._started = started
+        self._inputs: dict[str, Kind] = {}
+        self.clear(engine, journal)
+
+    def clear(self, engine: DuckDB, journal: Journal) -> None:
+        """Begin a batch."""
+        self.writer, self.faults = TableWriter(engine), FaultWriter(engine)
         self.received = 0
         self.with_dropped_fields = 0  # records that lost undeclared fields
-        self.retiring_version: int | None = None  # set once the input has ended
-        self.settings = settings.for_stream(plan.settings)
-        self.selection = Selection()
-        self._engine = engine
-        self._started = started
+        self.has_unversioned = False
+        self.retires = False  # whether this batch completes the copy
+        self._engine, self._journal = engine, journal
         self._seqs: list[int] = []
         self._messages: list[Record] = []
-        if settings.add_record_metadata:
-            self._declare(*bookkeeping.METADATA)
+        del self.schema_lines[:-1]
+        self._declare(*bookkeeping.METADATA if self.settings.add_record_metadata else ())
+        for name, kind in self._inputs.items():
+            self.writer.declare(name, kind)
 
-    def set_schema(self, seq: int, schema: Any) -> None:
-        """Use a schema for the records that follow. Raises InvalidSchema."""
-        if self.schema_seqs and repr(schema) == repr(self.schema):  # == takes true for 1
+    def set_schema(self, schema: Any, line: bytes) -> None:
+        """Use a schema for the records that the journal gets from now on. Raises InvalidSchema."""
+        if self.schema_lines and repr(schema) == repr(self.schema):  # == takes true for 1
             return
         check, most_columns = SchemaCheck(schema), self.table.most_columns
         self.flush()
         self.schema, self.guess = schema, Guess.in_schema(schema)
-        self.schema_seqs.append(seq)
+        known = (earlier.text for earlier in self.schema_lines[-KNOWN_SCHEMAS:] if earlier.text == line)
+        self.schema_lines.append(SchemaLine(self._journal.next_seq, next(known, line)))  # a tap may send two in turn
         chosen = self.plan.settings
         key = [name for name in self.spec.key if not (chosen.select or name in (chosen.set or {}))]  # as it arrives
         column_map = ColumnMap.of(check.schema, self.settings.flatten_depth, key)
@@ -79,8 +103,8 @@ class Stream:
             )
         for name, kind in column_map.kinds.items():
             self.writer.declare(name, kind)
-        inputs = [name for name, column in self.writer.columns.items() if not column.bookkeeping]
-        self.selection = Selection.of(self.plan, self.spec.stream, inputs, self._uses)
+        self._inputs = {name: one.kind for name, one in self.writer.columns.items() if not one.bookkeeping}
+        self.selection = Selection.of(self.plan, self.spec.stream, list(self._inputs), self._uses)
         sources = {name: self.selection.source_of(name, list(column_map.kinds)) for name in self.spec.key}
         self.key_sources = {name: source for name, source in sources.items() if source is not None}
         self.record_check = RecordCheck(
@@ -132,7 +156,7 @@ class Stream:
 
     def finish(self) -> Checked:
         self.flush()
-        if self.retiring_version is not None:
+        if self.retires:
             self._declare(VERSION, *([] if self.settings.hard_delete else [DELETED_AT]))
         if not self.writer.columns:  # a table needs a column
             self._declare(EXTRA)
@@ -140,9 +164,9 @@ class Stream:
         if self.guess.delimiters:
             guessed = set(self.guess.columns)
             rows = replace(rows, columns=[replace(one, is_guessed=one.name in guessed) for one in rows.columns])
-        if self.retiring_version is not None:  # a record with no version has just come, so it is not an old one
+        if self.retires:  # a record with no version has just come, so it is not an old one
             version = rows.by_name[VERSION].id
-            rows = rows.rewriting({version: f"coalesce({version}, '{self.retiring_version}')"})
+            rows = rows.rewriting({version: f"coalesce({version}, '{self.version}')"})
         return Checked(rows, self.faults.rejects)
 
     def _metadata(self, messages: list[Record]) -> dict[str, Sequence[Any]]:
@@ -181,7 +205,8 @@ class Stream:
     def _versions(self, messages: list[Record]) -> dict[str, Sequence[Any]]:
         """The column of versions, if any record has one. A full copy may be resumed, and closed by a later run."""
         versions = [message.version for message in messages]
-        if set(versions) == {None}:
+        self.has_unversioned |= None in (distinct := set(versions))
+        if distinct == {None}:
             return {}
         self._declare(VERSION)
         return {VERSION: versions}

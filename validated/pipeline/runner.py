@@ -187,8 +187,8 @@ class Runner:
         while thread.is_alive() and (attempt.is_publishing or time.monotonic() < give_up):
             attempt.interrupt()
             thread.join(TICK_SECONDS)
-        published = attempt.result is not None and attempt.result.published
-        if ended and (published or not attempt.stop.is_set()):
+        succeeded = attempt.result is not None and attempt.result.published and attempt.result.success
+        if ended and (succeeded or not attempt.stop.is_set()):
             return as_failure(ended[0], self._pipeline.settings.show_values) if ended[0] else None
         return stopped() if self._stopping.is_set() else DataFailure(f"It timed out after {timeout:g} s.")
 

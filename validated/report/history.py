@@ -55,7 +55,8 @@ class History:
         bare = structs.replace(result, title=phrases.title(result), streams={}, sources={}, steps={})
         self.runs.append(Listed(bare, sum(one.received for one in streams), sum(one.rejected for one in streams)))
         for name, stream in result.streams.items():
-            self._add_stream(self.streams[result.command, name], result.run_id, result.success, stream)
+            success = result.success or (result.published and not (stream.problems or stream.withheld))
+            self._add_stream(self.streams[result.command, name], result.run_id, success, stream)
         for step_name, step in result.steps.items():
             job, success = f"step {step_name}", step.status == "succeeded"
             for name, stream in step.streams.items() if step.kind != "tap" else []:  # a target has its own runs

@@ -12,7 +12,9 @@ _WORST_FIRST = ["failed", "could not run", "warning", "info", "passed"]
 
 def verdict(result: RunResult) -> str:
     good = _VERDICTS[result.command]
-    return good if result.success else "Not published" if good == "Published" else "Failed"
+    if result.success or good != "Published":
+        return good if result.success else "Failed"
+    return "Partly published" if result.published else "Not published"
 
 
 def title(result: RunResult) -> str:

@@ -6,7 +6,7 @@ from validated.base import wording
 from validated.base.console import say
 from validated.base.errors import DataFailure
 from validated.report import phrases
-from validated.result import FaultGroup, RunResult, StreamResult
+from validated.result import COUNTS, FaultGroup, RunResult, StreamResult
 
 FAULTS_SHOWN = 8
 
@@ -24,9 +24,10 @@ def summary(result: RunResult) -> Iterator[Line]:
     for name, source in result.sources.items():
         yield from _source_lines(name, source)
     judged = any(stream.problems for stream in result.streams.values())
-    for name, stream in result.streams.items() if result.success or result.published or judged else []:
-        yield _headline(name, stream, result)
-        yield from _stream_lines(stream)
+    if result.success or result.published or judged:
+        yield from _streams(result)
+    if result.checkpoints:
+        yield f"Stored {wording.count(result.checkpoints, 'checkpoint')}.", None
     for name, step in result.steps.items():
         if step.status == "failed" and (
             lines := [line for one in step.streams.values() for line in _stream_lines(one)]
@@ -42,6 +43,27 @@ def summary(result: RunResult) -> Iterator[Line]:
         yield "The tap sent no streams.", None
     if result.report_path:
         yield f"Report: {result.report_path}", None
+
+
+def _streams(result: RunResult) -> Iterator[Line]:
+    """Each stream's lines. Where some failed, those come first, and the healthy ones share a line."""
+    streams, healthy = result.streams, {}
+    if any(stream.problems for stream in streams.values()):
+        healthy = {
+            name: one for name, one in streams.items() if not (one.problems or one.rejected) and one.validation.success
+        }
+    for name, stream in sorted(streams.items(), key=lambda item: not item[1].problems):
+        if name not in healthy:
+            yield _headline(name, stream, result)
+            yield from _stream_lines(stream)
+    if healthy:
+        names, loaded = wording.shorten(", ".join(healthy), 200), sum(one.loaded for one in healthy.values())
+        received = wording.count(sum(one.received for one in healthy.values()), "record")
+        if result.published:
+            yield f"{names}: published {loaded:,} of {received}.", "green"
+        else:
+            yield f'{names}: passed, but a run publishes every stream or none; see "publish".', None
+        yield from ((f"  {name}: {note}", None) for name, one in healthy.items() for note in one.notes)
 
 
 def _source_lines(name: str, source: StreamResult) -> Iterator[Line]:
@@ -68,14 +90,15 @@ def _headline(name: str, stream: StreamResult, result: RunResult) -> Line:
         if stream.problems:
             return f"{name}: failed. {' '.join(stream.problems)} {counts}", "red"
         return f"{name}: {counts}", "green" if stream.validation.success else "yellow"
-    if not result.published:
+    if not result.published or (stream.problems and not stream.loaded):
         reason = " ".join(stream.problems) or "It passed, but a run publishes every stream or none."
         return f"{name}: not published. {reason}", "red" if stream.problems else None
-    others = {"rejected": stream.rejected, "filtered": stream.filtered, "duplicates": stream.duplicates}
+    others = {count: getattr(stream, count) for count in ("deleted", *COUNTS[1:])}
     rest = ", ".join(f"{label}: {number:,}" for label, number in others.items() if number)
     place = f" to {stream.location}" if stream.location else ""
     loaded = f"published {stream.loaded:,} of {wording.count(stream.received, 'record')}{place}"
-    return f"{name}: {loaded}{f' ({rest})' if rest else ''}.", "yellow" if stream.rejected else "green"
+    text = " ".join([f"{name}: {loaded}{f' ({rest})' if rest else ''}.", *stream.problems])
+    return text, "red" if stream.problems else "yellow" if stream.rejected else "green"
 
 
 def _fault_lines(groups: list[FaultGroup]) -> Iterator[Line]:

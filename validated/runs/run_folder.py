@@ -30,8 +30,12 @@ def create(runs_path: Path, command: str) -> Path:
             return folder
 
 
-def mark_rejects_as_stored(folder: Path) -> None:
-    (folder / _STORED).touch()
+def mark_rejects(folder: Path, are_stored: bool) -> None:
+    """Note whether the destination has all that the run's rejected.singer holds, so that the run may be pruned."""
+    if are_stored:
+        (folder / _STORED).touch()
+    else:
+        (folder / _STORED).unlink(missing_ok=True)
 
 
 def prune(latest: Path, keep: int) -> None:

@@ -13,7 +13,7 @@ HAVE_US_START_IT = (
     "Have us start the tap, so that we see its exit code: target-validated --config FILE -- TAP ARGS,"
     " or under Meltano, -- meltano invoke TAP."
 )
-_MARKERS = ("currently_syncing", "current_stream")
+MARKERS = ("currently_syncing", "current_stream")
 
 
 @dataclass
@@ -53,7 +53,7 @@ class Finish:
             progress.is_closed, progress.closed = True, version
 
     def state(self, seq: int, value: Any) -> None:
-        marks = [value.get(key) for key in _MARKERS] if isinstance(value, dict) else []
+        marks = [value.get(key) for key in MARKERS] if isinstance(value, dict) else []
         syncing = [name for mark in marks for name in (mark if isinstance(mark, list) else [mark]) if name]
         if self._syncing and not syncing:
             self._cleared_at_seq = seq
@@ -67,10 +67,15 @@ class Finish:
             return False
         return self.tap_succeeded or self._cleared_at_seq > progress.last_seq
 
-    def retiring_version(self, stream: str) -> int | None:
+    def version(self, stream: str) -> int | None:
+        """The version of the latest full copy, whole or not."""
+        progress = self._streams[stream]
+        return max((one for one in [*progress.versions, progress.activated] if one is not None), default=None)
+
+    def retiring_version(self, stream: str, has_ended: bool = True) -> int | None:
         """The version whose copy is known to be whole, so that rows of older ones are gone from the source."""
         progress = self._streams[stream]
-        return progress.activated if self.is_proved(stream) else progress.closed
+        return progress.activated if has_ended and self.is_proved(stream) else progress.closed
 
     def require(self, replaced: Collection[str]) -> None:
         """Refuse the input of a tap that stopped midway, or that may have and would replace these streams' tables."""

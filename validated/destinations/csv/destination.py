@@ -1,6 +1,6 @@
 """The CSV destination."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -60,6 +60,6 @@ class _Transaction:
         moment = datetime.now(UTC)
         return [self.tables[change.spec.stream].draft(change, self.drafts, moment) for change in changes]
 
-    def keep(self, states: Mapping[str, bytes], rejected: Path | None) -> bool:
+    def keep(self, states: Mapping[str, bytes], rejected: Iterable[bytes] | None) -> bool:
         self.drafts.manifest.states |= {state_id: state.decode() for state_id, state in states.items()}
         return False  # rejected records stay in their run's folder

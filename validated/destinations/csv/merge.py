@@ -83,7 +83,11 @@ class Merge:
         if self.stored:
             merged, matched = self._joined(self.stored, str(receipt.location))
             receipt = replace(receipt, loaded=receipt.loaded - (matched if change.spec.mode == "insert_ignore" else 0))
-        if change.retiring_version is not None:
+        if change.spared and change.version is not None and VERSION in cells:
+            stays = f"{self._is_older} and {self._is_among(change.spared)}"
+            version = f"if({stays}, '{change.version}', {cells[VERSION]}) as {cells[VERSION]}"
+            merged = f"(select * replace ({version}) from {merged})"
+        if change.retires:
             merged = self._with_retired(merged, cells)
             counts = ["count(*)", count_where("retired"), count_where("retired is null")]
             rows, retired, unversioned = engine.measure(merged, counts)
@@ -130,12 +134,15 @@ class Merge:
 
     def _with_retired(self, merged: str, cells: dict[str, str]) -> str:
         """Add the column `retired`. It is null for a row that has no version to tell by."""
-        retired = f"try_cast({cells[VERSION]} as hugeint) < {self.change.retiring_version}"
-        if self.change.deleted_at:
-            retired += f" and {cells[DELETED_AT]} is null"
-        if self.change.spared:
-            retired += f" and not coalesce(key in (select key from {self._side(self.change.spared)}), false)"
-        return f"(select *, {retired} as retired from {merged})"
+        is_live = f"{cells[DELETED_AT]} is null" if self.change.deleted_at else "true"
+        return f"(select *, {self._is_older} and {is_live} as retired from {merged})"
+
+    @property
+    def _is_older(self) -> str:
+        return f"try_cast({self._ids[VERSION]} as hugeint) < {self.change.version}"
+
+    def _is_among(self, keys: StagedRows) -> str:
+        return f"coalesce(key in (select key from {self._side(keys)}), false)"
 
 
 def _drained(path: Path) -> Iterator[bytes]:

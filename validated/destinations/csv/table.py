@@ -10,6 +10,7 @@ from pathlib import Path
 from validated.base import durable, wording
 from validated.base.errors import DestinationFailure, InputFailure
 from validated.base.kinds import Kind
+from validated.base.wording import Counted
 from validated.destinations import naming
 from validated.destinations.csv import merge
 from validated.destinations.csv.cells import Spelling, is_formula, looks_escaped
@@ -22,6 +23,7 @@ from validated.tables.staged import StagedRows
 from validated.tables.table import Table
 
 NAME_BYTES = 200
+ESCAPED = 'Put an apostrophe before {} that a spreadsheet would run ("escape_formulas").'
 _UNSAFE = re.compile(r"[/\\\x00-\x1f\x7f]|^\.")
 
 
@@ -29,6 +31,7 @@ class CsvTable(StoredTable):
     def __init__(self, spec: TableSpec, folder: Folder, spelling: Spelling, ignores_case: bool) -> None:
         self._folder, self._spelling, self._stem = folder, spelling, _stem(spec)
         self._path = Path(folder.path, f"{self._stem}.csv")
+        self._named_at: datetime | None = None
         name = f"{self._stem.casefold() if ignores_case else self._stem}{'-*' if spec.mode == 'append' else ''}.csv"
         super().__init__(spec, str(Path(folder.path, name)))
 
@@ -89,7 +92,7 @@ class CsvTable(StoredTable):
         names = [*entry.columns, *list(kinds)[len(entry.columns) :]] if entry and stored else list(kinds)
         header, formulas = self._spelling.header(rows.engine, names), self._formulas(rows, kinds)
         receipt = Receipt(str(path), rows.count, spared=stored.count if stored and spec.mode == "replace" else 0)
-        if stored or change.retiring_version is not None:
+        if stored or change.retires:
             body, receipt = merge.Merge(change, stored, kinds, self._spelling).write(receipt)
         else:
             plain = replace(self._spelling, escape_formulas=False)
@@ -102,9 +105,7 @@ class CsvTable(StoredTable):
         durable.write(Path(drafts.place_for(path.name)), chain([self._spelling.line(header)], body), mode)
         if spec.mode != "append":
             drafts.manifest.files[path.name] = self._new_entry(kinds, header).spelled_as(names)
-        if escaped := sum(formulas.values()):
-            values = wording.count(escaped, "value")
-            receipt.notes.append(f'Put an apostrophe before {values} that a spreadsheet would run ("escape_formulas").')
+        receipt.notes.append(Counted(ESCAPED, "value", sum(formulas.values())))
         return receipt
 
     def _files(self, rows: StagedRows) -> Iterator[StagedRows]:
@@ -122,9 +123,11 @@ class CsvTable(StoredTable):
         return FileEntry(wording.printable(self.spec.stream), kinds, header, self.spec.key, *astuple(self._spelling))
 
     def _new_path(self, moment: datetime) -> Path:
-        """The name of an appended file. A second run within one second takes the next second's."""
+        """The name of an appended file. A second batch within one second takes the next second's."""
+        moment = max(moment, self._named_at or moment)
         while (path := self._path.with_name(f"{self._stem}-{moment:%Y%m%dT%H%M%S}.csv")).exists():
             moment += timedelta(seconds=1)
+        self._named_at = moment
         return path
 
     def _formulas(self, rows: StagedRows, kinds: dict[str, Kind]) -> dict[str, int]:

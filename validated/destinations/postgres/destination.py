@@ -1,6 +1,6 @@
 """The Postgres destination: every table of a run, its state and its rejected records in one transaction."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -91,7 +91,7 @@ class _Transaction:
         self.session.check_constraints()
         return [writing.receipt for writing in writings]
 
-    def keep(self, states: Mapping[str, bytes], rejected: Path | None) -> bool:
+    def keep(self, states: Mapping[str, bytes], rejected: Iterable[bytes] | None) -> bool:
         with explaining("while the state and the rejected records were stored"):
             for state_id, state in states.items():
                 self.home.record_state(state_id, state, self.run_id)

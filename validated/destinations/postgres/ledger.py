@@ -1,7 +1,7 @@
 """Our own tables in a target schema: who feeds or makes which table, stored states and rejected records."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -87,13 +87,13 @@ class Ledger:
         self.create("state")
         self._store("state", {"state_id": state_id, "state": state.decode()}, run_id)
 
-    def record_rejected(self, path: Path, run_id: str) -> None:
-        """Store each RECORD of a file. Its message is text, since jsonb cannot hold all that gets one rejected."""
+    def record_rejected(self, lines: Iterable[bytes], run_id: str) -> None:
+        """Store RECORD messages. Each is text, since jsonb cannot hold all that gets one rejected."""
         self.create("rejected")
         statement = f"copy {self._table('rejected')} (stream, line, errors, message, run_id, format) from stdin"
         decode = msgspec.json.Decoder(_Rejected).decode
         cursor, sent = self._connection.cursor(), 0
-        with path.open("rb") as lines, cursor.copy(statement) as copy:
+        with cursor.copy(statement) as copy:
             for line in lines:
                 message = decode(line)
                 errors = Jsonb(message.errors, msgspec.json.encode)

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 import psycopg
 
 from validated.base import locks
-from validated.base.errors import DestinationFailure, UsageFailure
+from validated.base.errors import DataFailure, DestinationFailure, UsageFailure
 from validated.destinations.postgres.ledger import PREFIX
 from validated.destinations.postgres.names import TableName
 from validated.engines.postgres_connection import Connection, explaining, reason
@@ -40,7 +40,12 @@ class Session:
         with explaining("at the start of its transaction"):
             self.connection.execute("begin")
             ((transaction,),) = self.connection.execute("select txid_current()")
-        yield
+        try:
+            yield
+        except DataFailure:  # the run may go on without the stream that failed
+            with suppress(psycopg.Error):
+                self.connection.execute("rollback")
+            raise
         with explaining("at the commit"):
             try:
                 self.connection.execute("commit")

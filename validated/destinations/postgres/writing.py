@@ -8,6 +8,7 @@ import psycopg
 from validated.base import wording
 from validated.base.errors import DestinationFailure, InputFailure
 from validated.base.kinds import Kind
+from validated.base.wording import Counted
 from validated.destinations import naming
 from validated.destinations.bookkeeping import DELETED_AT, EXTRA, VERSION
 from validated.destinations.postgres import columns, deletes
@@ -32,7 +33,7 @@ class Writing:
         self._change = change
         self._placed = {placement.source.name: placement for placement in columns.place(change.rows, self._stored)}
         self._key = [self._placed[name] for name in change.spec.key]
-        self.receipt = Receipt(str(name), notes=self._renamed_notes() + self._microsecond_note())
+        self.receipt = Receipt(str(name), notes=[*self._renamed_notes(), self._microsecond_note()])
 
     def prepare(self, may_cascade_to: Collection[str]) -> None:
         """Give a stored table the run's columns, and under `replace` remove its rows."""
@@ -40,8 +41,8 @@ class Writing:
             return
         self.receipt.notes += self._alter()
         if self._change.spec.mode == "replace":
-            with self._unspared() as condition:
-                deletes.empty(self._connection, self._name, condition, may_cascade_to)
+            with self._among(self._change.spared) as is_spared:
+                deletes.empty(self._connection, self._name, f"not {is_spared}", may_cascade_to)
 
     def write(self) -> None:
         self.receipt.loaded = self._into_stored() if self._stored.exists else self._into_new()
@@ -49,20 +50,22 @@ class Writing:
     def retire(self, may_cascade_to: Collection[str]) -> None:
         """Mark or delete the rows of older versions."""
         change, receipt, table = self._change, self.receipt, self._name.sql
-        if change.retiring_version is None:
+        if change.version is None or not (column := self._column(VERSION)):
             return
-        version = f"old.{identifier(self._placed[VERSION].name)}"
-        with self._unspared() as candidate:
-            if change.deleted_at:
-                candidate += f" and old.{(mark := identifier(self._placed[DELETED_AT].name))} is null"
-            older = f"{candidate} and {version}::numeric < {change.retiring_version}"
-            if change.deleted_at:
-                update = f"update {table} as old set {mark} = {string(change.deleted_at)} where {older}"
-                receipt.retired = self._write(update, f"{table} as old where {older}")
-            else:
-                receipt.retired = deletes.delete(self._connection, self._name, older, may_cascade_to)
-                receipt.is_emptied = receipt.retired > 0 and not self._execute(f"select from {table} limit 1")
-            receipt.unversioned = self._count(f"{table} as old where {candidate} and {version} is null")
+        older = f"old.{column}::numeric < {change.version}"
+        if change.spared:
+            with self._among(change.spared) as is_spared:
+                self._update(f"{column} = '{change.version}'", f"{older} and {is_spared}")
+        if not change.retires:
+            return
+        live = f"old.{self._column(DELETED_AT)} is null" if change.deleted_at else "true"
+        if change.deleted_at:
+            marking = f"{self._column(DELETED_AT)} = {string(change.deleted_at)}"
+            receipt.retired = self._update(marking, f"{live} and {older}")
+        else:
+            receipt.retired = deletes.delete(self._connection, self._name, older, may_cascade_to)
+            receipt.is_emptied = receipt.retired > 0 and not self._execute(f"select from {table} limit 1")
+        receipt.unversioned = self._count(f"{table} as old where {live} and old.{column} is null")
 
     def record(self, run_id: str) -> None:
         """Note in the ledger which stream feeds the table, and which columns we made."""
@@ -154,6 +157,10 @@ class Writing:
         update = f"update {self._name.sql} as old set {assignments} from {joined} and {differs}"
         return self._write(update, f"{self._name.sql} as old, {joined} and {differs}")
 
+    def _update(self, assignment: str, condition: str) -> int:
+        rows = f"{self._name.sql} as old"
+        return self._write(f"update {rows} set {assignment} where {condition}", f"{rows} where {condition}")
+
     def _write(self, statement: str, affected: str) -> int:
         """Run a write, which must reach every one of the affected rows. Returns their number."""
         if not self._stored.may_skip_writes:
@@ -170,16 +177,23 @@ class Writing:
         return set(self._stored.primary_key) == names and all(placement.ours for placement in self._key)
 
     @contextmanager
-    def _unspared(self) -> Iterator[str]:
-        """Stage the spared keys, and give a condition for the stored rows that may be removed."""
-        if not (spared := self._change.spared):
-            yield "true"
+    def _among(self, keys: StagedRows | None) -> Iterator[str]:
+        """Stage some keys, and give a condition for the stored rows that have one of them."""
+        if not keys:
+            yield "false"
             return
         # Through the widest types: a rejected record's key has had no say in the column's type.
-        keys = [Placement(spared.by_name[part.source.name], part.name, part.family.widest, None) for part in self._key]
-        with self._staged(spared, keys, "spared") as staged:
-            same = " and ".join(f"old.{identifier(key.name)}::{key.type} = new.{key.source.id}" for key in keys)
-            yield f"not exists (select from {staged} as new where {same})"
+        parts = [Placement(keys.by_name[part.source.name], part.name, part.family.widest, None) for part in self._key]
+        with self._staged(keys, parts, "keys") as staged:
+            same = " and ".join(f"old.{identifier(one.name)}::{one.type} = new.{one.source.id}" for one in parts)
+            yield f"exists (select from {staged} as new where {same})"
+
+    def _column(self, field: str) -> str | None:
+        """SQL for one of our own columns, if the table has it."""
+        placement = self._placed.get(field)
+        return (
+            identifier(placement.name if placement else field) if placement or field in self._stored.columns else None
+        )
 
     def _same_key(self) -> str:
         return " and ".join(f"old.{identifier(placement.name)} = {_arriving(placement)}" for placement in self._key)
@@ -220,14 +234,14 @@ class Writing:
             if name != placement.name and placement.stored is None
         ]
 
-    def _microsecond_note(self) -> list[str]:
+    def _microsecond_note(self) -> Counted:
         finer = [
             count_where(f"regexp_matches({placement.source.id}, {string(FINER_THAN_MICROSECONDS)})")
             for placement in self._placed.values()
             if placement.family.has_microseconds and placement.source.kind is not Kind.DATE
         ]
         cut = sum(self._change.rows.measure(finer))
-        return [f"Cut {wording.count(cut, 'time')} to microseconds, the finest that Postgres keeps."] if cut else []
+        return Counted("Cut {} to microseconds, the finest that Postgres keeps.", "time", cut)
 
 
 def _names(placements: list[Placement]) -> str:
