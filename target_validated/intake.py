@@ -2,11 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import groupby, islice
 from typing import Any, NamedTuple
 
 from msgspec import UNSET
 
-from target_validated import batch_files
+from target_validated import batch_files, held
+from target_validated.held import Held
 from validated.base import limits, wording
 from validated.base.errors import InputFailure
 from validated.loading.batch import Batch
@@ -17,7 +20,8 @@ from validated.singer.finish import Finish
 from validated.singer.messages import Message, Record
 
 PENDING_BYTES = 2 * 1024 * 1024  # of input, waiting in all streams together
-_WITH_RECORDS = ("BATCH", messages.UNSOUND_RECORD)
+HELD_LINES = 200
+_WITH_RECORDS = ("RECORD", "BATCH", messages.UNSOUND_RECORD)
 CORRECT_IT = "Correct the tap, or the file that you gave, and run again."
 
 
@@ -33,11 +37,12 @@ class Piece(NamedTuple):
 
 
 class Intake:
-    def __init__(self, batch: Batch, cuts_at_states: bool) -> None:
+    def __init__(self, batch: Batch, holding: Held | None, cuts_at_states: bool) -> None:
         self.state: Any = UNSET  # the value of the last STATE
         self.finish = Finish()
         self.next_line = 1
-        self._batch = batch
+        self.taken: dict[str, tuple[int, int]] = {}  # of the records that earlier runs held: first seq and number
+        self._batch, self._held = batch, holding
         self._last_in_piece = {"BATCH", "SCHEMA", *["STATE"] * cuts_at_states}
         self._keys: dict[str, list[str]] = {}
         self._pending_bytes = 0
@@ -60,13 +65,15 @@ class Intake:
                 first, start = place, end
 
     def needs_state(self, piece: Piece) -> bool:
-        """Whether a piece has records that may be published only with a STATE that covers them."""
-        return any(isinstance(item, list) or item.type in _WITH_RECORDS for item in piece.parsed)
+        """Whether a piece has records that need a STATE to be published. A change feed's may safely come twice."""
+        firsts = (item[0] if isinstance(item, list) else item for item in piece.parsed)
+        streams = (self._batch.streams.get(one.stream or "") for one in firsts if one.type in _WITH_RECORDS)
+        return not all(stream and stream.changes for stream in streams)
 
     def take(self, piece: Piece) -> None:
         text, first_line = b"".join(piece.lines), self.next_line
         self.next_line += len(piece.lines)
-        seq = self._batch.journal.append(text, len(piece.lines), first_line, 1)
+        seq = self._batch.journal.append(text, len(piece.lines), range(first_line, self.next_line))
         self._dispatch(piece, seq, first_line, "Line {:,}")
         self._count_pending(len(text))
 
@@ -100,7 +107,7 @@ class Intake:
                 self._stream_of(message, where)
                 raise InputFailure(f'{where} is a RECORD with no "record".', CORRECT_IT)
             case messages.UNSOUND_RECORD:
-                (stream := self._stream_of(message, where)).add_unsound(seq, message)
+                (stream := self._stream_of(message, where)).add_unsound(seq, line)
                 self.finish.records(stream.spec.stream, seq, [message.version] if type(message.version) is int else [])
             case "SCHEMA":
                 self._take_schema(message, line, seq, where)
@@ -135,7 +142,7 @@ class Intake:
         self._understood = True
         self.finish.schema(name, seq)
         if name not in self._batch.streams:
-            self._batch.open(name, key)
+            self._take_held(self._batch.open(name, key))
         stream, old_key = self._batch.streams[name], self._keys.setdefault(name, key)
         if set(key) != set(old_key) and stream.plan.settings.key_properties is None:
             raise InputFailure(
@@ -146,6 +153,17 @@ class Intake:
             stream.set_schema(message.schema, line)
         except InvalidSchema as error:
             raise InputFailure(f'{where} has an invalid schema for "{name}": {error}.', CORRECT_IT) from None
+
+    def _take_held(self, stream: Stream) -> None:
+        """Start a stream with the records that earlier runs held for its table. A `replace` needs none of them."""
+        journal, lines = self._batch.journal, self._held.take(stream.spec) if self._held else iter(())
+        first = journal.next_seq
+        for is_record, alike in groupby(lines if stream.spec.mode != "replace" else (), held.is_record):
+            while block := list(islice(alike, HELD_LINES if is_record else 1)):
+                seq = journal.append(b"".join(block), len(block), self.next_line - 1)
+                for place, message in enumerate(map(messages.parse_line, block)):
+                    _add_held(stream, message, block[place], seq + place)
+        self.taken[stream.spec.stream] = (first, stream.received)
 
     def _take_state(self, message: Message, seq: int, where: str) -> None:
         if message.value is UNSET:
@@ -161,7 +179,7 @@ class Intake:
             place = "Line {:,} of " + str(path).replace("{", "{{").replace("}", "}}")
             for lines in filter(None, batch_files.record_lines(batch, path, where)):
                 block = b"".join(lines)
-                seq = self._batch.journal.append(block, len(lines), self.next_line - 1, 0)
+                seq = self._batch.journal.append(block, len(lines), self.next_line - 1)
                 self._dispatch(Piece(lines, messages.parse(lines, block)), seq, line, place)
                 self._count_pending(len(block))
                 line += len(lines)
@@ -183,3 +201,15 @@ class Intake:
         if self._pending_bytes > PENDING_BYTES:
             self._pending_bytes = 0
             self._batch.flush()
+
+
+def _add_held(stream: Stream, message: Record | Message, line: bytes, seq: int) -> None:
+    if isinstance(message, Record):
+        stream.add(seq, [message])
+    elif message.type == messages.UNSOUND_RECORD:
+        stream.add_unsound(seq, line)
+    elif message.type == "SCHEMA":
+        with suppress(InvalidSchema):
+            stream.set_schema(message.schema, line)
+    if not stream.schema_lines or message.type not in ("RECORD", "SCHEMA", messages.UNSOUND_RECORD):
+        raise InputFailure(f'What is held for "{stream.spec.stream}" has a broken line.', "Correct it, or remove it.")

@@ -94,12 +94,6 @@ def _refuse_what_we_lack(given: dict[str, Any]) -> None:
         switched_off = key == "ssh_tunnel" and isinstance(value, dict) and not _is_on(value, "enable")
         if key in given and not switched_off and value not in harmless and str(value).lower() not in harmless:
             raise UsageFailure(f'"{key}" is another target\'s setting, and ignoring it would not be safe.', advice)
-    if "dbname" in given and _is_on(given, "hard_delete"):
-        raise UsageFailure(
-            '"hard_delete" beside "dbname" is pipelinewise\'s, which deletes the rows that a tap marks as deleted.'
-            " Ours acts on ACTIVATE_VERSION only.",
-            'Remove it and filter on _sdc_deleted_at, or write "database" for "dbname" to get ours.',
-        )
 
 
 def _ssl_options(given: dict[str, Any]) -> dict[str, Any]:

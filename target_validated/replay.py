@@ -10,8 +10,11 @@ from pathlib import Path
 import msgspec
 from msgspec import Raw
 
+from target_validated.deleted_keys import deleted_since
 from validated.base import wording
-from validated.destinations.protocol import Destination, StoredTable, TableSpec
+from validated.destinations.bookkeeping import POSITION
+from validated.destinations.protocol import Destination, TableSpec
+from validated.loading.check import CheckedStream
 from validated.loading.journal import Journal
 from validated.result import RunResult, run_ids
 from validated.tables.staged import StagedRows
@@ -51,11 +54,21 @@ class Replay:
             yield list(map(self._restored, lines))
 
     def new_rows(
-        self, table: StoredTable, rows: StagedRows, destination: Destination, journal: Journal
+        self, checked: CheckedStream, destination: Destination, journal: Journal
     ) -> tuple[StagedRows, list[str]]:
         """The rows to publish, and notes on the others."""
-        spec, notes = table.spec, []
-        if spec.key and not self.overwrite and (stored := table.holding(rows)):
+        table, spec, rows, notes = checked.stream.table, checked.stream.spec, checked.rows, []
+        if (
+            checked.stream.changes
+            and not self.overwrite
+            and (gone := deleted_since(self._origin, checked, destination))
+        ):
+            notes.append(
+                f"Skipped {wording.count(len(gone), 'record')} whose row may have been deleted since"
+                f"{self._some_keys(spec, rows, gone)}; --overwrite brings them back."
+            )
+            rows = rows.without(_relation(rows, gone))
+        if spec.key and not self.overwrite and (stored := _superseded(checked, rows)):
             remedy = "replaces them" if spec.merges else "adds these beside them"
             notes.append(
                 f"Skipped {wording.count(len(stored), 'record')} whose key is already stored"
@@ -124,6 +137,30 @@ class Replay:
         some = ", ".join(map(str, sorted(stored)[:KEYS_NAMED]))
         keys = rows.engine.rows(f"select {key} from {rows.relation} where seq in ({some}) order by seq")
         return f" ({'; '.join(wording.shorten(text) for (text,) in keys)}{'; ...' if len(stored) > KEYS_NAMED else ''})"
+
+
+def _superseded(checked: CheckedStream, rows: StagedRows) -> list[int]:
+    """The rows whose key is stored, but for changes that come later in their feed than the stored row does."""
+    table, column, folded = checked.stream.table, rows.by_name.get(POSITION), checked.folded.partial
+    if not (checked.stream.changes and column and table.kinds([POSITION])):
+        return table.holding(rows)
+    queries = [
+        f"select seq, {column.id} from {rows.relation}",
+        *[f"select seq, first_position from {folded}"] * bool(folded),
+    ]
+    own = {
+        seq: position for query in queries for seq, position in rows.engine.rows(query)
+    }  # a fold is as old as its start
+    # A row with no position is from the first copy, which comes before all changes.
+    return [seq for seq, stored in table.lookup(rows, [POSITION]) if _position(own[seq]) <= _position(stored)]
+
+
+def _position(text: str | None) -> int:
+    """A position as a number, also from Postgres's own spelling, `16/B374D848`."""
+    high, slash, low = (text or "").strip('"').rpartition("/")
+    with suppress(ValueError):
+        return int(high, 16) << 32 | int(low, 16) if slash else int(low)
+    return -1
 
 
 def _relation(rows: StagedRows, seqs: list[int]) -> str:

@@ -1,20 +1,23 @@
 """A load whose records come as Singer messages. For each batch that `read` gives, call `check` and `publishing`."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
+from target_validated import deleted_keys
 from target_validated.checkpoints import Checkpoints
 from target_validated.forward import Forward
+from target_validated.held import Held
 from target_validated.intake import Intake
 from target_validated.read_ahead import ReadAhead
 from target_validated.replay import Replay
 from target_validated.resuming import Resuming
 from target_validated.settings import Settings
-from target_validated.source import LineTooLong, open_source
+from target_validated.source import GRACE_SECONDS, LineTooLong, open_source
 from validated import plugins
 from validated.base import limits
 from validated.base.errors import DataFailure, InputFailure
+from validated.base.wording import Counted
 from validated.destinations.opening import open_destination
 from validated.destinations.protocol import Change, Destination, StoredTable, TableSpec
 from validated.expectations.parameters import Parameters
@@ -27,6 +30,9 @@ from validated.loading.plans import StreamPlans
 from validated.result import RunResult
 from validated.runs import run_folder
 
+FIRST_BLOCK_SECONDS = 0.1
+DRAIN_SECONDS = 1  # a tap that we did not start may go on for ever
+STRAY = '{} holds records for another table named like "{}". If that has moved here, move its files likewise.'
 WOULD_REPEAT = "It passed, but the tap's state has no bookmark for it alone, so its rows would be appended twice."
 
 
@@ -49,7 +55,8 @@ class Run:
         self._batch = stack.enter_context(closing(Batch(settings, self._plans, self._claim, self._scratch)))
         self._load = Load(self._batch, settings, result, folder, self._scratch)
         checkpoint = None if replay else settings.checkpoint
-        self._intake = Intake(self._batch, cuts_at_states=checkpoint is not None)
+        self._held = None if replay or settings.destination == "singer" else Held(settings, self._plans, folder)
+        self._intake = Intake(self._batch, self._held, cuts_at_states=checkpoint is not None)
         self._checkpoints = Checkpoints(checkpoint, self._intake, self._scratch)
         self._resuming = Resuming(settings.state_id, self._scratch)
         self._retired: dict[str, int | None] = {}
@@ -81,7 +88,10 @@ class Run:
             raise self._stale
 
     def check(self) -> None:
-        self._load.check(self.is_last, is_replay=self._replay is not None)
+        try:
+            self._load.check(self.is_last, is_replay=self._replay is not None)
+        finally:
+            self._thin_held()
         if self.is_last and not self._replay:
             try:
                 freshness.require_of_absent(self._plans.absent, self._outlet.claim, self._batch.engine)
@@ -104,6 +114,8 @@ class Run:
             state = self._next_state()
             changes = [self._change(checked, outlet) for checked in self._load.passed.values()]
             states = self._replay.states if self._replay else self._resuming.to_store(state)
+            for checked in self._load.passed.values():
+                states = states | deleted_keys.to_store(checked, outlet, self._result.run_id)
             try:
                 with self._load.publishing(outlet, changes, states, self.is_last):
                     yield
@@ -113,10 +125,27 @@ class Run:
                     raise
                 self._load.fail({refusal.stream: [str(refusal)]}, self.is_last)
         self.state = self._resuming.note_stored(state)
+        with suppress(OSError):  # what stays is only applied once more
+            if self._held:
+                for name in self._load.passed:
+                    self._held.release(name, through_line=self._intake.next_line - 1)
 
     def _start_reading(self, path: Path | None, tap: Sequence[str]) -> None:
         self._source = self._stack.enter_context(open_source(path, tap))
-        self._ahead = ReadAhead(self._source.blocks(), lambda block: None)
+        self._ahead = ReadAhead(self._source.blocks(), self._held.keep if self._held else lambda block: None)
+        self._stack.callback(self._hold_the_rest)
+
+    def _hold_the_rest(self) -> None:
+        """Before the input is closed, hold what a change feed's tap has sent already. Say where records wait."""
+        if not self._held:
+            return
+        if self._source.tap:
+            self._source.tap.terminate()
+        seconds = GRACE_SECONDS if self._source.tap else DRAIN_SECONDS if self._source.is_pipe else None
+        self._ahead.drain(FIRST_BLOCK_SECONDS)
+        self._ahead.drain(seconds if self._held.has_feeds else 0)
+        if folders := self._held.close():
+            self._result.held_path = str(folders[0] if len(folders) == 1 else folders[0].parent)
 
     def _blocks(self, show_progress: Callable[[int], None]) -> Iterator[list[bytes]]:
         blocks = self._ahead.blocks(self._checkpoints.patience)
@@ -133,6 +162,7 @@ class Run:
             raise InputFailure(problem, "Have the tap split that record.") from None
         finally:
             self._batch.flush()
+            self._note_held()
             self._result.warnings += intake.warnings() if self.is_last else []
         if self.is_last:
             self._account_for_input()
@@ -152,6 +182,20 @@ class Run:
         applied = {name for stream in streams.values() for name in stream.selection.applied}
         result.warnings += [] if replay else self._plans.account_for_unapplied(applied)
 
+    def _note_held(self) -> None:
+        for name, (_, count) in self._intake.taken.items():
+            self._load.tally.note(name, [Counted("Took {} that an earlier run had held.", "record", count)])
+            stream = self._batch.streams[name]
+            for folder in self._held.strays(stream.spec) if self._held and stream.changes else ():
+                self._result.warnings.append(STRAY.format(folder, name))
+
+    def _thin_held(self) -> None:
+        taken, self._intake.taken = self._intake.taken, {}
+        for name, checked in self._load.checked.items():
+            if self._held and self._load.failed and name in taken and checked.folded.needed:
+                needed = self._batch.engine.stream(f"select seq from {checked.folded.needed} order by 1")
+                self._held.thin(name, taken[name][0], (seq for (seq,) in needed))
+
     def _next_state(self) -> bytes | None:
         """The state that goes with the streams that passed."""
         appended = [name for name, one in self._load.passed.items() if one.stream.spec.mode == "append"]
@@ -166,8 +210,8 @@ class Run:
         return table
 
     def _change(self, checked: CheckedStream, destination: Destination) -> Change:
-        rows, journal = checked.checked.rows, self._batch.journal
+        rows, journal = checked.rows, self._batch.journal
         if self._replay:
-            rows, notes = self._replay.new_rows(checked.stream.table, rows, destination, journal)
+            rows, notes = self._replay.new_rows(checked, destination, journal)
             self._load.tally.note(checked.stream.spec.stream, notes)
         return change_for(checked, rows, journal, self.is_last)

@@ -115,7 +115,12 @@ def _refuse_conflicts(settings: Settings) -> None:
             raise UsageFailure('The destination "singer" needs "forward_to".', 'Write it like ["target-jsonl"].')
         ours = [key for key in NOT_FORWARDED if getattr(settings, key)]
         ours += ["publish"] if settings.publish != "all" else []
-        ours += [key for stream in settings.streams.values() for key in ("mode", "table") if getattr(stream, key)]
+        ours += [
+            key
+            for stream in settings.streams.values()
+            for key in ("mode", "table", "change_feed")
+            if getattr(stream, key)
+        ]
         if ours:
             raise UsageFailure(
                 f'"{ours[0]}" cannot go with "forward_to": storing is the other target\'s job.',

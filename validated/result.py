@@ -186,6 +186,7 @@ class RunResult(Struct, kw_only=True):
     data_state: str | None = None  # after a failure: what became of the destination
     advice: str | None = None
     rejected_path: str | None = None
+    held_path: str | None = None  # where the records of change feeds wait for the next run
     report_path: str | None = None
     warnings: list[str] = []
     streams: dict[str, StreamResult] = {}

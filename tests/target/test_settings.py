@@ -41,7 +41,6 @@ def test_about(tmp_path):
         ({"stream_maps": {"parts": {"id": None}}}, '"stream_maps"'),
         ({"ssh_tunnel": {"enable": True}}, "ssh -L"),
         ({"load_method": "overwrite"}, '"mode"'),
-        ({"dbname": "d", "hard_delete": True}, "pipelinewise"),
         ({"streams": {"part": NOT_NULL}}, 'Did you mean "parts"?'),
         ({"streams": {"orders": NOT_NULL}}, "never arrived"),
     ],

@@ -1,10 +1,11 @@
-"""The columns that we add to a stream's own."""
+"""The columns that we, or a tap, add to a stream's own."""
 
 from validated.base.kinds import Kind
 
 EXTRA = "_extra"
 DELETED_AT = "_sdc_deleted_at"
 VERSION = "_sdc_table_version"
+POSITION = "_sdc_lsn"  # where a change stands in its source's log
 METADATA = {
     "_sdc_extracted_at": Kind.DATE_TIME,
     "_sdc_received_at": Kind.DATE_TIME,

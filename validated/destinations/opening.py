@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from validated.destinations.protocol import Destination
+from validated.base import config
+from validated.destinations.protocol import Destination, TableSpec
 from validated.destinations.settings import DestinationSettings
 
 
@@ -14,3 +15,13 @@ def open_destination(settings: DestinationSettings, scratch: Path) -> Destinatio
     from validated.destinations.csv.destination import CsvDestination
 
     return CsvDestination(settings)
+
+
+def address(settings: DestinationSettings, spec: TableSpec) -> tuple[str, str]:
+    """The folder or the schema of a stream's table, and its name. It needs no connection."""
+    if settings.destination == "postgres":
+        from validated.destinations.postgres.destination import server, table_for
+
+        schema, name = table_for(spec, settings)
+        return f"{server(settings)} {schema}", name
+    return str(config.path(settings.destination_path).resolve()), spec.table or spec.stream

@@ -1,6 +1,6 @@
 """What a load asks of a destination."""
 
-from collections.abc import Collection, Generator, Iterable, Mapping, Sequence
+from collections.abc import Collection, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
@@ -9,6 +9,7 @@ from validated.base import limits
 from validated.base.kinds import Kind
 from validated.base.wording import Note
 from validated.destinations.bookkeeping import DELETED_AT, EXTRA, VERSION
+from validated.engines.engine import Row
 from validated.singer.messages import table_name
 from validated.tables.rejects import Misfit
 from validated.tables.staged import StagedRows
@@ -58,9 +59,13 @@ class StoredTable:
     def fit(self, rows: StagedRows) -> Fit:
         return Fit([], rows.key(self.spec.key))
 
+    def lookup(self, rows: StagedRows, fields: list[str], as_spelled: bool = False) -> Iterator[Row]:
+        """The seq of each row whose key it holds, and its stored fields as JSON. With `as_spelled`, 1.5 is not 1.50."""
+        yield from ()
+
     def holding(self, rows: StagedRows, as_spelled: bool = False) -> list[int]:
-        """The seq of each row whose key it holds. With `as_spelled`, 1.5 is not 1.50."""
-        return []
+        """The seq of each row whose key it holds."""
+        return sorted({seq for (seq,) in self.lookup(rows, [], as_spelled)})
 
     def contents(self, rows: StagedRows) -> Generator[Table]:
         """Its rows, for rules to read like the arriving ones. If they are in several files, the latest come first."""
@@ -77,6 +82,8 @@ class Change:
     version: int | None = None  # of the full copy that the rows belong to
     retires: bool = False  # whether that copy is whole, so that stored rows of older versions are gone from the source
     deleted_at: str | None = None  # the time that marks those rows. With none they are deleted
+    is_feed: bool = False  # then a column keeps its stored value in the rows where it is `absent`
+    removed: StagedRows | None = None  # the keys whose rows are deleted
 
     def refreshed(self, stored: Collection[str]) -> list[str]:
         """The columns that change in a stored row whose key arrives again. One that the rows lack becomes null."""
@@ -84,7 +91,8 @@ class Change:
         if self.spec.mode == "replace":
             return [*stored, *arriving]
         if self.spec.mode == "upsert":
-            return [*arriving, *(name for name in (EXTRA, DELETED_AT) if name in stored and name not in arriving)]
+            reset = [DELETED_AT] if self.is_feed else [EXTRA, DELETED_AT]
+            return [*arriving, *(name for name in reset if name in stored and name not in arriving)]
         # Even a row that is left alone is live again, and belongs to the new version.
         if VERSION in arriving:
             return [name for name in (VERSION, DELETED_AT) if name in stored or name in arriving]

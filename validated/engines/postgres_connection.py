@@ -24,7 +24,7 @@ SESSION = """
 
 def connect(url: str | None, lock_wait: float, overrides: Mapping[str, Any] | None = None) -> Connection:
     options = {"connect_timeout": 30, "keepalives_idle": 60, "fallback_application_name": "singer-validated"}
-    options |= _parse(url or "") | {key: value for key, value in (overrides or {}).items() if value is not None}
+    options |= parse_url(url or "") | {key: value for key, value in (overrides or {}).items() if value is not None}
     try:
         connection = psycopg.connect(autocommit=True, prepare_threshold=None, **options)  # type: ignore[arg-type]
     except psycopg.ProgrammingError:
@@ -84,7 +84,7 @@ def _advice(error: psycopg.Error) -> str:
     return "Check the server, then run again."
 
 
-def _parse(url: str) -> dict[str, Any]:
+def parse_url(url: str) -> dict[str, Any]:
     """A URL's parts. libpq would quote a URL that it cannot read, and take part of a raw password for the host."""
     failure = UsageFailure(
         "The Postgres URL is not valid.",

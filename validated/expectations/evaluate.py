@@ -75,6 +75,8 @@ def _start(expectation: Expectation, whole: Table, catalog: Catalog) -> Verdict 
     if isinstance(answer, Joined):
         columns += [Column(table, name) for name in answer.columns]
         table, answer = answer.table, answer.condition
+    if columns and all(column.name in whole.absent for column in columns):  # what was not sent is not judged
+        missing = f"({missing} or {all_of(whole.absent[column.name] for column in columns)})"
     return _RowCheck(expectation, table, columns, missing, f"(not {missing} and not coalesce({answer}, false))")
 
 

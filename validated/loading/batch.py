@@ -64,12 +64,14 @@ class Batch:
 
 def table_spec(stream: str, sources_key: list[str], chosen: StreamSettings, settings: LoadSettings) -> TableSpec:
     key = output_key(chosen, sources_key, stream)
-    mode = chosen.mode or ("upsert" if key and settings.destination == "postgres" else "append")
+    mode = chosen.mode or ("upsert" if chosen.change_feed or (key and settings.destination == "postgres") else "append")
     if (spec := TableSpec(stream, chosen.table, mode, key)).merges and not key:
         raise UsageFailure(
             f'The mode "{mode}" needs a key, and the stream "{stream}" has none.',
             'Set "key_properties" under "streams".',
         )
+    if chosen.change_feed and mode != "upsert":
+        raise UsageFailure(f'The change feed "{stream}" cannot have the mode "{mode}".', 'Use "upsert".')
     if mode == "append" and settings.publish == "each_stream" and not settings.state_id:
         raise UsageFailure(
             f'With "publish": "each_stream", the stream "{stream}" would be appended again after another has failed.',

@@ -28,10 +28,12 @@ def change_for(checked: CheckedStream, rows: StagedRows, journal: Journal, is_la
             stream.why_all_stay = NO_KEY
     if not (is_last or stream.retires) and stream.has_unversioned:
         stream.why_all_stay = NO_VERSION
+    removed = checked.deletes.keys(spec.key) if checked.deletes and stream.settings.hard_delete else None
+    change = Change(spec, rows, is_feed=stream.changes is not None, removed=removed)
     if stream.why_all_stay:
-        return Change(replace(spec, mode="upsert") if spec.mode == "replace" else spec, rows)
+        return replace(change, spec=replace(spec, mode="upsert")) if spec.mode == "replace" else change
     deleted_at = None if stream.settings.hard_delete else datetime.now(UTC).isoformat()
-    return Change(spec, rows, spared, stream.version, stream.retires, deleted_at)
+    return replace(change, spared=spared, version=stream.version, retires=stream.retires, deleted_at=deleted_at)
 
 
 def notes_on(receipt: Receipt, stream: Stream) -> list[Note]:

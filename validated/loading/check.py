@@ -12,6 +12,9 @@ from validated.expectations.rule import Scope, Verdict
 from validated.loading import freshness, guesses
 from validated.loading.batch import Batch
 from validated.loading.cleaning.apply import clean
+from validated.loading.deletes import Deletes, as_sent
+from validated.loading.folding import Folded, fold
+from validated.loading.partial import StoredValues
 from validated.loading.records import NULL_KEY
 from validated.loading.stream import Stream
 from validated.runs import rule_results
@@ -25,17 +28,24 @@ from validated.tables.table import Table
 @dataclass(frozen=True)
 class CheckedStream:
     stream: Stream
-    checked: Checked
+    checked: Checked  # without a change feed's deletes, as are the next two
     cleaned: StagedRows  # those that came through `select` and `where`, before any later check
     seen: StagedRows  # those that the rules saw
+    rows: StagedRows  # those to publish
     key: list[str]  # SQL that is equal where the table takes keys to be
     filtered: int
+    folded: Folded
+    deletes: Deletes | None
     verdicts: Verdicts = field(default_factory=dict)  # in suite order
     problems: list[str] = field(default_factory=list)  # that stop the run whatever `on_invalid` says
 
     @property
+    def deleted(self) -> int:
+        return self.deletes.count if self.deletes else 0
+
+    @property
     def rejected(self) -> int:
-        return self.stream.received - self.filtered - self.checked.rows.count
+        return self.stream.received - self.folded.superseded - self.deleted - self.filtered - self.checked.rows.count
 
 
 def check(
@@ -69,21 +79,34 @@ def _table(fitted: Callable[[str], CheckedStream], name: str) -> Table:
 
 def _fitted(stream: Stream) -> CheckedStream:
     """Clean a stream, and reject the rows that its table cannot take."""
-    table, chosen, checked = stream.table, stream.selection, stream.finish()
+    table, chosen, (checked, folded) = stream.table, stream.selection, fold(stream)
     inputs = list(checked.rows.by_name)
-    stored: dict[str, Kind] = table.kinds(list(chosen.outputs or inputs)) if stream.guess.columns else {}
-    checked = guesses.in_stored_types(checked, guesses.of_inputs(stored, chosen.outputs, stream.guess), stream)
-    cleaned, filtered, failings = clean(
-        checked.rows, table.spec.stream, chosen, stream.settings.show_values and not chosen.outputs
+    kinds: dict[str, Kind] = table.kinds(list(chosen.outputs or inputs)) if stream.guess.columns else {}
+    checked = guesses.in_stored_types(checked, guesses.of_inputs(kinds, chosen.outputs, stream.guess), stream)
+    stored = StoredValues.find(stream, checked.rows, folded) if folded.partial and checked.rows.count else None
+    rows = stored.in_inputs(checked.rows) if stored else checked.rows
+    every, filtered, failings = clean(
+        rows, table.spec.stream, chosen, stream.settings.show_values and not chosen.outputs
     )
-    checked = checked.with_rows(cleaned).rejecting(failings)
-    checked = guesses.in_stored_types(checked, guesses.of_calculated(stored, chosen.outputs, inputs), stream)
-    checked = guesses.with_keys_apart(checked, stored, stream)
+    every = stored.in_outputs(every) if stored else every
+    cleaned = every.without(filtered)
+    checked = checked.with_rows(cleaned).rejecting(failings + (stored.missing(cleaned) if stored else []))
+    checked = guesses.in_stored_types(checked, guesses.of_calculated(kinds, chosen.outputs, inputs), stream)
+    checked = guesses.with_keys_apart(checked, kinds, stream)
     fit = table.fit(checked.rows)
     key = [checked.rows.by_name[name] for name in table.spec.key if chosen.cleans]  # any other was checked on arrival
     null_keys = [Misfit(column, f"{column.id} is null", NULL_KEY, "key") for column in key]
     checked = checked.rejecting_misfits(null_keys + fit.misfits)
-    return CheckedStream(stream, checked, cleaned, checked.rows, fit.key, filtered)
+    if deletes := stored and Deletes.among(every, checked, stored):
+        checked, cleaned, every = (
+            checked.without(deletes.seqs),
+            cleaned.without(deletes.seqs),
+            every.without(deletes.seqs),
+        )
+    rows = checked.rows
+    return CheckedStream(
+        stream, checked, cleaned, rows, rows, fit.key, every.count - cleaned.count, folded, deletes or None
+    )
 
 
 def _judged(fitted: CheckedStream, suite: list[Expectation], catalog: Catalog) -> CheckedStream:
@@ -96,7 +119,7 @@ def _judged(fitted: CheckedStream, suite: list[Expectation], catalog: Catalog) -
         rows = checked.rows if stream.settings.on_invalid == "quarantine" else fitted.seen
         verdicts |= freshness.with_stored_rows(evaluate(whole, rows.table(), catalog), stream.table, rows)
     replacing = stream.spec.mode == "replace"
-    is_quiet_day = stream.received == 0 and not replacing
+    is_quiet_day = stream.received == fitted.folded.superseded + fitted.deleted and not replacing
     problems = rule_results.problems(
         {
             one: verdict
@@ -107,7 +130,10 @@ def _judged(fitted: CheckedStream, suite: list[Expectation], catalog: Catalog) -
     if replacing and not checked.rows.count and not stream.plan.settings.allow_empty:
         problems.append('There are no rows to replace the stored ones with; "allow_empty" would allow that.')
     in_order = {one: verdicts[one] for one in suite if one in verdicts}
-    return replace(fitted, checked=checked, verdicts=in_order, problems=problems)
+    rows, marks = checked.rows, None if stream.settings.hard_delete else fitted.deletes
+    if stream.changes:
+        rows = as_sent(marks.marking(rows, suite, catalog) if marks else rows, stream.spec.key, marks is not None)
+    return replace(fitted, checked=checked, rows=rows, verdicts=in_order, problems=problems)
 
 
 def _failing(expectation: Expectation, verdict: Verdict) -> Failing:

@@ -28,6 +28,7 @@ class Columns:
 
     values: dict[str, Sequence[Raw]]
     undeclared: dict[int, dict[str, Any]]  # by the record's place in the batch
+    by_field: dict[str, Sequence[Raw]]  # before flattening. An absent field is the very object NULL
 
 
 class ColumnMap:
@@ -49,7 +50,7 @@ class ColumnMap:
     def split(self, objects: bytes) -> Columns:
         """Split a JSON array of one or more objects into columns."""
         by_field, undeclared = self._by_field(objects)
-        columns = Columns({}, undeclared)
+        columns = Columns({}, undeclared, dict(zip(self._fields, by_field, strict=True)))
         for (field, held), values in zip(self._fields.items(), by_field, strict=True):
             if isinstance(held, str):
                 columns.values[held] = values
@@ -59,6 +60,10 @@ class ColumnMap:
             for place, rest in inner.undeclared.items():
                 undeclared.setdefault(place, {})[field] = rest
         return columns
+
+    @cached_property
+    def columns_by_field(self) -> dict[str, list[str]]:
+        return {field: [held] if isinstance(held, str) else list(held.kinds) for field, held in self._fields.items()}
 
     def pick(self, record: dict[str, Any], columns: Sequence[str]) -> dict[str, Any]:
         """Some columns of one decoded record, which need not be valid."""

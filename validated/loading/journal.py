@@ -1,26 +1,30 @@
 """The input as it arrived, on disk, so that any record can be given back byte for byte.
 
-Each line has a sequence number, `seq`. It is the line's number until a BATCH brings in lines of its own.
+Each line has a sequence number, `seq`. It is the line's number until others come in between: those of a
+BATCH, and the held and the folded records of a change feed.
 """
 
+from array import array
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from operator import attrgetter
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 MARK_BYTES = 64 * 1024
+
+
+Lines: TypeAlias = "range | array[int] | int"  # where each line came in the input, or where all of them did
 
 
 class _Mark(NamedTuple):
     seq: int
     offset: int
-    line: int
-    step: int  # 0 inside a BATCH: all of its records came on one line
+    lines: Lines
 
     def line_of(self, seq: int) -> int:
-        return self.line + (seq - self.seq) * self.step
+        return self.lines if isinstance(self.lines, int) else self.lines[seq - self.seq]
 
 
 _seq = attrgetter("seq")
@@ -34,26 +38,27 @@ class Journal:
         self._size = 0
         self.next_seq = first_seq
 
-    def append(self, block: bytes, lines: int, first_line: int, step: int) -> int:
-        """Keep some lines, and return the seq of the first."""
-        seq, last = self.next_seq, self._marks[-1] if self._marks else None
-        follows = last and last.step == step and last.line_of(seq) == first_line
-        if not (last and follows and self._size - last.offset < MARK_BYTES):
-            self._marks.append(_Mark(seq, self._size, first_line, step))
+    def append(self, block: bytes, count: int, lines: Lines) -> int:
+        """Keep a block of so many lines, and return the seq of the first."""
+        last = self._marks[-1] if self._marks and self._size - self._marks[-1].offset < MARK_BYTES else None
+        if last and isinstance(last.lines, range) and isinstance(lines, range) and last.lines.stop == lines.start:
+            self._marks[-1] = last._replace(lines=range(last.lines.start, lines.stop))
+        else:
+            self._marks.append(_Mark(self.next_seq, self._size, lines))
         block = block if block.endswith(b"\n") else block + b"\n"
         with self._path.open("ab") as file:
             file.write(block)
         self._size += len(block)
-        self.next_seq += lines
-        return seq
+        self.next_seq += count
+        return self.next_seq - count
 
     def read(self, seqs: Iterable[int]) -> Iterator[tuple[int, bytes]]:
-        """The line number and text for each seq. They must ascend."""
+        """The line number and text for each seq. It is quickest if they ascend."""
         with self._path.open("rb", buffering=MARK_BYTES) as file:
             position = 0
             for seq in seqs:
                 mark = self._marks[bisect_right(self._marks, seq, key=_seq) - 1]
-                if position < mark.seq:
+                if not mark.seq <= position <= seq:
                     file.seek(mark.offset)
                     position = mark.seq
                 yield mark.line_of(seq), next(islice(file, seq - position, None))

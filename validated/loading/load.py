@@ -121,8 +121,10 @@ class Load:
     def note_published(self, receipts: Mapping[str, Receipt]) -> None:
         self._result.published, self._result.data_state = True, None
         for name, receipt in receipts.items():
-            stream = self.tally.batch[name]
-            stream.loaded, stream.duplicates, stream.withheld = receipt.loaded, stream.withheld - receipt.loaded, 0
+            stream, checked = self.tally.batch[name], self.checked[name]
+            marks = checked.rows.count - checked.checked.rows.count  # the deletes that were written as rows
+            stream.loaded, stream.deleted = receipt.loaded - marks + checked.deleted, checked.deleted
+            stream.duplicates, stream.withheld = stream.withheld - stream.loaded, 0
             stream.location = receipt.location
             self.tally.note(name, changes.notes_on(receipt, self._batch.streams[name]))
         self._show()

@@ -13,12 +13,13 @@ from validated.destinations.bookkeeping import DELETED_AT
 from validated.loading.column_map import NULL, ColumnMap, Columns, as_objects
 from validated.schema.check import SchemaCheck
 from validated.schema.fault import Fault
-from validated.singer.messages import Record
+from validated.singer import messages
+from validated.singer.messages import Message, Record
 
 NULL_KEY = "part of the key is null or missing"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class RecordCheck:
     checks: list[SchemaCheck]
     column_map: ColumnMap
@@ -26,9 +27,9 @@ class RecordCheck:
     rejects_undeclared: bool
     keeps_time_extracted: bool
 
-    def split(self, messages: list[Record]) -> tuple[Columns, dict[int, list[Fault]]]:
+    def split(self, sent: list[Record]) -> tuple[Columns, dict[int, list[Fault]]]:
         """The columns of all the records, and the faults of those that have any, by their place."""
-        records = [message.record for message in messages]
+        records = [message.record for message in sent]
         array = msgspec.json.encode(records)
         faults: dict[int, dict[Fault, None]] = defaultdict(dict)
         for check in self.checks:
@@ -43,12 +44,24 @@ class RecordCheck:
             strangers = {place: [_no_object(raw)] for place, raw in enumerate(records) if raw is not objects[place]}
         _declare_deletion_marks(columns, len(records))
         explained = {(place, fault.field) for place, found in faults.items() for fault in found if fault.field}
-        for place, fault in self._own_faults(messages, columns):
+        for place, fault in self._own_faults(sent, columns):
             if (place, fault.field) not in explained:
                 faults[place][fault] = None
         return columns, {place: list(found) for place, found in faults.items()} | strangers
 
-    def _own_faults(self, messages: list[Record], columns: Columns) -> Iterator[tuple[int, Fault]]:
+    def split_lines(self, lines: list[bytes]) -> tuple[list[Record], Columns, dict[int, list[Fault]]]:
+        """As `split`, for RECORD lines. One that strict JSON cannot hold is also judged on the rest of its fields."""
+        parsed = list(map(messages.parse_line, lines))
+        records = [one if isinstance(one, Record) else _sound_rest(one) for one in parsed]
+        columns, faults = self.split(records)
+        for place, message in enumerate(parsed):
+            if isinstance(message, Message):
+                flaws = messages.unsoundness(message)
+                named = {flaw.field for flaw in flaws}
+                faults[place] = flaws + [fault for fault in faults.get(place, []) if fault.field not in named]
+        return records, columns, faults
+
+    def _own_faults(self, sent: list[Record], columns: Columns) -> Iterator[tuple[int, Fault]]:
         for name in self.key:
             if NULL in (values := columns.values[name]):
                 fault = Fault.at([name], "key", NULL_KEY)
@@ -58,7 +71,7 @@ class RecordCheck:
                 for name in rest:
                     yield place, Fault.at([name], "undeclared", "the schema does not declare this field")
         if self.keeps_time_extracted:
-            for place, message in enumerate(messages):
+            for place, message in enumerate(sent):
                 if not _is_moment(message.time_extracted):
                     shown = wording.show(message.time_extracted)
                     yield place, Fault("time_extracted", "", "is not a valid time_extracted", shown)
@@ -74,6 +87,10 @@ def _declare_deletion_marks(columns: Columns, size: int) -> None:
     if marks:
         columns.values[DELETED_AT] = [marks.get(place, NULL) for place in range(size)]
         columns.undeclared = {place: rest for place, rest in columns.undeclared.items() if rest}
+
+
+def _sound_rest(message: Message) -> Record:
+    return Record("RECORD", message.stream or "", Raw(exact_json.dumps(messages.without_flaws(message.record))))
 
 
 def _no_object(record: Raw) -> Fault:

@@ -25,6 +25,10 @@ class StreamSettings(Struct, frozen=True):
             "`append`, `upsert`, `insert_ignore` or `replace`. Unset: `upsert` in Postgres with a key, else `append`"
         ),
     ] = None
+    change_feed: Annotated[
+        bool | None,
+        about("Whether it is a change feed. Unset: under `upsert`, if it has `_sdc_deleted_at` or `_sdc_lsn`"),
+    ] = None
     allow_empty: Annotated[bool | None, about("Let `replace` or ACTIVATE_VERSION delete every row")] = None
     key_properties: Annotated[list[str] | None, about("The key, instead of the tap's")] = None
     table: Annotated[Name | None, about("The name of the table or file, instead of the stream's")] = None
@@ -54,7 +58,9 @@ class LoadSettings(DestinationSettings, frozen=True, kw_only=True):
     ] = "keep"
     flatten_depth: Annotated[int, about("Nested objects become `a__b` columns, to this depth", ge=0)] = 0
     add_record_metadata: Annotated[bool, about("Add the `_sdc_` columns")] = False
-    hard_delete: Annotated[bool, about("ACTIVATE_VERSION deletes old rows, instead of marking them")] = False
+    hard_delete: Annotated[bool, about("ACTIVATE_VERSION and change feeds delete rows, instead of marking them")] = (
+        False
+    )
     state_id: Annotated[Name | None, about("Store the state with the data, under this name")] = None
     checkpoint: Annotated[
         Checkpoint | None, about("`{records: N, seconds: S}`: publish at a STATE, once either is reached")

@@ -11,10 +11,10 @@ from msgspec import Raw
 from validated.base import exact_json, formats
 from validated.base.kinds import Kind
 from validated.engines.engine import BATCH_ROWS
-from validated.engines.sql import any_of
 from validated.files.typed import MALFORMED
 from validated.loading.check import CheckedStream
 from validated.loading.journal import Journal
+from validated.loading.partial import storable_keys
 from validated.singer import messages
 from validated.tables import as_text
 from validated.tables.staged import StagedRows
@@ -52,9 +52,7 @@ def spared_keys(checked: CheckedStream, journal: Journal) -> StagedRows | None:
     )
     while batch := dict(islice(storable, BATCH_ROWS)):
         writer.append([*batch], {name: [Raw(exact_json.dumps(key[name])) for key in batch.values()] for name in kinds})
-    spared = writer.finish()
-    unfit = any_of(misfit.condition for misfit in stream.table.fit(spared).misfits)
-    spared = spared.without(spared.engine.keep(f"select seq from {spared.relation} where {unfit}"))
+    spared = storable_keys(writer.finish(), stream.table)
     return spared if spared.count else None
 
 

@@ -1,6 +1,6 @@
 """One stream of a run: its records are checked a chunk at a time, then staged or rejected."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Sequence, Set
 from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import compress
@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec import Raw
 
-from validated.base import exact_json
 from validated.base.errors import InputFailure, UsageFailure, did_you_mean
 from validated.base.kinds import Kind
 from validated.destinations import bookkeeping
@@ -17,21 +16,28 @@ from validated.destinations.bookkeeping import DELETED_AT, EXTRA, VERSION
 from validated.destinations.protocol import StoredTable
 from validated.engines.duckdb import DuckDB
 from validated.files.guess import Guess
+from validated.loading import feed
 from validated.loading.cleaning.expression import Expression
 from validated.loading.cleaning.selection import Selection, is_hidden
 from validated.loading.column_map import NULL, ColumnMap, Columns
+from validated.loading.feed import Changes
 from validated.loading.journal import Journal
 from validated.loading.plans import StreamPlan
 from validated.loading.records import RecordCheck
 from validated.loading.settings import LoadSettings
 from validated.schema.check import SchemaCheck
-from validated.singer.messages import Message, Record, unsoundness, without_flaws
+from validated.schema.fault import Fault
+from validated.singer.messages import Record
 from validated.tables.rejects import Checked, FaultWriter
+from validated.tables.table import matching
 from validated.tables.writer import TableWriter
 
 CHUNK_CELLS = 3500  # enough to spread the cost of a check, and few enough to stay in the processor's cache
 LEAST_CHUNK = 80
 KNOWN_SCHEMAS = 10
+
+
+Faults = dict[int, list[Fault]]  # by a record's place in its chunk
 
 
 class SchemaLine(NamedTuple):
@@ -59,6 +65,8 @@ class Stream:
         self.why_all_stay: str | None = None  # set once this run can no longer tell which stored rows are gone
         self._started = started
         self._inputs: dict[str, Kind] = {}
+        self.changes: Changes | None = None  # set in a change feed
+        self._properties: dict[str, Any] = {}
         self.clear(engine, journal)
 
     def clear(self, engine: DuckDB, journal: Journal) -> None:
@@ -68,9 +76,10 @@ class Stream:
         self.with_dropped_fields = 0  # records that lost undeclared fields
         self.has_unversioned = False
         self.retires = False  # whether this batch completes the copy
-        self._engine, self._journal = engine, journal
+        self.engine, self.journal = engine, journal
         self._seqs: list[int] = []
         self._messages: list[Record] = []
+        self.changes = self.changes and Changes(engine, self.changes.key)
         del self.schema_lines[:-1]
         self._declare(*bookkeeping.METADATA if self.settings.add_record_metadata else ())
         for name, kind in self._inputs.items():
@@ -80,12 +89,19 @@ class Stream:
         """Use a schema for the records that the journal gets from now on. Raises InvalidSchema."""
         if self.schema_lines and repr(schema) == repr(self.schema):  # == takes true for 1
             return
-        check, most_columns = SchemaCheck(schema), self.table.most_columns
+        check, most_columns = SchemaCheck(feed.with_nullable_marks(schema)), self.table.most_columns
         self.flush()
-        self.schema, self.guess = schema, Guess.in_schema(schema)
-        known = (earlier.text for earlier in self.schema_lines[-KNOWN_SCHEMAS:] if earlier.text == line)
-        self.schema_lines.append(SchemaLine(self._journal.next_seq, next(known, line)))  # a tap may send two in turn
         chosen = self.plan.settings
+        is_feed = self.changes is not None or feed.is_change_feed(self.spec, chosen, schema)
+        properties = feed.properties_of(check.written)
+        if is_feed and isinstance(check.written, dict) and self._properties.keys() - properties.keys():
+            properties = (
+                self._properties | properties
+            )  # a change may be folded with one from before a column was dropped
+            check = SchemaCheck(check.written | {"properties": properties})
+        self.schema, self.guess, self._properties = schema, Guess.in_schema(schema), properties
+        known = (earlier.text for earlier in self.schema_lines[-KNOWN_SCHEMAS:] if earlier.text == line)
+        self.schema_lines.append(SchemaLine(self.journal.next_seq, next(known, line)))  # a tap may send two in turn
         key = [name for name in self.spec.key if not (chosen.select or name in (chosen.set or {}))]  # as it arrives
         column_map = ColumnMap.of(check.schema, self.settings.flatten_depth, key)
         for name in key:
@@ -114,6 +130,8 @@ class Stream:
             rejects_undeclared=self.settings.undeclared_fields == "reject",
             keeps_time_extracted=self.settings.add_record_metadata,
         )
+        if is_feed and not self.changes:
+            self._become_feed()
 
     def key_of(self, record: dict[str, Any]) -> dict[str, Any]:
         """A record's key, without the parts that `select` calculates."""
@@ -127,30 +145,31 @@ class Stream:
         if len(self._messages) >= max(CHUNK_CELLS // (len(self.writer.columns) or 1), LEAST_CHUNK):
             self.flush()
 
-    def add_unsound(self, seq: int, message: Message) -> None:
+    def add_unsound(self, seq: int, line: bytes) -> None:
+        self.flush()
         self.received += 1
-        faults = unsoundness(message)
-        rest = Record("RECORD", self.spec.stream, Raw(exact_json.dumps(without_flaws(message.record))))
-        named = {fault.field for fault in faults}
-        faults += [fault for fault in self.record_check.split([rest])[1].get(0, []) if fault.field not in named]
-        self.faults.append({seq: faults})
+        self._take([seq], *self.record_check.split_lines([line]))
 
     def flush(self) -> None:
         seqs, messages = self._seqs, self._messages
         self._seqs, self._messages = [], []
-        if not messages:
+        if messages:
+            self._take(seqs, messages, *self.record_check.split(messages))
+
+    def stage(
+        self, seqs: list[int], messages: list[Record], columns: Columns, faults: Faults, skipped: Set[int] = frozenset()
+    ) -> None:
+        """Put records on disk, or their faults. Those at the `skipped` places get neither."""
+        if rejected := {seqs[place]: found for place, found in faults.items() if place not in skipped}:
+            self.faults.append(rejected)
+        if len(left_out := faults.keys() | skipped) == len(messages):
             return
-        columns, faults = self.record_check.split(messages)
-        if faults:
-            self.faults.append({seqs[place]: found for place, found in faults.items()})
-        if len(faults) == len(messages):
-            return
-        values = self._metadata(messages) | columns.values | self._extra(columns, faults, len(seqs))
+        values = self._metadata(messages) | columns.values | self._extra(columns, left_out, len(seqs))
         values |= self._versions(messages)
         if DELETED_AT in values and DELETED_AT not in self.record_check.column_map.kinds:
             self._declare(DELETED_AT)
-        if faults:
-            passed = [place not in faults for place in range(len(seqs))]
+        if left_out:
+            passed = [place not in left_out for place in range(len(seqs))]
             seqs, values = [*compress(seqs, passed)], {name: [*compress(one, passed)] for name, one in values.items()}
         self.writer.append(seqs, values)
 
@@ -168,6 +187,28 @@ class Stream:
             version = rows.by_name[VERSION].id
             rows = rows.rewriting({version: f"coalesce({version}, '{self.version}')"})
         return Checked(rows, self.faults.rejects)
+
+    def _take(self, seqs: list[int], messages: list[Record], columns: Columns, faults: Faults) -> None:
+        partial = self.changes.add(seqs, columns, self.record_check) if self.changes else set()
+        self.stage(seqs, messages, columns, faults, partial)
+
+    def _become_feed(self) -> None:
+        """Start the list of changes, with the records that came under an earlier schema."""
+        kinds, outputs = self.record_check.column_map.kinds, self.selection.outputs
+        calculated = [
+            (name, outputs[name]) for name in self.spec.key if name not in self.key_sources and name in outputs
+        ]
+        used = [matching(name, kinds) for output in calculated for name in self._uses(*output)]
+        self.changes = Changes(self.engine, {name: kinds[name] for name in [*self.key_sources.values(), *used] if name})
+        if not self.changes.key:
+            raise UsageFailure(
+                f'The key of the change feed "{self.spec.stream}" is not made from its columns.',
+                'Calculate it from them directly, or set "change_feed": false.',
+            )
+        earlier = self.finish() if self.received else None
+        for seqs in earlier.seqs() if earlier else ():
+            lines = [line for _, line in self.journal.read(seqs)]
+            self.changes.add(seqs, self.record_check.split_lines(lines)[1], self.record_check)
 
     def _metadata(self, messages: list[Record]) -> dict[str, Sequence[Any]]:
         if not self.settings.add_record_metadata:
@@ -200,7 +241,7 @@ class Stream:
         return {name: value for name, value in fields.items() if not is_hidden(name, self.plan.settings)}
 
     def _uses(self, output: str, sql: str) -> list[str]:
-        return [name for name, _ in Expression(self._engine, self.spec.stream, output, sql).uses()]
+        return [name for name, _ in Expression(self.engine, self.spec.stream, output, sql).uses()]
 
     def _versions(self, messages: list[Record]) -> dict[str, Sequence[Any]]:
         """The column of versions, if any record has one. A full copy may be resumed, and closed by a later run."""

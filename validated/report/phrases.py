@@ -17,6 +17,11 @@ def verdict(result: RunResult) -> str:
     return "Partly published" if result.published else "Not published"
 
 
+def held(result: RunResult) -> str | None:
+    where = result.held_path
+    return where and f"The changes that were not published are held in {where}, and the next run takes them first."
+
+
 def title(result: RunResult) -> str:
     names = list(result.streams)
     return result.title or (", ".join(names) if 0 < len(names) <= 3 else wording.count(len(names), "stream"))

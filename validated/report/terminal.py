@@ -35,7 +35,7 @@ def summary(result: RunResult) -> Iterator[Line]:
             yield from [(f"In {name}:", None), *lines]
     if result.error and not (judged and result.exit_code == DataFailure.exit_code):
         yield result.error, "red"
-    if closing := " ".join(filter(None, [result.data_state, _where_rejected(result)])):
+    if closing := " ".join(filter(None, [result.data_state, _where_rejected(result), phrases.held(result)])):
         yield closing, None
     if result.advice:
         yield result.advice, None

@@ -11,6 +11,7 @@ from pathlib import Path
 from validated.base import locks
 from validated.result import run_ids
 
+_STAGING = ".staging"
 _STORED = ".rejects-are-stored"
 
 
@@ -57,10 +58,18 @@ def _has(folder: str, name: str) -> bool:
     return os.access(f"{folder}/{name}", os.F_OK)
 
 
+def is_running(runs_path: Path, run_id: str) -> bool:
+    try:
+        with locks.locked(runs_path / _STAGING), locks.locked(runs_path / _STAGING / run_id, wait=False):
+            return False
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+
+
 @contextmanager
 def scratch(run_folder: Path) -> Iterator[Path]:
     """Make a scratch folder beside the runs, since /tmp is often memory. Its lock shows that it is in use."""
-    root = run_folder.parent / ".staging"
+    root = run_folder.parent / _STAGING
     root.mkdir(exist_ok=True)
     folder = root / run_folder.name
     with ExitStack() as stack:

@@ -10,7 +10,7 @@ import msgspec
 
 from validated.base import wording
 from validated.engines.duckdb import DuckDB, json_lines
-from validated.engines.sql import count_where, string
+from validated.engines.sql import any_of, count_where, string
 from validated.schema.fault import Fault
 from validated.tables.staged import StagedRows
 from validated.tables.table import Field
@@ -44,6 +44,11 @@ class Misfit:
     reason: str
     rule: str = "destination"
 
+    @property
+    def rows(self) -> str:
+        """SQL for the rows that it rejects. A value that is not written need not fit."""
+        return f"({self.condition}) and not {self.column.absent}" if self.column.absent else self.condition
+
 
 @dataclass(frozen=True)
 class Checked:
@@ -61,10 +66,10 @@ class Checked:
         return Checked(self.rows.without(_union(found)), (*self.rejects, *found)) if found else self
 
     def rejecting_misfits(self, misfits: Sequence[Misfit]) -> "Checked":
-        counts = self.rows.measure([count_where(misfit.condition) for misfit in misfits])
+        counts = self.rows.measure([count_where(misfit.rows) for misfit in misfits])
         return self.rejecting(
             Failing(
-                f"(from {self.rows.relation} where {misfit.condition})",
+                f"(from {self.rows.relation} where {misfit.rows})",
                 "null" if misfit.rule == "key" else shown([(misfit.column.id, misfit.column)]),
                 Fault.at([misfit.column.name], misfit.rule, misfit.reason),
             )
@@ -74,6 +79,23 @@ class Checked:
 
     def with_rows(self, rows: StagedRows) -> "Checked":
         return replace(self, rows=rows)
+
+    def without(self, seqs: str) -> "Checked":
+        """Leave out some records, whether they passed or not."""
+        rejects = tuple(f"from ({query}) anti join {seqs} using (seq)" for query in self.rejects)
+        return Checked(self.rows.without(seqs), rejects)
+
+    def rejected_for(self, fields: Iterable[str]) -> str | None:
+        """A relation of the records with a fault in one of these fields."""
+        named = any_of(f"field = {string(wording.printable(name))}" for name in fields)
+        return f"(select seq from {_union(self.rejects)} where {named})" if self.rejects else None
+
+    def seqs(self) -> Iterator[list[int]]:
+        """Those of all records, whether they passed or not, some at a time."""
+        every = " union ".join(
+            f"select seq from {one}" for one in [self.rows.relation, *map("({})".format, self.rejects)]
+        )
+        return ([seq for (seq,) in batch] for batch in self.rows.engine.batches(f"{every} order by 1"))
 
     def rejected_seqs(self, not_among: StagedRows) -> Iterator[int]:
         if self.rejects:

@@ -31,7 +31,7 @@ class StagedRows:
     columns: list[TextColumn]
     parts: list[Part]
     count: int
-    left_out: tuple[str, ...] = ()  # relations whose `seq` values are not among these rows
+    joins: tuple[tuple[str, str], ...] = ()  # relations with a `seq`, each after its kind of join
     rewrites: dict[str, str] = field(default_factory=dict)  # by column id: SQL for what stands in for its text
 
     @cached_property
@@ -56,16 +56,27 @@ class StagedRows:
         return cache(partial(self.engine.measure, self.relation))
 
     def without(self, seqs: str | None) -> "StagedRows":
-        if seqs is None:
-            return self
-        fewer = replace(self, left_out=(*self.left_out, seqs))
-        return replace(fewer, count=fewer.measure(["count(*)"])[0])
+        return self if seqs is None else self._fewer("anti", seqs)
+
+    def only(self, seqs: str) -> "StagedRows":
+        return self._fewer("semi", seqs)
+
+    def beside(self, relation: str) -> "StagedRows":
+        """With the columns of a relation that has at most one row for each seq. They are for SQL alone."""
+        return replace(self, joins=(*self.joins, ("left", relation)))
+
+    def with_columns(self, names: Sequence[str]) -> "StagedRows":
+        return replace(self, columns=[self.by_name[name] for name in names])
 
     def with_kind(self, name: str, kind: Kind) -> "StagedRows":
         return replace(self, columns=[replace(one, kind=kind) if one.name == name else one for one in self.columns])
 
     def rewriting(self, rewrites: dict[str, str]) -> "StagedRows":
         return replace(self, rewrites=self.rewrites | rewrites) if rewrites else self
+
+    def text(self, column: TextColumn) -> str:
+        """SQL for a column's text, to build another rewrite on."""
+        return self.rewrites.get(column.id, column.id)
 
     def key(self, names: Sequence[str]) -> list[str]:
         return [as_text.key(self.by_name[name].id, self.by_name[name].kind) for name in names]
@@ -77,7 +88,7 @@ class StagedRows:
 
         def render(part: Part) -> bytes:
             path = self.engine.new_path(".csv")
-            order = "order by seq" if self.left_out else ""
+            order = "order by seq" if self.joins else ""
             query = f"select {', '.join(expressions)} from {self._relation([part])} {order}"
             engine.copy(query, path, f"format csv, header false, {options}")
             content = path.read_bytes()
@@ -92,6 +103,10 @@ class StagedRows:
                 yield done
             yield from (future.result() for future in ahead)
 
+    def _fewer(self, join: str, seqs: str) -> "StagedRows":
+        fewer = replace(self, joins=(*self.joins, (join, seqs)))
+        return replace(fewer, count=fewer.measure(["count(*)"])[0])
+
     def _relation(self, parts: list[Part]) -> str:
         selects = [
             f"select seq, {self._projection(kinds)} from {parquet(part.path for part in alike)}"
@@ -101,10 +116,10 @@ class StagedRows:
             return f"(select cast(null as bigint) as seq, {self._projection({})} where false) as staged"
         span = f"seq between {parts[0].first_seq} and {parts[-1].last_seq}"
         joins = "".join(
-            f" anti join (select seq from {seqs} where {span}) as out{number} using (seq)"
-            for number, seqs in enumerate(self.left_out)
+            f" {kind} join (from {seqs} where {span}) as joined{number} using (seq)"
+            for number, (kind, seqs) in enumerate(self.joins)
         )
-        rewritten = ", ".join(f"{sql} as {id_}" for id_, sql in self.rewrites.items())
+        rewritten = ", ".join(f"{self.text(one)} as {one.id}" for one in self.columns if one.id in self.rewrites)
         every = f"* replace ({rewritten})" if rewritten else "*"
         return f"(select {every} from ({' union all '.join(selects)}) as parts{joins}) as staged"
 

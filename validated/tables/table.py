@@ -75,6 +75,8 @@ class Table:
     narrow: Callable[[Field], Field] = lambda found: found
     # The columns that are text only because they have no values, as in a file. Users' SQL may take them for any type.
     untyped: Callable[[], list[str]] = list
+    # By column: SQL for the rows of a change feed that did not send it.
+    absent: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
     def of_query(cls, engine: Engine, query: str) -> "Table":

@@ -18,6 +18,8 @@ class TextColumn:
     bookkeeping: bool = False
     is_guessed: bool = False  # whether it holds a CSV file's cells, in a type that was only guessed
     written: Written | None = None
+    absent: str | None = None  # SQL for the rows of a change feed that leave its stored value as it is
+    is_filled: bool = False  # whether those rows have been given that value
 
 
 def build(engine: Engine, relation: str, columns: list[TextColumn]) -> Table:
@@ -40,7 +42,8 @@ def build(engine: Engine, relation: str, columns: list[TextColumn]) -> Table:
         if not column.bookkeeping
     ]
     ours = [_field(engine, column.name, column.kind, column.id) for column in columns if column.bookkeeping]
-    return Table(engine, relation, fields, typed, ours, narrow).with_blanks_untyped()
+    absent = {column.name: column.absent for column in columns if column.absent}
+    return Table(engine, relation, fields, typed, ours, narrow, absent=absent).with_blanks_untyped()
 
 
 def _written(column: TextColumn) -> Written | None:

@@ -83,6 +83,8 @@ class Merge:
         if self.stored:
             merged, matched = self._joined(self.stored, str(receipt.location))
             receipt = replace(receipt, loaded=receipt.loaded - (matched if change.spec.mode == "insert_ignore" else 0))
+        if change.removed:
+            merged = f"(from {merged} where not {self._is_among(change.removed)})"
         if change.spared and change.version is not None and VERSION in cells:
             stays = f"{self._is_older} and {self._is_among(change.spared)}"
             version = f"if({stays}, '{change.version}', {cells[VERSION]}) as {cells[VERSION]}"
@@ -110,6 +112,7 @@ class Merge:
         }
         listed = ", ".join(f"cast({cell} as varchar) as m{number}" for number, cell in enumerate(cells.values()))
         ids = self._ids
+        listed += "".join(f", {one.absent} as lacks_{ids[one.name]}" for one in rows.columns if one.absent)
         key = ", ".join(as_text.key(ids[name], self.kinds[name]) for name in self.change.spec.key)
         whole_key = f"cast(to_json([{key}]) as varchar)" if len(self.change.spec.key) > 1 else key or "null"
         return f"(select *, {whole_key} as key from (select seq, {listed} from {rows.relation}))"
@@ -122,11 +125,13 @@ class Merge:
         )
         if pairs > matched and self.change.spec.mode == "upsert":
             raise naming.ambiguous_key(place, self.change.spec.key)
-        refreshed = set(self.change.refreshed(stored.by_name))
-        cells = ", ".join(
-            f"if({'new.seq is not null' if name in refreshed else 'old.seq is null'}, new.{id_}, old.{id_}) as {id_}"
-            for name, id_ in self._ids.items()
-        )
+        refreshed, arriving = set(self.change.refreshed(stored.by_name)), self.change.rows.by_name
+
+        def is_new(name: str, id_: str) -> str:
+            is_sent = f" and not new.lacks_{id_}" if name in arriving and arriving[name].absent else ""
+            return f"new.seq is not null{is_sent}" if name in refreshed else "old.seq is null"
+
+        cells = ", ".join(f"if({is_new(name, id_)}, new.{id_}, old.{id_}) as {id_}" for name, id_ in self._ids.items())
         return (
             f"(select old.seq as stored_seq, new.seq, coalesce(old.key, new.key) as key, {cells}"
             f" from {old} as old full join {new} as new on old.key = new.key)"

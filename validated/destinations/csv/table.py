@@ -13,14 +13,16 @@ from validated.base.kinds import Kind
 from validated.base.wording import Counted
 from validated.destinations import naming
 from validated.destinations.csv import merge
-from validated.destinations.csv.cells import Spelling, is_formula, looks_escaped
+from validated.destinations.csv.cells import Spelling, is_formula, looks_escaped, unescaped
 from validated.destinations.folder import Drafts, FileEntry, Folder, Manifest
 from validated.destinations.protocol import Change, Fit, Receipt, StoredTable, TableSpec
+from validated.engines.engine import Row
 from validated.engines.sql import count_where
 from validated.tables import as_text
 from validated.tables.rejects import Misfit
 from validated.tables.staged import StagedRows
 from validated.tables.table import Table
+from validated.tables.text_table import TextColumn
 
 NAME_BYTES = 200
 ESCAPED = 'Put an apostrophe before {} that a spreadsheet would run ("escape_formulas").'
@@ -48,13 +50,14 @@ class CsvTable(StoredTable):
         ]
         return Fit(misfits, rows.key(self.spec.key))
 
-    def holding(self, rows: StagedRows, as_spelled: bool = False) -> list[int]:
-        seqs: set[int] = set()
+    def lookup(self, rows: StagedRows, fields: list[str], as_spelled: bool = False) -> Iterator[Row]:
         for stored in self._files(rows):
             if set(self.spec.key) <= stored.by_name.keys():
-                found = _has_key_in(rows, stored, self.spec.key, as_spelled)
-                seqs.update(seq for (seq,) in rows.engine.rows(f"select seq from {rows.relation} where {found}"))
-        return list(seqs)
+                kinds = _key_kinds(rows, stored, self.spec.key, as_spelled)
+                values = "".join(f", {self._as_json(stored.by_name[name])}" for name in fields)
+                arriving = f"(select seq as arriving, {_key_as(rows, kinds)} as key from {rows.relation})"
+                joined = f"{stored.relation} join {arriving} on key = {_key_as(stored, kinds)}"
+                yield from rows.engine.stream(f"select arriving{values} from {joined}")
 
     def contents(self, rows: StagedRows) -> Generator[Table]:
         yield from map(StagedRows.table, self._files(rows))
@@ -119,6 +122,10 @@ class CsvTable(StoredTable):
                 kinds = {name: one.kind.published if (one := rows.by_name.get(name)) else Kind.TEXT for name in header}
                 yield merge.read_stored(rows.engine, path, self._new_entry(kinds, header))
 
+    def _as_json(self, column: TextColumn) -> str:
+        is_escaped = self._spelling.escape_formulas and column.kind is Kind.TEXT
+        return as_text.convert(unescaped(column.id) if is_escaped else column.id, column.kind, Kind.JSON)
+
     def _new_entry(self, kinds: dict[str, Kind], header: list[str]) -> FileEntry:
         return FileEntry(wording.printable(self.spec.stream), kinds, header, self.spec.key, *astuple(self._spelling))
 
@@ -177,11 +184,15 @@ def _only_spared(stored: StagedRows, spared: StagedRows, change: Change) -> Stag
     return kept if kept.count else None
 
 
-def _has_key_in(rows: StagedRows, others: StagedRows, key: list[str], as_spelled: bool = False) -> str:
+def _has_key_in(rows: StagedRows, others: StagedRows, key: list[str]) -> str:
     """SQL that is true for the rows whose key one of the others has."""
-    kinds = {name: _common_kind(others, rows, name) for name in key}
-    kinds |= {name: Kind.TEXT for name, kind in kinds.items() if as_spelled and kind.is_numeric}
+    kinds = _key_kinds(rows, others, key)
     return f"{_key_as(rows, kinds)} in (select {_key_as(others, kinds)} from {others.relation})"
+
+
+def _key_kinds(rows: StagedRows, others: StagedRows, key: list[str], as_spelled: bool = False) -> dict[str, Kind]:
+    kinds = {name: _common_kind(others, rows, name) for name in key}
+    return kinds | {name: Kind.TEXT for name, kind in kinds.items() if as_spelled and kind.is_numeric}
 
 
 def _key_as(rows: StagedRows, kinds: dict[str, Kind]) -> str:

@@ -1,5 +1,6 @@
 """The Postgres destination: every table of a run, its state and its rejected records in one transaction."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ from validated.destinations.postgres.table import PostgresTable
 from validated.destinations.postgres.writing import Writing
 from validated.destinations.protocol import Change, Receipt, TableSpec
 from validated.destinations.settings import DestinationSettings
-from validated.engines.postgres_connection import connect, explaining
+from validated.engines.postgres_connection import connect, explaining, parse_url
 
 # A join that spills to disk updates the table's pages in random order.
 ROOM_TO_JOIN = (
@@ -41,9 +42,7 @@ class PostgresDestination:
         return f"The table {names[0]} is unchanged." if len(names) == 1 else "No table was changed."
 
     def claim(self, spec: TableSpec) -> PostgresTable:
-        source_schema = ["", *spec.stream.split("-")][-2]
-        schema = self._settings.schema_mapping.get(source_schema, {}).get("target_schema")
-        name = self._names[spec.stream] = TableName.of(schema or self._settings.default_target_schema, spec.table_name)
+        name = self._names[spec.stream] = table_for(spec, self._settings)
         return PostgresTable(spec, name, self._session)
 
     def claim_state(self, state_id: str) -> None:
@@ -98,6 +97,20 @@ class _Transaction:
             if rejected:
                 self.home.record_rejected(rejected, self.run_id)
         return True
+
+
+def table_for(spec: TableSpec, settings: DestinationSettings) -> TableName:
+    source_schema = ["", *spec.stream.split("-")][-2]
+    schema = settings.schema_mapping.get(source_schema, {}).get("target_schema")
+    return TableName.of(schema or settings.default_target_schema, spec.table_name)
+
+
+def server(settings: DestinationSettings) -> str:
+    """The database, without who logs in to it or how."""
+    parts = parse_url(settings.postgres_url or "")
+    host = settings.host or parts.get("host") or parts.get("service") or os.environ.get("PGHOST")
+    port = settings.port or parts.get("port") or os.environ.get("PGPORT") or 5432
+    return f"{host}:{port}/{settings.database or parts.get('dbname') or os.environ.get('PGDATABASE')}"
 
 
 def _ssl_value(path: Path, value: str) -> str:

@@ -1,10 +1,13 @@
 """When two keys are one to Postgres."""
 
+from collections.abc import Iterator
+
 from psycopg import sql
 
 from validated.base.kinds import Kind
 from validated.destinations.postgres.columns import FINER_THAN_MICROSECONDS, INSTANTS, NUMBERS, TIMES, Placement
 from validated.destinations.postgres.names import TableName
+from validated.engines.engine import Row
 from validated.engines.postgres_connection import Connection
 from validated.engines.sql import count_where, identifier, string
 from validated.tables import as_text
@@ -38,9 +41,16 @@ def would_merge(rows: StagedRows, key: list[Placement]) -> list[Misfit]:
     return []
 
 
-def holding(
-    connection: Connection, table: TableName, rows: StagedRows, key: list[Placement], as_spelled: bool
-) -> list[int]:
+def lookup(
+    connection: Connection,
+    table: TableName,
+    rows: StagedRows,
+    key: list[Placement],
+    wanted: list[str],
+    as_spelled: bool,
+) -> Iterator[Row]:
+    """The seq of each row whose key the table holds, and the wanted values of its stored row as JSON."""
+    values = "".join(f", to_jsonb(old.{value})::text" for value in wanted)
     ids = ", ".join(part.source.id for part in key)
     # A column that is about to be widened is compared as it will be.
     sides = [
@@ -50,15 +60,12 @@ def holding(
     same = " and ".join(
         f"{old} = {new}" + (f" and {old}::text = {new}::text" if as_spelled else "") for old, new in sides
     )
-    seqs = []
     for batch in rows.engine.batches(f"select seq::text, {', '.join(part.text for part in key)} from {rows.relation}"):
-        arrays = (f"{sql.Literal(list(values)).as_string(connection)}::text[]" for values in zip(*batch, strict=True))
-        found = connection.execute(
-            f"select new.seq from unnest({', '.join(arrays)}) as new(seq, {ids})"
-            f" where exists (select from {table.sql} as old where {same})"
+        arrays = (f"{sql.Literal(list(texts)).as_string(connection)}::text[]" for texts in zip(*batch, strict=True))
+        yield from connection.cursor().stream(
+            f"select new.seq::bigint{values} from unnest({', '.join(arrays)}) as new(seq, {ids})"
+            f" join {table.sql} as old on {same}"
         )
-        seqs += [int(seq) for (seq,) in found]
-    return seqs
 
 
 def _as_stored(part: Placement) -> str:

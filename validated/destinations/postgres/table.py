@@ -1,6 +1,6 @@
 """A stream's Postgres table."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 
 from validated.base import wording
 from validated.base.errors import UsageFailure
@@ -13,9 +13,11 @@ from validated.destinations.postgres.definition import Definition, inspect
 from validated.destinations.postgres.names import TableName
 from validated.destinations.postgres.session import Session
 from validated.destinations.protocol import Fit, StoredTable, TableSpec
+from validated.engines.engine import Row
 from validated.engines.postgres import Postgres
 from validated.engines.postgres_connection import explaining
 from validated.engines.postgres_types import kind_of
+from validated.engines.sql import identifier
 from validated.tables.staged import StagedRows
 from validated.tables.table import Table
 
@@ -53,11 +55,16 @@ class PostgresTable(StoredTable):
         key = self._key(placements) if self.spec.mode != "append" else []
         return Fit(misfits + keys.would_merge(rows, key), list(map(keys.as_key, key)))
 
-    def holding(self, rows: StagedRows, as_spelled: bool = False) -> list[int]:
+    def lookup(self, rows: StagedRows, fields: list[str], as_spelled: bool = False) -> Iterator[Row]:
         with explaining(f"while the keys of {self._name} were read"):
-            key = self._key(columns.place(rows, self._inspect()))
-            is_stored = all(part.stored for part in key)
-            return keys.holding(self._connection, self._name, rows, key, as_spelled) if is_stored else []
+            key = self._key(columns.place(rows, stored := self._inspect()))
+            # Any other type is text to us, and JSON could make an object of it.
+            texts = [
+                identifier(name) + ("::text" if kind_of(stored.columns[name].base_type) is Kind.TEXT else "")
+                for name in names.columns_for(fields, stored.columns).values()
+            ]
+            if all(part.stored for part in key):
+                yield from keys.lookup(self._connection, self._name, rows, key, texts, as_spelled)
 
     def contents(self, rows: StagedRows) -> Generator[Table]:
         if self._inspect().exists:

@@ -48,8 +48,11 @@ class Writing:
         self.receipt.loaded = self._into_stored() if self._stored.exists else self._into_new()
 
     def retire(self, may_cascade_to: Collection[str]) -> None:
-        """Mark or delete the rows of older versions."""
+        """Delete the rows that a change feed removes, and mark or delete those of older versions."""
         change, receipt, table = self._change, self.receipt, self._name.sql
+        if change.removed:
+            with self._among(change.removed) as is_removed:
+                deletes.delete(self._connection, self._name, is_removed, may_cascade_to)
         if change.version is None or not (column := self._column(VERSION)):
             return
         older = f"old.{column}::numeric < {change.version}"
@@ -78,7 +81,7 @@ class Writing:
         placements = list(self._placed.values())
         definitions = ", ".join(f"{identifier(placement.name)} {placement.type}" for placement in placements)
         self._execute(f"create table {self._name.sql} ({definitions})")
-        self._copy(self._change.rows, placements, self._name.sql)
+        self._copy(self._change.rows, [placement.text for placement in placements], self._name.sql)
         if self._key and self._change.spec.mode != "append":  # an index is quicker to build afterwards
             self._execute(f"alter table {self._name.sql} add primary key ({_names(self._key)})")
         return self._change.rows.count
@@ -140,7 +143,9 @@ class Writing:
             if (placement := self._placed.get(name)) is None:
                 changes[identifier(name)] = f"null::{self._stored.columns[name].type}"
             elif placement not in self._key:
-                changes[identifier(placement.name)] = _arriving(placement)
+                column, value = identifier(placement.name), _arriving(placement)
+                lacks = placement.source.absent and f"new.lacks_{placement.source.id}"
+                changes[column] = f"case when {lacks} then old.{column} else {value} end" if lacks else value
         if not changes:
             return 0
         joined = f"{staged} as new where {self._same_key()}"
@@ -202,21 +207,22 @@ class Writing:
     def _staged(self, rows: StagedRows, placements: list[Placement], purpose: str) -> Iterator[str]:
         """Copy rows into a table that lasts for the block. A role may not be allowed temporary ones."""
         name = TableName(self._name.schema, f"{PREFIX}{purpose}_{self._connection.info.backend_pid}").sql
-        definitions = ", ".join(f"{placement.source.id} {placement.carrier}" for placement in placements)
-        self._execute(f"create unlogged table {name} ({definitions})")
-        self._copy(rows, placements, name)
+        texts = {f"{one.source.id} {one.carrier}": one.text for one in placements}
+        texts |= {f"lacks_{one.source.id} boolean": one.source.absent for one in placements if one.source.absent}
+        self._execute(f"create unlogged table {name} ({', '.join(texts)})")
+        self._copy(rows, list(texts.values()), name)
         if self._key and (self._change.spec.merges or self._change.spared):
             key = ", ".join(rows.by_name[part].id for part in self._change.spec.key)
             self._execute(f"analyze {name} ({key})")
         yield name
         self._execute(f"drop table {name}")
 
-    def _copy(self, rows: StagedRows, placements: list[Placement], table: str) -> None:
+    def _copy(self, rows: StagedRows, texts: list[str], table: str) -> None:
         # A lone \. on a line would end the data, so a single column is always quoted.
-        options = "force_quote *" if len(placements) == 1 else "delimiter ','"
+        options = "force_quote *" if len(texts) == 1 else "delimiter ','"
         with self._connection.cursor() as cursor:
             with cursor.copy(f"copy {table} from stdin (format csv, freeze)") as copy:
-                for chunk in rows.csv([placement.text for placement in placements], options):
+                for chunk in rows.csv(texts, options):
                     copy.write(chunk)
             self._expect(cursor.rowcount, rows.count)
 

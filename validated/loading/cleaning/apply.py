@@ -12,18 +12,19 @@ from validated.loading.cleaning.selection import Selection
 from validated.schema.fault import Fault
 from validated.tables.rejects import Failing
 from validated.tables.staged import Part, StagedRows
+from validated.tables.text_table import TextColumn
 from validated.tables.writer import PART_FORMAT
 
 
 class Cleaned(NamedTuple):
-    rows: StagedRows  # with the failing ones still among them
-    filtered: int
+    rows: StagedRows  # with the filtered and the failing ones still among them
+    filtered: str | None  # a relation
     failings: list[Failing]
 
 
 def clean(rows: StagedRows, stream: str, selection: Selection, show_values: bool) -> Cleaned:
     if not selection.cleans:
-        return Cleaned(rows, 0, [])
+        return Cleaned(rows, None, [])
     try:
         plan = Cleaning(rows, stream, selection)
         parts = [_clean_part(plan, part) for part in rows.parts]
@@ -32,7 +33,7 @@ def clean(rows: StagedRows, stream: str, selection: Selection, show_values: bool
         raise DataFailure(f'Cleaning "{stream}" failed{reason}.', "Guard that expression with CASE.") from None
     cleaned = StagedRows(rows.engine, plan.columns, parts, rows.count)
     if not parts:
-        return Cleaned(cleaned, 0, [])
+        return Cleaned(cleaned, None, [])
     everything = parquet(part.path for part in parts)
     failed = [f"{step.fault} is not null and not filtered" for step in plan.steps]
     filtered, *counts = rows.engine.measure(everything, list(map(count_where, ["filtered", *failed])))
@@ -41,7 +42,17 @@ def clean(rows: StagedRows, stream: str, selection: Selection, show_values: bool
         for step, condition, count in zip(plan.steps, failed, counts, strict=True)
         if count
     ]
-    return Cleaned(cleaned.without(f"(from {everything} where filtered)" if filtered else None), filtered, failings)
+    passing = f"{rows.relation} semi join (from {everything} where not filtered) using (seq)"
+    failings += [
+        Failing(
+            f"(from {passing} where {column.absent} and not {step.absent or 'false'})",
+            "null::varchar",
+            _unknown(step, column),
+        )
+        for step in plan.steps
+        for column in step.unknown
+    ]
+    return Cleaned(cleaned, f"(select seq from {everything} where filtered)" if filtered else None, failings)
 
 
 def _clean_part(plan: Cleaning, part: Part) -> Part:
@@ -54,3 +65,8 @@ def _fault(step: Output) -> Fault:
     inputs, expression = ", ".join(column.name for column in step.inputs), step.calculation.expression
     reason = f"(from {inputs}) fails in {expression}" if inputs else f"fails in {expression}"
     return Fault.at([expression.output or inputs], "where" if expression.output is None else "select", reason)
+
+
+def _unknown(step: Output, column: TextColumn) -> Fault:
+    reason = f"the change lacks this field, which the table does not store and {step.calculation.expression} needs"
+    return Fault.at([column.name], _fault(step).rule, reason)

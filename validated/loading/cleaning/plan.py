@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from validated.base import formats
 from validated.base.errors import did_you_mean
 from validated.base.kinds import Kind
-from validated.destinations.bookkeeping import DELETED_AT, EXTRA, VERSION
-from validated.engines.sql import any_of
+from validated.destinations.bookkeeping import DELETED_AT, EXTRA, POSITION, VERSION
+from validated.engines.sql import all_of, any_of
 from validated.loading.cleaning import operands
 from validated.loading.cleaning.calculation import Calculation
 from validated.loading.cleaning.expression import Expression
@@ -39,6 +40,26 @@ class Output:
     def fault(self) -> str:
         return f"{self.calculation.id}_fault"
 
+    @cached_property
+    def sources(self) -> list[TextColumn]:
+        """Its inputs, and those of the outputs that it reads."""
+        return list(dict.fromkeys([*self.inputs, *(column for step in self.earlier for column in step.sources)]))
+
+    @property
+    def absent(self) -> str | None:
+        """SQL for the rows of a change feed that sent none of its inputs, so that its stored value stays."""
+        conditions = [column.absent for column in self.sources if column.absent]
+        return all_of(conditions) if conditions and len(conditions) == len(self.sources) else None
+
+    @property
+    def unknown(self) -> list[TextColumn]:
+        """The inputs that some rows did not send, and that the table does not have either."""
+        return [column for column in self.sources if column.absent and not column.is_filled]
+
+    @property
+    def is_skipped(self) -> str:
+        return any_of(filter(None, [self.absent, *(column.absent for column in self.unknown)]))
+
 
 class Cleaning:
     def __init__(self, rows: StagedRows, stream: str, selection: Selection) -> None:
@@ -54,7 +75,8 @@ class Cleaning:
         for output, sql in written:
             self.steps.append(self._step(Expression(self._engine, stream, output, sql)))
         self._outputs = self._kept | {
-            name: TextColumn(name, step.kind, step.calculation.text) for name, step in self._named.items()
+            name: TextColumn(name, step.kind, step.calculation.text, absent=step.absent)
+            for name, step in self._named.items()
         }
         self.columns = [
             replace(self._outputs[name], name=name, id=f"out{place}")
@@ -65,11 +87,13 @@ class Cleaning:
         cells = [f"{self._outputs[column.name].id} as {column.id}" for column in self.columns]
         for step in self.steps:
             inputs = shown((column.id, column) for column in step.inputs)
-            cells.append(f"case when {step.calculation.fails} then {inputs} end as {step.fault}")
+            cells.append(
+                f"case when ({step.calculation.fails}) and not {step.is_skipped} then {inputs} end as {step.fault}"
+            )
         passes, undecided = "true", []
         if self.steps and (last := self.steps[-1]).calculation.expression.output is None:
             # A filter that could not decide filters nothing.
-            passes, undecided = f"{last.calculation.id}.v", [last, *last.earlier]
+            passes, undecided = f"({last.calculation.id}.v or {last.is_skipped})", [last, *last.earlier]
         filtered = f"not coalesce(passes, false) and not {any_of(f'{step.fault} is not null' for step in undecided)}"
         cleaned = f"select seq, {passes} as passes, {', '.join(cells)} from {_calculated(relation, self.steps)}"
         return f"select *, {filtered} as filtered from ({cleaned})"
@@ -162,8 +186,8 @@ def _passed_through(rows: StagedRows, selection: Selection) -> dict[str, TextCol
     kept = {
         output: replace(rows.by_name[name], bookkeeping=False) for output, name in renames.items() if name is not None
     }
-    # Even where the tap declares them, a deletion must stay marked and a version known.
-    ours = [column for column in rows.columns if column.name in (DELETED_AT, VERSION) or column.bookkeeping]
+    # Even where the tap declares them, a deletion must stay marked, and a version and a position known.
+    ours = [column for column in rows.columns if column.name in (DELETED_AT, VERSION, POSITION) or column.bookkeeping]
     return kept | {
         column.name: replace(column, bookkeeping=True)
         for column in ours

@@ -1,0 +1,205 @@
+"""A change feed's records that are not published yet. Its tap may never send them again, so they outlive the run.
+
+Each table has a folder under `held`, with a Singer file for each run that left some. A line is written there as soon
+as it is read, and removed once it is published.
+"""
+
+import os
+import re
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from hashlib import sha256
+from itertools import chain, count
+from pathlib import Path
+from typing import Any
+
+from target_validated import batch_files
+from validated.base import durable
+from validated.base.errors import Failure
+from validated.destinations.opening import address
+from validated.destinations.protocol import TableSpec
+from validated.loading import feed
+from validated.loading.batch import table_spec
+from validated.loading.plans import StreamPlans
+from validated.loading.settings import LoadSettings
+from validated.runs import run_folder
+from validated.singer import messages
+from validated.singer.messages import Message
+
+FOLDER = "held"
+SYNC_SECONDS = 1
+_RECORD = b'{"source":"line '  # how each record starts; any other line is a SCHEMA
+
+
+@dataclass
+class _File:
+    """This run's file for one stream."""
+
+    path: Path
+    schema: bytes  # the last that the tap sent
+    written_schema: bytes | None = None
+    synced_at: float = 0
+
+
+class Held:
+    def __init__(self, settings: LoadSettings, plans: StreamPlans, folder: Path) -> None:
+        self._settings, self._plans = settings, plans
+        self._runs_path, self._run_id = folder.parent, folder.name
+        self._own: dict[str, _File] = {}
+        self._earlier: dict[str, list[Path]] = {}  # the files of other runs that this one has taken
+        self._next_line = 1
+        self._is_open = True
+        self._writing = threading.Lock()
+
+    @property
+    def has_feeds(self) -> bool:
+        return bool(self._own)
+
+    def keep(self, lines: list[bytes]) -> None:
+        """Hold the records of change feeds among the next lines of the input. The reading thread calls this."""
+        first, self._next_line = self._next_line, self._next_line + len(lines)
+        block = b"".join(lines)
+        if not (self._own or b'"schema"' in block):
+            return
+        with self._writing:
+            texts: dict[str, list[bytes]] = defaultdict(list)
+            items = messages.parse(lines, block)
+            parsed: Iterator[Any] = chain.from_iterable(item if isinstance(item, list) else [item] for item in items)
+            for number, line, message in zip(count(first), lines, parsed):
+                if message.type == "SCHEMA":
+                    self._note_schema(message, line)
+                elif file := self._own.get(message.stream):
+                    texts[message.stream] += self._as_held(file, number, _records(message, line))
+            for stream, text in texts.items() if self._is_open else ():
+                _append(self._own[stream], text)
+
+    def take(self, spec: TableSpec) -> Iterator[bytes]:
+        """The lines that earlier runs left for a table, oldest first. It must be claimed."""
+        files = sorted(self._folder(spec).glob("*.singer"))
+        self._earlier[spec.stream] = [file for file in files if not run_folder.is_running(self._runs_path, file.stem)]
+        return _lines(self._earlier[spec.stream])
+
+    def strays(self, spec: TableSpec) -> list[Path]:
+        """The folders with records for a table of the same name elsewhere. The database may have moved."""
+        own = self._folder(spec)
+        alike = own.parent.glob(f"{own.name.rpartition('-')[0]}-*/*.singer")
+        return sorted({file.parent for file in alike if not run_folder.is_running(self._runs_path, file.stem)} - {own})
+
+    def release(self, stream: str, through_line: int) -> None:
+        """Forget the records of a stream that are published: those of earlier runs, and ours up to a line."""
+        for path in (earlier := self._earlier.pop(stream, [])):  # the oldest go first, or they would come after ours
+            path.unlink()
+        if earlier:
+            durable.sync(earlier[0].parent)
+        with self._writing:
+            if (file := self._own.get(stream)) and file.path.exists():
+                _rewrite(file.path, (line for line in _lines([file.path]) if not 0 < _number(line) <= through_line))
+                file.written_schema = None
+
+    def thin(self, stream: str, first_seq: int, needed: Iterator[int]) -> None:
+        """Drop the earlier runs' records that later ones supersede. A tap may send them all again in each run."""
+
+        def kept(lines: Iterable[bytes]) -> Iterator[bytes]:
+            wanted = 0
+            for seq, line in enumerate(lines, first_seq):
+                while wanted < seq:
+                    wanted = next(needed, 1 << 62)
+                if seq == wanted or not is_record(line):
+                    yield line
+
+        if earlier := self._earlier.get(stream):
+            *older, last = earlier
+            _rewrite(last, kept(_lines(earlier)))
+            for path in older:
+                path.unlink()
+            self._earlier[stream] = [last] if last.exists() else []
+
+    def close(self) -> list[Path]:
+        """Hold no more. Returns the folders in which records wait."""
+        with self._writing:
+            self._is_open = False
+        own = [file.path for file in self._own.values() if file.path.exists()]
+        for path in own:
+            durable.sync(path)
+        return sorted({path.parent for path in [*own, *(path for paths in self._earlier.values() for path in paths)]})
+
+    def _note_schema(self, message: Message, line: bytes) -> None:
+        stream, key = message.stream or "", message.key_properties or []
+        if stream in self._own:
+            self._own[stream].schema = line
+            return
+        with suppress(Failure, TypeError, AttributeError, RecursionError):  # the run will say what is wrong with it
+            chosen = self._plans.settings_for(stream)
+            spec = table_spec(stream, [key] if isinstance(key, str) else key, chosen, self._settings)
+            if feed.is_change_feed(spec, chosen, message.schema):
+                self._own[stream] = _File(self._folder(spec) / f"{self._run_id}.singer", line)
+
+    def _as_held(self, file: _File, number: int, records: Iterable[bytes]) -> Iterator[bytes]:
+        start = b'%b%d of the run %b",' % (_RECORD, number, self._run_id.encode())
+        for record in records:
+            if file.written_schema is not file.schema:
+                file.written_schema = file.schema
+                yield file.schema.strip() + b"\n"
+            yield start + record.partition(b"{")[2].rstrip() + b"\n"
+
+    def _folder(self, spec: TableSpec) -> Path:
+        home, table = address(self._settings, spec)
+        digest = sha256(f"{home} {table}".encode(errors="backslashreplace")).hexdigest()[:12]
+        return self._runs_path / FOLDER / f"{re.sub(r'[^A-Za-z0-9_]', '_', table)[:100]}-{digest}"
+
+
+def is_record(line: bytes) -> bool:
+    return line.startswith(_RECORD)
+
+
+def _records(message: messages.Record | Message, line: bytes) -> Iterator[bytes]:
+    if isinstance(message, messages.Record) or message.type == messages.UNSOUND_RECORD:
+        yield line
+    elif message.type == "BATCH":
+        with suppress(Failure):
+            blocks = (
+                block
+                for path in batch_files.paths(message, "")
+                for block in batch_files.record_lines(message, path, "")
+            )
+            yield from (one for block in blocks for one in block if one.startswith(b'{"'))
+
+
+def _append(file: _File, lines: list[bytes]) -> None:
+    if lines:
+        file.path.parent.mkdir(0o700, parents=True, exist_ok=True)
+        with open(file.path, "ab", opener=partial(os.open, mode=durable.OWNER_ONLY)) as opened:
+            opened.write(b"".join(lines))
+        if time.monotonic() - file.synced_at > SYNC_SECONDS:
+            durable.sync(file.path)
+            file.synced_at = time.monotonic()
+
+
+def _lines(paths: Iterable[Path]) -> Iterator[bytes]:
+    for path in paths:
+        with path.open("rb") as file:
+            yield from (line for line in file if line.endswith(b"\n"))  # a kill may have cut the last
+
+
+def _number(line: bytes) -> int:
+    """The line of the input on which a held record came, or 0 for a SCHEMA."""
+    return int(line[len(_RECORD) : line.index(b" ", len(_RECORD))]) if is_record(line) else 0
+
+
+def _rewrite(path: Path, lines: Iterable[bytes]) -> None:
+    """Put these lines in a file's place, without the schemas that no record follows. An empty file is removed."""
+
+    def described() -> Iterator[bytes]:
+        schema = b""
+        for line in lines:
+            yield schema + line if is_record(line) else b""
+            schema = b"" if is_record(line) else line
+
+    durable.replace(path, described(), durable.OWNER_ONLY)
+    if not path.stat().st_size:
+        path.unlink()

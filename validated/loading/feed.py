@@ -1,0 +1,115 @@
+"""Change feeds: which streams are one, and a list of their changes by key."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import compress, repeat
+from operator import is_
+from typing import Any
+
+from msgspec import Raw
+
+from validated.base.kinds import Kind
+from validated.destinations.bookkeeping import DELETED_AT, POSITION
+from validated.destinations.protocol import TableSpec
+from validated.engines.duckdb import DuckDB
+from validated.engines.sql import all_of, string
+from validated.loading.column_map import NULL, Columns
+from validated.loading.records import RecordCheck
+from validated.loading.settings import StreamSettings
+from validated.schema.drafts import Schema
+from validated.schema.types import TypeReader
+from validated.tables import as_text
+from validated.tables.writer import TableWriter
+
+MARKS = (DELETED_AT, POSITION)
+_LIVE = (NULL, Raw(b'""'))
+
+
+def is_change_feed(spec: TableSpec, settings: StreamSettings, written: Any) -> bool:
+    if spec.mode != "upsert" or settings.change_feed is not None:
+        return spec.mode == "upsert" and bool(settings.change_feed)
+    schema = Schema.of(written)
+    return any(mark in TypeReader(schema).properties(schema.root) for mark in MARKS)
+
+
+def is_delete(mark: Raw | None) -> bool:
+    return mark is not None and mark not in _LIVE
+
+
+def with_nullable_marks(schema: Any) -> Any:
+    """A schema that allows null in the marks. MeltanoLabs' tap-postgres sends it there, though its own forbids it."""
+    properties = properties_of(schema)
+    types = {mark: rule["type"] for mark in MARKS if isinstance(rule := properties.get(mark), dict) and "type" in rule}
+    listed = {mark: type_ if isinstance(type_, list) else [type_] for mark, type_ in types.items()}
+    widened = {
+        mark: properties[mark] | {"type": [*names, "null"]} for mark, names in listed.items() if "null" not in names
+    }
+    return schema | {"properties": properties | widened} if widened else schema
+
+
+def properties_of(schema: Any) -> dict[str, Any]:
+    properties = schema.get("properties") if isinstance(schema, dict) else None
+    return properties if isinstance(properties, dict) else {}
+
+
+class Changes:
+    """Each record's key and shape, on disk. Records of one shape have the same fields, so a later one supersedes."""
+
+    def __init__(self, engine: DuckDB, key: dict[str, Kind]) -> None:
+        self.key = key  # the input columns that tell a record's row
+        self.checks: dict[int, RecordCheck] = {}  # by the first seq that each applied to
+        self._engine, self._writer = engine, TableWriter(engine)
+        self._writer.declare("shape", Kind.TEXT)
+        for name in key:
+            self._writer.declare(f"key {name}", Kind.JSON)
+
+    def add(self, seqs: list[int], columns: Columns, check: RecordCheck) -> set[int]:
+        """Note some records. Returns the places of those that say nothing until they are folded: deletes and parts."""
+        if not self.checks or self.checks[next(reversed(self.checks))] is not check:
+            self.checks[seqs[0]] = check
+        key = {name: columns.values.get(name) or [NULL] * len(seqs) for name in self.key}
+        partial = {
+            place: lacking
+            for place, lacking in _lacking(columns, len(seqs)).items()
+            if all(values[place] != NULL for values in key.values())
+        }
+        shapes = [whole := str(len(self.checks) - 1)] * len(seqs)
+        for place, lacking in partial.items():
+            shapes[place] = f"{whole} {lacking}"
+        self._writer.append(seqs, {"shape": shapes} | {f"key {name}": values for name, values in key.items()})
+        return set(partial)
+
+    def by_key(self) -> tuple[str, str]:
+        """Two relations: all records that have a key, and those that no later one supersedes.
+
+        In the second, `last` is the seq of the key's last change, and `stands` says that there is nothing to fold.
+        """
+        rows, checks = self._writer.finish(), list(self.checks.values())
+        ids = {rows.by_name[f"key {name}"].id: kind for name, kind in self.key.items()}
+        key = ", ".join(
+            as_text.key(id_ if kind.is_json else as_text.plain(id_, Kind.JSON), kind) for id_, kind in ids.items()
+        )
+        keyed = f"(from {rows.relation} where {all_of(f'{id_} is not null' for id_ in ids)})"
+        full = checks[-1].column_map.kinds.keys()
+        whole = [string(place) for place, check in enumerate(checks) if check.column_map.kinds.keys() >= full]
+        is_whole = f"{(shape := rows.by_name['shape'].id)} in ({', '.join(whole)})"
+        needed = f"select seq, seq as last, {is_whole} as stands from {keyed}"
+        if self._engine.may_repeat(keyed, key):
+            latest = f"select max(seq) as seq, {shape}, [{key}] as key from {keyed} group by all"
+            needed = f"""select seq, max(seq) over its_key as last, {is_whole} and seq = last as stands from ({latest})
+                window its_key as (partition by key)
+                qualify seq >= coalesce(max(seq) filter ({is_whole}) over its_key, 0)"""
+        return keyed, self._engine.keep(needed)
+
+
+def _lacking(columns: Columns, size: int) -> dict[int, list[int]]:
+    """For each record that is not whole, the numbers of the fields that it lacks. A delete lacks its nulls, and -1."""
+    marks: Sequence[Raw] = columns.values.get(DELETED_AT, ())
+    deletes = [place for place, mark in enumerate(marks) if mark not in _LIVE]
+    lacking: dict[int, list[int]] = defaultdict(list, {place: [-1] for place in deletes})
+    for number, (field, values) in enumerate(columns.by_field.items()):
+        if field not in MARKS:
+            absent = compress(range(size), map(is_, values, repeat(NULL)))
+            for place in {*absent, *(place for place in deletes if values[place] == NULL)}:
+                lacking[place].append(number)
+    return lacking

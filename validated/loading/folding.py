@@ -1,0 +1,157 @@
+"""Folding a change feed: each key's changes become one record, before anything judges them."""
+
+from array import array
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import groupby, islice, tee
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec import Raw
+
+from validated.base import exact_json, wording
+from validated.destinations.bookkeeping import DELETED_AT, POSITION
+from validated.loading import feed
+from validated.loading.column_map import NULL
+from validated.loading.records import RecordCheck
+from validated.loading.stream import Stream
+from validated.schema.fault import Fault
+from validated.singer import messages
+from validated.tables.rejects import Checked
+
+CHUNK_RECORDS = 200
+PARTIAL_TYPES = {
+    "seq": "bigint",
+    "is_delete": "boolean",
+    "lacking": "varchar[]",  # the columns that it did not send
+    "required": "varchar[]",  # those of its absent fields that a new row must have
+    "first_position": "varchar",
+}
+
+Fields = dict[str, Raw]
+
+
+@dataclass
+class Folded:
+    superseded: int = 0
+    needed: str | None = None  # a relation of the records as they arrived, without those that add nothing
+    partial: str | None = None  # a relation of PARTIAL_TYPES, with a row for each folded record
+    lacking: set[str] = field(default_factory=set)
+    required: dict[str, Fault] = field(default_factory=dict)
+
+
+class _Change(NamedTuple):
+    """All of a key's changes, as one."""
+
+    check: RecordCheck  # of the schema that the last one came under
+    line: int
+    envelope: dict[str, Any]
+    fields: Fields
+    is_new: bool  # its row was removed in between, so no stored value remains
+    first_position: Raw
+
+    @property
+    def is_delete(self) -> bool:
+        return feed.is_delete(self.fields.get(DELETED_AT))
+
+    @property
+    def text(self) -> bytes:
+        return exact_json.dumps(self.envelope | {"record": Raw(msgspec.json.encode(self.fields))}) + b"\n"
+
+
+def fold(stream: Stream) -> tuple[Checked, Folded]:
+    """Finish a stream's batch. In a change feed, a whole record that no change follows stays as it was staged."""
+    stream.flush()
+    if not (stream.changes and stream.changes.checks):
+        return stream.finish(), Folded()
+    engine, (keyed, needed) = stream.engine, stream.changes.by_key()
+    arrived, keys, standing = engine.row(
+        f"select (select count(*) from {keyed}), count(*) filter (seq = last), count(*) filter (stands) from {needed}"
+    )
+    folded = Folded(arrived - keys, needed)
+    if keys > standing:
+        changes = _changes(stream, f"select seq, last from {needed} where not stands order by last, seq")
+        folded.partial = engine.load(_staged(stream, changes, folded), PARTIAL_TYPES)
+    if arrived == standing:
+        return stream.finish(), folded
+    replaced = engine.keep(f"select seq from {keyed} anti join (from {needed} where stands) using (seq)")
+    return stream.finish().without(replaced), folded
+
+
+def _changes(stream: Stream, query: str) -> Iterator[_Change]:
+    assert stream.changes
+    checks, starts = stream.changes.checks, list(stream.changes.checks)
+    pairs, for_seqs = tee(stream.engine.stream(query))
+    read = zip(pairs, stream.journal.read(seq for seq, _ in for_seqs), strict=True)
+    for last, of_key in groupby(read, lambda found: found[0][1]):
+        fields: Fields = {}
+        is_new, positions = False, []
+        for _, (line, text) in of_key:  # noqa: B007 - the last line counts
+            if feed.is_delete(fields.pop(DELETED_AT, None)) and stream.settings.hard_delete:
+                fields, is_new = {}, True
+            envelope, sent = _read(text)
+            is_delete = feed.is_delete(sent.get(DELETED_AT))
+            fields |= {name: value for name, value in sent.items() if value != NULL} if is_delete else sent
+            positions.append(sent.get(POSITION, NULL))
+        yield _Change(checks[starts[bisect_right(starts, last) - 1]], line, envelope, fields, is_new, positions[0])
+
+
+def _read(text: bytes) -> tuple[dict[str, Any], Fields]:
+    """A RECORD's keys, and its record's fields. Their values stay byte for byte where strict JSON allows it."""
+    envelope = messages.keys_of(text, "RECORD")
+    if isinstance(envelope["record"], Raw):
+        try:
+            return envelope, messages.decode_fields(envelope["record"])
+        except ValueError:
+            pass
+    record = messages.record_in(text)
+    return envelope, {wording.printable(name): Raw(exact_json.dumps(value)) for name, value in record.items()}
+
+
+def _staged(stream: Stream, changes: Iterable[_Change], folded: Folded) -> Iterator[dict[str, Any]]:
+    """Give the journal and the stream each folded record. Yields its row of PARTIAL_TYPES."""
+    columns_by_field = stream.record_check.column_map.columns_by_field
+    for check, alike in groupby(changes, lambda change: change.check):
+        while chunk := _with_sound_deletes(stream, check, list(islice(alike, CHUNK_RECORDS))):
+            lines = [change.text for change in chunk]
+            first = stream.journal.append(b"".join(lines), len(lines), array("q", [change.line for change in chunk]))
+            records, columns, faults = check.split_lines(lines)
+            rejected: dict[int, list[Fault]] = {}
+            for place, change in enumerate(chunk):
+                absent = [name for name in columns_by_field if name not in change.fields and name not in feed.MARKS]
+                lacking = [] if change.is_new else [column for name in absent for column in columns_by_field[name]]
+                required, others = _apart(faults.get(place, []), [] if change.is_new else absent)
+                rejected |= {place: others} if others else {}
+                folded.lacking.update(lacking)
+                folded.required |= {fault.field: fault for fault in required}
+                yield {
+                    "seq": first + place,
+                    "is_delete": change.is_delete,
+                    "lacking": lacking,
+                    "required": [fault.field for fault in required],
+                    "first_position": bytes(change.first_position).decode(errors="replace"),
+                }
+            stream.stage(list(range(first, first + len(lines))), records, columns, rejected)
+
+
+def _with_sound_deletes(stream: Stream, check: RecordCheck, chunk: list[_Change]) -> list[_Change]:
+    """Cut a delete down to its key and its marks, if its values break the schema or will not be stored."""
+    assert stream.changes
+    deletes = [place for place, change in enumerate(chunk) if change.is_delete]
+    if deletes and not stream.settings.hard_delete:
+        faults = check.split_lines([chunk[place].text for place in deletes])[2]
+        deletes = [deletes[place] for place, found in faults.items() if any(one.rule != "required" for one in found)]
+    fields = check.column_map.columns_by_field
+    kept = [*feed.MARKS, *(name for name, columns in fields.items() if stream.changes.key.keys() & columns)]
+    for place in deletes:
+        bare = {name: value for name, value in chunk[place].fields.items() if name in kept}
+        chunk[place] = chunk[place]._replace(fields=bare, is_new=False)
+    return chunk
+
+
+def _apart(faults: list[Fault], absent: list[str]) -> tuple[list[Fault], list[Fault]]:
+    """The faults that only say that a field is absent, and the others."""
+    names = set(map(wording.printable, absent)) if faults else set()
+    required = [fault for fault in faults if fault.rule == "required" and fault.field in names]
+    return required, [fault for fault in faults if fault not in required]

@@ -1,0 +1,115 @@
+"""The changes that leave some fields out. Where their row is stored, those keep their values, and are not judged."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from itertools import islice
+
+from msgspec import Raw
+
+from validated.destinations.protocol import StoredTable
+from validated.engines.sql import any_of, string
+from validated.loading.cleaning.apply import clean
+from validated.loading.column_map import NULL
+from validated.loading.folding import Folded
+from validated.loading.stream import Stream
+from validated.tables import as_text
+from validated.tables.catalog import mentions
+from validated.tables.rejects import Failing
+from validated.tables.staged import StagedRows
+from validated.tables.text_table import TextColumn
+from validated.tables.writer import TableWriter
+
+CHUNK_ROWS = 200  # the values that a tap leaves out are the large ones
+
+
+@dataclass(frozen=True)
+class StoredValues:
+    """What the table holds for the folded records' keys: the values that their rules and expressions need."""
+
+    stream: Stream
+    folded: Folded
+    relation: str  # a row for each record whose key is stored, with `lacking` and the columns
+    columns: dict[str, TextColumn]
+
+    @classmethod
+    def find(cls, stream: Stream, rows: StagedRows, folded: Folded) -> "StoredValues":
+        assert folded.partial
+        partial = _with_absent(rows.only(folded.partial).beside(folded.partial), folded.lacking)
+        outputs = clean(partial, stream.spec.stream, replace(stream.selection, where=None), show_values=False).rows
+        absent = [column.name for column in outputs.columns if column.absent and _is_read(column.name, stream)]
+        values = stored_values(stream.table, storable_keys(outputs, stream.table), absent)
+        columns = {
+            column.name: replace(column, id=f"stored_{column.id}") for column in values.columns if column.name in absent
+        }
+        picked = "".join(f", {values.by_name[name].id} as {column.id}" for name, column in columns.items())
+        relation = rows.engine.keep(
+            f"select distinct on (seq) seq, lacking{picked} from {values.relation} join {folded.partial} using (seq)"
+        )
+        return cls(stream, folded, relation, columns)
+
+    def in_inputs(self, rows: StagedRows) -> StagedRows:
+        inputs = list(rows.by_name)
+        sources = {source: name for name in self.columns if (source := self.stream.selection.source_of(name, inputs))}
+        return self._filled(_with_absent(rows.beside(self.relation), self.folded.lacking), sources)
+
+    def in_outputs(self, rows: StagedRows) -> StagedRows:
+        if not self.stream.selection.cleans:
+            return rows
+        return self._filled(rows.beside(self.relation), {name: name for name in self.columns})
+
+    def missing(self, rows: StagedRows) -> list[Failing]:
+        """The rows that are new, and lack a field that their schema requires."""
+        is_new = f"seq in (select seq from {rows.relation}) and seq not in (select seq from {self.relation})"
+        new = f"(from {self.folded.partial} where {is_new})"
+        return [
+            Failing(f"(from {new} where list_contains(required, {string(field)}))", "null::varchar", fault)
+            for field, fault in self.folded.required.items()
+        ]
+
+    def _filled(self, rows: StagedRows, stored_names: Mapping[str, str]) -> StagedRows:
+        """Give the absent cells of some columns the values of stored ones, where the column's kind can hold them."""
+        fills = {}
+        for name, stored_name in stored_names.items():
+            column, stored = rows.by_name[name], self.columns[stored_name]
+            if column.absent and stored.kind.widen(column.kind) is column.kind:
+                value = as_text.convert(stored.id, stored.kind, column.kind)
+                fills[column.id] = f"if({column.absent}, {value}, {rows.text(column)})"
+        columns = [replace(column, is_filled=True) if column.id in fills else column for column in rows.columns]
+        return replace(rows, columns=columns).rewriting(fills)
+
+
+def stored_values(table: StoredTable, rows: StagedRows, fields: list[str]) -> StagedRows:
+    """For each row whose key the table holds, those of the fields that it has."""
+    kinds, writer = table.kinds(fields), TableWriter(rows.engine)
+    for name, kind in (kinds or {"": rows.columns[0].kind}).items():  # rows need a column
+        writer.declare(name, kind)
+    found = table.lookup(rows, list(kinds)) if rows.count else iter(())
+    while chunk := {seq: texts for seq, *texts in islice(found, CHUNK_ROWS)}:
+        cells = zip(kinds, zip(*chunk.values(), strict=True), strict=True)
+        writer.append(
+            list(chunk), {name: [NULL if text is None else Raw(text) for text in texts] for name, texts in cells}
+        )
+    return writer.finish()
+
+
+def storable_keys(rows: StagedRows, table: StoredTable) -> StagedRows:
+    """The keys of some rows, but for those that the table could not hold."""
+    keys = rows.with_columns(table.spec.key)
+    unfit = any_of(
+        [*(f"{one.id} is null" for one in keys.columns), *(one.condition for one in table.fit(keys).misfits)]
+    )
+    return keys.without(keys.engine.keep(f"select seq from {keys.relation} where {unfit}"))
+
+
+def _with_absent(rows: StagedRows, names: Iterable[str]) -> StagedRows:
+    absent = {name: f"coalesce(list_contains(lacking, {string(name)}), false)" for name in names}
+    return replace(rows, columns=[replace(column, absent=absent.get(column.name)) for column in rows.columns])
+
+
+def _is_read(output: str, stream: Stream) -> bool:
+    """Whether a rule or an expression may read an output, or the input that it keeps."""
+    selection, inputs = stream.selection, list(stream.writer.columns)
+    calculated = [sql for name, sql in selection.outputs.items() if not selection.source_of(name, inputs)]
+    arguments = (value for one in stream.plan.suite.expectations for value in one.entry["kwargs"].values())
+    text = " ".join(map(str, [*calculated, selection.where, *arguments]))
+    return any(mentions(text, name) for name in (output, selection.source_of(output, inputs) or output))
