@@ -6,7 +6,7 @@ BIN := .venv/bin
 READY := .venv/ready
 
 .PHONY: demo test test-integration lint bench api csv postgres docs lock
-.PHONY: bench-spark customers products providers flights rankings prices scheduled
+.PHONY: bench-spark customers products providers flights rankings prices replication scheduled
 
 demo: $(READY)  ## Load 200 items, some of them dirty, from a mock of its own into lake/
 	@$(BIN)/python -m devtools.mock --items 200 --dirty 0.05 -- $(BIN)/python -m devtools.demo
@@ -50,6 +50,9 @@ flights: $(READY)  ## Nine integrity checks, stored in Postgres
 
 rankings prices: $(READY)  ## Pipelines on DuckDB. With the spark extra in .venv: make prices ARGS="--spark local[2]"
 	$(BIN)/python -m devtools.mock --items 2000 --dirty 0.01 -- validated run examples/$@/pipeline.yml $(ARGS)
+
+replication: $(READY)  ## A database's log into a checked warehouse, through a real tap
+	$(BIN)/python -m devtools.replication
 
 scheduled: $(READY)  ## What the crontab line and the Airflow DAG run
 	PROJECT=$(CURDIR) $(BIN)/python -m devtools.mock -- sh -c "$$(tail -1 examples/scheduling/crontab | cut -d ' ' -f 6-)"

@@ -18,6 +18,7 @@ import psycopg
 from validated.base.locks import locked
 
 PASSWORD = "only-for-tests-7Qx"
+UNATTENDED = {"DEBIAN_FRONTEND": "noninteractive"}
 IS_ROOT = os.geteuid() == 0
 # Postgres refuses to run as root, and the user that stands in may not be able to read the checkout.
 CONDA_PREFIX = Path("/opt/singer-validated-postgres") if IS_ROOT else Path(__file__).parents[1] / ".peers" / "postgres"
@@ -94,6 +95,27 @@ def server(settings: dict[str, str] | None = None, files: dict[str, str] | None 
             run("pg_ctl", "stop", "--mode", "immediate")
 
 
+@contextmanager
+def server_with_log() -> Iterator[str]:
+    """A server whose changes log-based taps can read, through Debian's wal2json."""
+    binaries = find_binaries()
+    if not (binaries.parent / "lib/wal2json.so").exists():
+        install(f"postgresql-{binaries.parent.name}-wal2json")
+    with server({"wal_level": "logical"}) as url:
+        yield url
+
+
+def install(package: str) -> None:
+    if not (IS_ROOT and shutil.which("apt-get")):
+        raise RuntimeError(f"This needs Debian's {package}: `sudo apt-get install {package}`.")
+    for command in _apt_get(package):
+        subprocess.run(command, stdout=subprocess.DEVNULL, env=os.environ | UNATTENDED, check=True)
+
+
+def _apt_get(package: str) -> list[list[str]]:
+    return [["apt-get", "update"], ["apt-get", "install", "-y", "--no-install-recommends", package]]
+
+
 def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return int(listener.getsockname()[1])
@@ -106,8 +128,7 @@ def find_binaries() -> Path:
                 return found
             print(f"Installing Postgres with {commands[0][0]}", file=sys.stderr)
             for command in commands:
-                environment = os.environ | {"DEBIAN_FRONTEND": "noninteractive"}
-                subprocess.run(command, stdout=subprocess.DEVNULL, env=environment, check=False)
+                subprocess.run(command, stdout=subprocess.DEVNULL, env=os.environ | UNATTENDED, check=False)
     if found := _installed():
         return found
     raise RuntimeError(NO_POSTGRES)
@@ -124,7 +145,7 @@ def _installed() -> Path | None:
 
 def _installers() -> Iterator[list[list[str]]]:
     if IS_ROOT and shutil.which("apt-get"):
-        yield [["apt-get", "update"], ["apt-get", "install", "-y", "--no-install-recommends", "postgresql"]]
+        yield _apt_get("postgresql")
     for conda in filter(shutil.which, ["micromamba", "mamba", "conda"]):
         yield [
             [conda, "create", "-y", "-p", str(CONDA_PREFIX), "--override-channels", "-c", "conda-forge", "postgresql"]
