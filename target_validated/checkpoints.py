@@ -9,11 +9,16 @@ from target_validated.source import BLOCK_BYTES, LineTooLong
 from validated.base.errors import InputFailure
 from validated.loading.settings import Checkpoint
 
+PAUSE_SECONDS = 1
+CATCH_UP_SECONDS = 30
+
 
 class Checkpoints:
     def __init__(self, limits: Checkpoint | None, intake: Intake, scratch: Path) -> None:
         self._limits, self._intake = limits or Checkpoint(), intake
-        self._started: float | None = None  # when the batch got its first record or STATE
+        self._due: float | None = None  # when the batch should end
+        self._began = self._heard_at = time.monotonic()
+        self._has_paused = False
         self._can_end = True  # whether a STATE covers all of its records that could not safely come twice
         # A batch must be able to end when its time is up, so records that would prevent that wait for their own STATE.
         self._waiting = scratch / "waiting"
@@ -23,14 +28,12 @@ class Checkpoints:
         """Take in the whole input, and pause at the end of each batch but the last."""
         try:
             for lines in blocks:
+                self._heard_at = time.monotonic() if lines else self._heard_at
+                self._has_paused |= not lines and self._intake.finish.has_records
                 for piece in self._intake.pieces(lines):
                     self._offer(piece)
-                    if piece.ends_with_state and self._limits.records and self._intake.received >= self._limits.records:
-                        yield from self._end()
-                    if self.patience() == 0:
-                        yield from self._end()
-                if self.patience() == 0:
-                    yield from self._end()
+                    yield from self._end_if_due()
+                yield from self._end_if_due()
         except (InputFailure, LineTooLong):
             self._take_waiting()
             raise
@@ -38,9 +41,13 @@ class Checkpoints:
 
     def patience(self) -> float | None:
         """How long we may wait for input before the batch must end."""
-        if self._limits.seconds and self._started is not None and self._can_end:
-            return max(self._started + self._limits.seconds - time.monotonic(), 0)
-        return None
+        if self._due is None or not self._can_end:
+            return None
+        now, due = time.monotonic(), self._due
+        if self._intake.may_be_repeating and not self._has_paused:
+            # An update that comes again finds no row if that is gone, so it must meet its delete in one batch.
+            due = max(due, min(self._heard_at + PAUSE_SECONDS, self._began + CATCH_UP_SECONDS))
+        return max(due - now, 0)
 
     def _offer(self, piece: Piece) -> None:
         is_timed = self.patience() is not None and not piece.ends_with_state
@@ -55,8 +62,11 @@ class Checkpoints:
     def _take(self, piece: Piece) -> None:
         self._can_end = piece.ends_with_state or (self._can_end and not self._intake.needs_state(piece))
         self._intake.take(piece)
-        if self._started is None and self._limits.seconds and (piece.ends_with_state or self._intake.received):
-            self._started = time.monotonic()
+        records, seconds = self._limits.records, self._limits.seconds
+        if records and piece.ends_with_state and self._intake.received >= records:
+            self._due = 0
+        elif seconds and self._due is None and (piece.ends_with_state or self._intake.received):
+            self._due = time.monotonic() + seconds
 
     def _take_waiting(self) -> None:
         if self._is_waiting:
@@ -67,7 +77,8 @@ class Checkpoints:
                         self._take(piece)
             self._waiting.unlink()
 
-    def _end(self) -> Iterator[None]:
-        yield
-        self._started = None
-        self._take_waiting()
+    def _end_if_due(self) -> Iterator[None]:
+        if self.patience() == 0:
+            yield
+            self._due = None
+            self._take_waiting()

@@ -52,6 +52,7 @@ class Held:
         self._runs_path, self._run_id = folder.parent, folder.name
         self._own: dict[str, _File] = {}
         self._earlier: dict[str, list[Path]] = {}  # the files of other runs that this one has taken
+        self._unfinished = set((self._runs_path / FOLDER).glob("*"))
         self._next_line = 1
         self._is_open = True
         self._writing = threading.Lock()
@@ -84,6 +85,10 @@ class Held:
         self._earlier[spec.stream] = [file for file in files if not run_folder.is_running(self._runs_path, file.stem)]
         return _lines(self._earlier[spec.stream])
 
+    def was_cut_short(self, spec: TableSpec) -> bool:
+        """Whether the last run into a table ended before its tap did, so that the tap may start further back."""
+        return self._folder(spec) in self._unfinished
+
     def strays(self, spec: TableSpec) -> list[Path]:
         """The folders with records for a table of the same name elsewhere. The database may have moved."""
         own = self._folder(spec)
@@ -100,6 +105,11 @@ class Held:
             if (file := self._own.get(stream)) and file.path.exists():
                 _rewrite(file.path, (line for line in _lines([file.path]) if not 0 < _number(line) <= through_line))
                 file.written_schema = None
+
+    def finish(self, spec: TableSpec) -> None:
+        """Remove a table's folder, once the tap has ended and all of its records are published."""
+        with suppress(OSError):
+            self._folder(spec).rmdir()
 
     def thin(self, stream: str, first_seq: int, needed: Iterator[int]) -> None:
         """Drop the earlier runs' records that later ones supersede. A tap may send them all again in each run."""

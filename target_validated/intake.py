@@ -42,6 +42,7 @@ class Intake:
         self.finish = Finish()
         self.next_line = 1
         self.taken: dict[str, tuple[int, int]] = {}  # of the records that earlier runs held: first seq and number
+        self.may_be_repeating = False  # whether a feed that removes rows may send published changes again
         self._batch, self._held = batch, holding
         self._last_in_piece = {"BATCH", "SCHEMA", *["STATE"] * cuts_at_states}
         self._keys: dict[str, list[str]] = {}
@@ -163,6 +164,9 @@ class Intake:
                 seq = journal.append(b"".join(block), len(block), self.next_line - 1)
                 for place, message in enumerate(map(messages.parse_line, block)):
                     _add_held(stream, message, block[place], seq + place)
+        self.may_be_repeating |= bool(
+            stream.settings.hard_delete and self._held and self._held.was_cut_short(stream.spec)
+        )
         self.taken[stream.spec.stream] = (first, stream.received)
 
     def _take_state(self, message: Message, seq: int, where: str) -> None:

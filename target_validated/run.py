@@ -126,9 +126,7 @@ class Run:
                 self._load.fail({refusal.stream: [str(refusal)]}, self.is_last)
         self.state = self._resuming.note_stored(state)
         with suppress(OSError):  # what stays is only applied once more
-            if self._held:
-                for name in self._load.passed:
-                    self._held.release(name, through_line=self._intake.next_line - 1)
+            self._release_held()
 
     def _start_reading(self, path: Path | None, tap: Sequence[str]) -> None:
         self._source = self._stack.enter_context(open_source(path, tap))
@@ -188,6 +186,13 @@ class Run:
             stream = self._batch.streams[name]
             for folder in self._held.strays(stream.spec) if self._held and stream.changes else ():
                 self._result.warnings.append(STRAY.format(folder, name))
+
+    def _release_held(self) -> None:
+        for name, stream in self._batch.streams.items():
+            if self._held and name not in self._load.failed:
+                self._held.release(name, through_line=self._intake.next_line - 1)
+                if self.is_last:
+                    self._held.finish(stream.spec)
 
     def _thin_held(self) -> None:
         taken, self._intake.taken = self._intake.taken, {}

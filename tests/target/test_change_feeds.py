@@ -266,6 +266,17 @@ def test_checkpoint_needs_no_state_on_a_feed_and_releases_what_it_published(targ
     assert table(target) == ["1 a 1"]
 
 
+def test_update_that_comes_again_meets_its_delete(target):
+    changes = [record({"id": 1, "n": 2}), state({}), record({"id": 1} | GONE), state({})]
+    settings = {"stream": CHECKED, "hard_delete": True, "checkpoint": {"records": 1}}
+    send(target, A)
+    started(target, [schema(FEED), *changes], 1, **settings)
+
+    run = started(target, [schema(FEED), *changes], **settings)
+
+    assert (run.exit_code, table(target), list(target.folder.glob("runs/held/*"))) == (0, [], [])
+
+
 def replayed(target, failed, *arguments, **settings):
     (target.folder / "fixed.singer").write_text(
         (target.folder / failed.result["rejected_path"]).read_text().replace(":-", ":").replace(": -", ": ")

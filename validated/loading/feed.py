@@ -36,17 +36,6 @@ def is_delete(mark: Raw | None) -> bool:
     return mark is not None and mark not in _LIVE
 
 
-def with_nullable_marks(schema: Any) -> Any:
-    """A schema that allows null in the marks. MeltanoLabs' tap-postgres sends it there, though its own forbids it."""
-    properties = properties_of(schema)
-    types = {mark: rule["type"] for mark in MARKS if isinstance(rule := properties.get(mark), dict) and "type" in rule}
-    listed = {mark: type_ if isinstance(type_, list) else [type_] for mark, type_ in types.items()}
-    widened = {
-        mark: properties[mark] | {"type": [*names, "null"]} for mark, names in listed.items() if "null" not in names
-    }
-    return schema | {"properties": properties | widened} if widened else schema
-
-
 def properties_of(schema: Any) -> dict[str, Any]:
     properties = schema.get("properties") if isinstance(schema, dict) else None
     return properties if isinstance(properties, dict) else {}

@@ -172,7 +172,9 @@ class Load:
             one.problems or one.stream.settings.is_over_limit(all_.rejected, all_.received) for one, all_ in totals
         ):
             good = sum(self.tally.batch[one.stream.spec.stream].withheld for one in streams)
-            return f'To load the other {good:,}, set "on_invalid": "quarantine".'
+            advice = f'To load the other {good:,}, set "on_invalid": "quarantine".'
+            is_feed = not is_replay and any(one.rejected and one.stream.changes for one in streams)
+            return f"Correct those rows in the source, and run again. {advice}" if is_feed else advice
         if is_replay:
             return 'Correct the rest, or set "on_invalid": "quarantine" and "max_rejected_percent": 100.'
         return CORRECT_IT

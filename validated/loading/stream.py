@@ -89,16 +89,16 @@ class Stream:
         """Use a schema for the records that the journal gets from now on. Raises InvalidSchema."""
         if self.schema_lines and repr(schema) == repr(self.schema):  # == takes true for 1
             return
-        check, most_columns = SchemaCheck(feed.with_nullable_marks(schema)), self.table.most_columns
+        check, most_columns = SchemaCheck(schema), self.table.most_columns
         self.flush()
         chosen = self.plan.settings
         is_feed = self.changes is not None or feed.is_change_feed(self.spec, chosen, schema)
-        properties = feed.properties_of(check.written)
-        if is_feed and isinstance(check.written, dict) and self._properties.keys() - properties.keys():
+        properties = feed.properties_of(schema)
+        if is_feed and isinstance(schema, dict) and self._properties.keys() - properties.keys():
             properties = (
                 self._properties | properties
             )  # a change may be folded with one from before a column was dropped
-            check = SchemaCheck(check.written | {"properties": properties})
+            check = SchemaCheck(schema | {"properties": properties})
         self.schema, self.guess, self._properties = schema, Guess.in_schema(schema), properties
         known = (earlier.text for earlier in self.schema_lines[-KNOWN_SCHEMAS:] if earlier.text == line)
         self.schema_lines.append(SchemaLine(self.journal.next_seq, next(known, line)))  # a tap may send two in turn

@@ -37,6 +37,10 @@ class Finish:
         self._syncing: list[Any] = []
         self._cleared_at_seq = 0
 
+    @property
+    def has_records(self) -> bool:
+        return any(progress.versions for progress in self._streams.values())
+
     def schema(self, stream: str, seq: int) -> None:
         self._advance(stream, seq).is_under_way = False
 
