@@ -32,6 +32,7 @@ from validated.singer import messages
 from validated.singer.messages import Message
 
 FOLDER = "held"
+DIGEST = 12  # characters, at the end of a folder's name
 SYNC_SECONDS = 1
 _RECORD = b'{"source":"line '  # how each record starts; any other line is a SCHEMA
 
@@ -81,8 +82,7 @@ class Held:
 
     def take(self, spec: TableSpec) -> Iterator[bytes]:
         """The lines that earlier runs left for a table, oldest first. It must be claimed."""
-        files = sorted(self._folder(spec).glob("*.singer"))
-        self._earlier[spec.stream] = [file for file in files if not run_folder.is_running(self._runs_path, file.stem)]
+        self._earlier[spec.stream] = self._left_in(self._folder(spec))
         return _lines(self._earlier[spec.stream])
 
     def was_cut_short(self, spec: TableSpec) -> bool:
@@ -92,8 +92,8 @@ class Held:
     def strays(self, spec: TableSpec) -> list[Path]:
         """The folders with records for a table of the same name elsewhere. The database may have moved."""
         own = self._folder(spec)
-        alike = own.parent.glob(f"{own.name.rpartition('-')[0]}-*/*.singer")
-        return sorted({file.parent for file in alike if not run_folder.is_running(self._runs_path, file.stem)} - {own})
+        alike = (other for other in self._unfinished - {own} if other.name[:-DIGEST] == own.name[:-DIGEST])
+        return sorted(folder for folder in alike if self._left_in(folder))
 
     def release(self, stream: str, through_line: int) -> None:
         """Forget the records of a stream that are published: those of earlier runs, and ours up to a line."""
@@ -111,15 +111,15 @@ class Held:
         with suppress(OSError):
             self._folder(spec).rmdir()
 
-    def thin(self, stream: str, first_seq: int, needed: Iterator[int]) -> None:
-        """Drop the earlier runs' records that later ones supersede. A tap may send them all again in each run."""
+    def thin(self, stream: str, first_seq: int, superseded: Iterator[int]) -> None:
+        """Drop some lines of the earlier runs' files, by their ascending seqs."""
 
         def kept(lines: Iterable[bytes]) -> Iterator[bytes]:
-            wanted = 0
+            dropped = next(superseded, None)
             for seq, line in enumerate(lines, first_seq):
-                while wanted < seq:
-                    wanted = next(needed, 1 << 62)
-                if seq == wanted or not is_record(line):
+                if seq == dropped:
+                    dropped = next(superseded, None)
+                else:
                     yield line
 
         if earlier := self._earlier.get(stream):
@@ -137,6 +137,10 @@ class Held:
         for path in own:
             durable.sync(path)
         return sorted({path.parent for path in [*own, *(path for paths in self._earlier.values() for path in paths)]})
+
+    def _left_in(self, folder: Path) -> list[Path]:
+        files = sorted(folder.glob("*.singer"))
+        return [file for file in files if not run_folder.is_running(self._runs_path, file.stem)]
 
     def _note_schema(self, message: Message, line: bytes) -> None:
         stream, key = message.stream or "", message.key_properties or []
@@ -159,7 +163,7 @@ class Held:
 
     def _folder(self, spec: TableSpec) -> Path:
         home, table = address(self._settings, spec)
-        digest = sha256(f"{home} {table}".encode(errors="backslashreplace")).hexdigest()[:12]
+        digest = sha256(f"{home} {table}".encode(errors="backslashreplace")).hexdigest()[:DIGEST]
         return self._runs_path / FOLDER / f"{re.sub(r'[^A-Za-z0-9_]', '_', table)[:100]}-{digest}"
 
 

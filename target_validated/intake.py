@@ -2,14 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
-from itertools import groupby, islice
 from typing import Any, NamedTuple
 
 from msgspec import UNSET
 
-from target_validated import batch_files, held
-from target_validated.held import Held
+from target_validated import batch_files
+from target_validated.holding import Holding
 from validated.base import limits, wording
 from validated.base.errors import InputFailure
 from validated.loading.batch import Batch
@@ -20,7 +18,6 @@ from validated.singer.finish import Finish
 from validated.singer.messages import Message, Record
 
 PENDING_BYTES = 2 * 1024 * 1024  # of input, waiting in all streams together
-HELD_LINES = 200
 _WITH_RECORDS = ("RECORD", "BATCH", messages.UNSOUND_RECORD)
 CORRECT_IT = "Correct the tap, or the file that you gave, and run again."
 
@@ -37,13 +34,11 @@ class Piece(NamedTuple):
 
 
 class Intake:
-    def __init__(self, batch: Batch, holding: Held | None, cuts_at_states: bool) -> None:
+    def __init__(self, batch: Batch, holding: Holding | None, cuts_at_states: bool) -> None:
         self.state: Any = UNSET  # the value of the last STATE
         self.finish = Finish()
         self.next_line = 1
-        self.taken: dict[str, tuple[int, int]] = {}  # of the records that earlier runs held: first seq and number
-        self.may_be_repeating = False  # whether a feed that removes rows may send published changes again
-        self._batch, self._held = batch, holding
+        self._batch, self._holding = batch, holding
         self._last_in_piece = {"BATCH", "SCHEMA", *["STATE"] * cuts_at_states}
         self._keys: dict[str, list[str]] = {}
         self._pending_bytes = 0
@@ -55,6 +50,10 @@ class Intake:
     def received(self) -> int:
         """The number of records in the batch."""
         return sum(stream.received for stream in self._batch.streams.values())
+
+    @property
+    def may_be_repeating(self) -> bool:
+        return self._holding is not None and self._holding.may_be_repeating
 
     def pieces(self, lines: list[bytes]) -> Iterator[Piece]:
         """Cut a block after each message that must take effect before the next line gets its seq."""
@@ -143,7 +142,9 @@ class Intake:
         self._understood = True
         self.finish.schema(name, seq)
         if name not in self._batch.streams:
-            self._take_held(self._batch.open(name, key))
+            opened = self._batch.open(name, key)
+            if self._holding:
+                self._holding.take(opened, self.next_line - 1)
         stream, old_key = self._batch.streams[name], self._keys.setdefault(name, key)
         if set(key) != set(old_key) and stream.plan.settings.key_properties is None:
             raise InputFailure(
@@ -154,20 +155,6 @@ class Intake:
             stream.set_schema(message.schema, line)
         except InvalidSchema as error:
             raise InputFailure(f'{where} has an invalid schema for "{name}": {error}.', CORRECT_IT) from None
-
-    def _take_held(self, stream: Stream) -> None:
-        """Start a stream with the records that earlier runs held for its table. A `replace` needs none of them."""
-        journal, lines = self._batch.journal, self._held.take(stream.spec) if self._held else iter(())
-        first = journal.next_seq
-        for is_record, alike in groupby(lines if stream.spec.mode != "replace" else (), held.is_record):
-            while block := list(islice(alike, HELD_LINES if is_record else 1)):
-                seq = journal.append(b"".join(block), len(block), self.next_line - 1)
-                for place, message in enumerate(map(messages.parse_line, block)):
-                    _add_held(stream, message, block[place], seq + place)
-        self.may_be_repeating |= bool(
-            stream.settings.hard_delete and self._held and self._held.was_cut_short(stream.spec)
-        )
-        self.taken[stream.spec.stream] = (first, stream.received)
 
     def _take_state(self, message: Message, seq: int, where: str) -> None:
         if message.value is UNSET:
@@ -205,15 +192,3 @@ class Intake:
         if self._pending_bytes > PENDING_BYTES:
             self._pending_bytes = 0
             self._batch.flush()
-
-
-def _add_held(stream: Stream, message: Record | Message, line: bytes, seq: int) -> None:
-    if isinstance(message, Record):
-        stream.add(seq, [message])
-    elif message.type == messages.UNSOUND_RECORD:
-        stream.add_unsound(seq, line)
-    elif message.type == "SCHEMA":
-        with suppress(InvalidSchema):
-            stream.set_schema(message.schema, line)
-    if not stream.schema_lines or message.type not in ("RECORD", "SCHEMA", messages.UNSOUND_RECORD):
-        raise InputFailure(f'What is held for "{stream.spec.stream}" has a broken line.', "Correct it, or remove it.")

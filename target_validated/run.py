@@ -1,13 +1,14 @@
 """A load whose records come as Singer messages. For each batch that `read` gives, call `check` and `publishing`."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from target_validated import deleted_keys
 from target_validated.checkpoints import Checkpoints
 from target_validated.forward import Forward
 from target_validated.held import Held
+from target_validated.holding import Holding
 from target_validated.intake import Intake
 from target_validated.read_ahead import ReadAhead
 from target_validated.replay import Replay
@@ -17,7 +18,6 @@ from target_validated.source import GRACE_SECONDS, LineTooLong, open_source
 from validated import plugins
 from validated.base import limits
 from validated.base.errors import DataFailure, InputFailure
-from validated.base.wording import Counted
 from validated.destinations.opening import open_destination
 from validated.destinations.protocol import Change, Destination, StoredTable, TableSpec
 from validated.expectations.parameters import Parameters
@@ -32,7 +32,6 @@ from validated.runs import run_folder
 
 FIRST_BLOCK_SECONDS = 0.1
 DRAIN_SECONDS = 1  # a tap that we did not start may go on for ever
-STRAY = '{} holds records for another table named like "{}". If that has moved here, move its files likewise.'
 WOULD_REPEAT = "It passed, but the tap's state has no bookmark for it alone, so its rows would be appended twice."
 
 
@@ -55,8 +54,10 @@ class Run:
         self._batch = stack.enter_context(closing(Batch(settings, self._plans, self._claim, self._scratch)))
         self._load = Load(self._batch, settings, result, folder, self._scratch)
         checkpoint = None if replay else settings.checkpoint
-        self._held = None if replay or settings.destination == "singer" else Held(settings, self._plans, folder)
-        self._intake = Intake(self._batch, self._held, cuts_at_states=checkpoint is not None)
+        self._holding = None
+        if not (replay or settings.destination == "singer"):
+            self._holding = Holding(Held(settings, self._plans, folder), self._batch, self._load.tally, result.warnings)
+        self._intake = Intake(self._batch, self._holding, cuts_at_states=checkpoint is not None)
         self._checkpoints = Checkpoints(checkpoint, self._intake, self._scratch)
         self._resuming = Resuming(settings.state_id, self._scratch)
         self._retired: dict[str, int | None] = {}
@@ -88,10 +89,7 @@ class Run:
             raise self._stale
 
     def check(self) -> None:
-        try:
-            self._load.check(self.is_last, is_replay=self._replay is not None)
-        finally:
-            self._thin_held()
+        self._load.check(self.is_last, is_replay=self._replay is not None)
         if self.is_last and not self._replay:
             try:
                 freshness.require_of_absent(self._plans.absent, self._outlet.claim, self._batch.engine)
@@ -125,24 +123,24 @@ class Run:
                     raise
                 self._load.fail({refusal.stream: [str(refusal)]}, self.is_last)
         self.state = self._resuming.note_stored(state)
-        with suppress(OSError):  # what stays is only applied once more
-            self._release_held()
+        if self._holding:
+            self._holding.release(self._load.failed, self._intake.next_line - 1, self.is_last)
 
     def _start_reading(self, path: Path | None, tap: Sequence[str]) -> None:
         self._source = self._stack.enter_context(open_source(path, tap))
-        self._ahead = ReadAhead(self._source.blocks(), self._held.keep if self._held else lambda block: None)
-        self._stack.callback(self._hold_the_rest)
+        self._ahead = ReadAhead(self._source.blocks(), self._holding.files.keep if self._holding else lambda _: None)
+        if self._holding:
+            self._stack.callback(self._hold_the_rest, self._holding)
 
-    def _hold_the_rest(self) -> None:
+    def _hold_the_rest(self, holding: Holding) -> None:
         """Before the input is closed, hold what a change feed's tap has sent already. Say where records wait."""
-        if not self._held:
-            return
         if self._source.tap:
             self._source.tap.terminate()
         seconds = GRACE_SECONDS if self._source.tap else DRAIN_SECONDS if self._source.is_pipe else None
         self._ahead.drain(FIRST_BLOCK_SECONDS)
-        self._ahead.drain(seconds if self._held.has_feeds else 0)
-        if folders := self._held.close():
+        self._ahead.drain(seconds if holding.files.has_feeds else 0)
+        holding.thin()
+        if folders := holding.files.close():
             self._result.held_path = str(folders[0] if len(folders) == 1 else folders[0].parent)
 
     def _blocks(self, show_progress: Callable[[int], None]) -> Iterator[list[bytes]]:
@@ -160,10 +158,11 @@ class Run:
             raise InputFailure(problem, "Have the tap split that record.") from None
         finally:
             self._batch.flush()
-            self._note_held()
             self._result.warnings += intake.warnings() if self.is_last else []
         if self.is_last:
             self._account_for_input()
+        else:
+            self._plans.refuse_misspelt(has_ended=False)
         for name, stream in self._batch.streams.items():
             whole = intake.finish.retiring_version(name, has_ended=self.is_last)
             stream.retires, self._retired[name] = whole not in (None, self._retired.get(name)), whole
@@ -179,27 +178,6 @@ class Run:
         result.warnings += self._plans.account_for_absent(streams, expect_all=not replay)
         applied = {name for stream in streams.values() for name in stream.selection.applied}
         result.warnings += [] if replay else self._plans.account_for_unapplied(applied)
-
-    def _note_held(self) -> None:
-        for name, (_, count) in self._intake.taken.items():
-            self._load.tally.note(name, [Counted("Took {} that an earlier run had held.", "record", count)])
-            stream = self._batch.streams[name]
-            for folder in self._held.strays(stream.spec) if self._held and stream.changes else ():
-                self._result.warnings.append(STRAY.format(folder, name))
-
-    def _release_held(self) -> None:
-        for name, stream in self._batch.streams.items():
-            if self._held and name not in self._load.failed:
-                self._held.release(name, through_line=self._intake.next_line - 1)
-                if self.is_last:
-                    self._held.finish(stream.spec)
-
-    def _thin_held(self) -> None:
-        taken, self._intake.taken = self._intake.taken, {}
-        for name, checked in self._load.checked.items():
-            if self._held and self._load.failed and name in taken and checked.folded.needed:
-                needed = self._batch.engine.stream(f"select seq from {checked.folded.needed} order by 1")
-                self._held.thin(name, taken[name][0], (seq for (seq,) in needed))
 
     def _next_state(self) -> bytes | None:
         """The state that goes with the streams that passed."""

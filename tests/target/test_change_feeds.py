@@ -249,9 +249,10 @@ def test_replace_supersedes_what_is_held(target):
     assert table(target) == ["2 a 1"]
 
 
-def test_tap_that_sends_everything_again_does_not_fill_the_disk(csv):
+@pytest.mark.parametrize("exit_code", [0, 1])
+def test_tap_that_sends_everything_again_does_not_fill_the_disk(csv, exit_code):
     for _ in range(4):
-        run = send(csv, A, {"id": 1, "n": -1}, {"id": 2, "name": "b"})
+        run = send(csv, A, {"id": 1, "n": -1}, {"id": 2, "name": "b"}, exit_code=exit_code)
 
     assert (len(held(csv)), run.stream["received"]) == (4, 6)
 

@@ -74,6 +74,12 @@ def test_rejects_of_each_batch_are_stored_once(postgres):
     assert postgres.sql("select line from _validated_rejected order by 1") == [(3,), (6,)]
 
 
+def test_misspelt_stream_stops_the_first_checkpoint(csv):
+    run = started(csv, [schema(), *numbered(1, 2)], streams={"part": {"drop": ["quantity"]}}, **EVERY_TWO)
+
+    assert (run.exit_code, csv.tables()) == (2, set()) and 'Did you mean "parts"?' in run.stderr
+
+
 def test_notes_add_up(csv):
     messages = [one for id_ in range(3) for one in (record({"id": id_, "more": 1}), state({"n": id_}))]
 

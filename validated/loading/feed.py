@@ -1,7 +1,7 @@
 """Change feeds: which streams are one, and a list of their changes by key."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import compress, repeat
 from operator import is_
 from typing import Any
@@ -67,6 +67,12 @@ class Changes:
             shapes[place] = f"{whole} {lacking}"
         self._writer.append(seqs, {"shape": shapes} | {f"key {name}": values for name, values in key.items()})
         return set(partial)
+
+    def superseded(self) -> Iterator[int]:
+        """The seq of each record that adds nothing to later ones, in order."""
+        keyed, needed = self.by_key()
+        query = f"select seq from {keyed} where seq not in (select seq from {needed}) order by 1"
+        return (seq for (seq,) in self._engine.stream(query))
 
     def by_key(self) -> tuple[str, str]:
         """Two relations: all records that have a key, and those that no later one supersedes.

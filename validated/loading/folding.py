@@ -35,7 +35,6 @@ Fields = dict[str, Raw]
 @dataclass
 class Folded:
     superseded: int = 0
-    needed: str | None = None  # a relation of the records as they arrived, without those that add nothing
     partial: str | None = None  # a relation of PARTIAL_TYPES, with a row for each folded record
     lacking: set[str] = field(default_factory=set)
     required: dict[str, Fault] = field(default_factory=dict)
@@ -69,7 +68,7 @@ def fold(stream: Stream) -> tuple[Checked, Folded]:
     arrived, keys, standing = engine.row(
         f"select (select count(*) from {keyed}), count(*) filter (seq = last), count(*) filter (stands) from {needed}"
     )
-    folded = Folded(arrived - keys, needed)
+    folded = Folded(arrived - keys)
     if keys > standing:
         changes = _changes(stream, f"select seq, last from {needed} where not stands order by last, seq")
         folded.partial = engine.load(_staged(stream, changes, folded), PARTIAL_TYPES)

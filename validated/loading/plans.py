@@ -56,20 +56,28 @@ class StreamPlans:
         names = [name for name in self._names if name not in self._used]
         return {name: self._plan(name, self.settings_for(name), self._configured[name]) for name in names}
 
-    def account_for_absent(self, arrived: Collection[str], expect_all: bool) -> list[str]:
-        """Refuse a configured stream whose name looks misspelt. Returns warnings for the other absent ones."""
-        absent = [name for name in self._configured if name not in self._used and name != "*"]
+    def refuse_misspelt(self, has_ended: bool) -> None:
+        """Refuse a configured stream that has not arrived, while one with a similar name has and is not configured."""
         spellings = {name.casefold(): stream for stream in self._unplanned for name in (table_name(stream), stream)}
-        shadowed = {table_name(stream).casefold(): stream for stream in arrived}
-        for name in absent:
-            problem = f'The config has settings for the stream "{name}", which never arrived.'
-            if name.casefold() in shadowed:
-                raise UsageFailure(problem, f'Merge them into the entry for "{shadowed[name.casefold()]}".')
+        for name in self._missing:
             if similar := get_close_matches(name.casefold(), spellings, n=1, cutoff=SIMILAR):
-                raise UsageFailure(problem, f'Did you mean "{spellings[similar[0]]}"?')
-            if expect_all and not self._used:
-                raise UsageFailure(problem, f"The tap sent {wording.listing(arrived) or 'no streams'}.")
-        return [f'The configured stream "{name}" never arrived.' for name in absent if expect_all]
+                meant = spellings[similar[0]]
+                raise UsageFailure(
+                    _never_arrived(name) if has_ended else f'A checkpoint is due, and "{name}" has not arrived.',
+                    f'Did you mean "{meant}"? If that is another stream, give it an empty entry under "streams".',
+                )
+
+    def account_for_absent(self, arrived: Collection[str], expect_all: bool) -> list[str]:
+        """Refuse a configured stream that cannot have been meant so. Returns warnings for the other absent ones."""
+        shadowed = {table_name(stream).casefold(): stream for stream in arrived}
+        for name in self._missing:
+            if stream := shadowed.get(name.casefold()):
+                raise UsageFailure(_never_arrived(name), f'Merge them into the entry for "{stream}".')
+        self.refuse_misspelt(has_ended=True)
+        if self._missing and expect_all and not self._used:
+            sent = wording.listing(arrived) or "no streams"
+            raise UsageFailure(_never_arrived(self._missing[0]), f"The tap sent {sent}.")
+        return [f'The configured stream "{name}" never arrived.' for name in self._missing if expect_all]
 
     def account_for_unapplied(self, applied: Collection[str]) -> list[str]:
         """Warn of the names under a pattern's `set` and `drop` that no stream has. They may be misspelt."""
@@ -80,6 +88,10 @@ class StreamPlans:
             for name in [*(entry.set or {}), *(entry.drop or [])]
             if name not in applied
         ]
+
+    @property
+    def _missing(self) -> list[str]:
+        return [name for name in self._configured if name not in self._used and name != "*"]
 
     def _entry_for(self, stream: str) -> str:
         """The name of a stream's own entry, or an empty one."""
@@ -108,3 +120,7 @@ class StreamPlans:
 
     def _read_suite(self, path: str) -> Suite:
         return WrittenSuite.read(Path(path)).parse(self._parameters)
+
+
+def _never_arrived(name: str) -> str:
+    return f'The config has settings for the stream "{name}", which never arrived.'
