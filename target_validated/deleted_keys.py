@@ -17,7 +17,7 @@ class _Deleted(msgspec.Struct):
 
 
 def to_store(checked: CheckedStream, destination: Destination, run_id: str) -> dict[str, bytes]:
-    if not (checked.stream.changes and (checked.deletes or checked.rejected)):
+    if not (checked.stream.log and (checked.deletes or checked.rejected)):
         return {}
     stored = destination.state(_state_id(checked))
     if stored is None and not checked.rejected:

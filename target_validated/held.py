@@ -23,8 +23,8 @@ from validated.base import durable
 from validated.base.errors import Failure
 from validated.destinations.opening import address
 from validated.destinations.protocol import TableSpec
-from validated.loading import feed
 from validated.loading.batch import table_spec
+from validated.loading.feeds.log import is_change_feed
 from validated.loading.plans import StreamPlans
 from validated.loading.settings import LoadSettings
 from validated.runs import run_folder
@@ -150,7 +150,7 @@ class Held:
         with suppress(Failure, TypeError, AttributeError, RecursionError):  # the run will say what is wrong with it
             chosen = self._plans.settings_for(stream)
             spec = table_spec(stream, [key] if isinstance(key, str) else key, chosen, self._settings)
-            if feed.is_change_feed(spec, chosen, message.schema):
+            if is_change_feed(spec, chosen, message.schema):
                 self._own[stream] = _File(self._folder(spec) / f"{self._run_id}.singer", line)
 
     def _as_held(self, file: _File, number: int, records: Iterable[bytes]) -> Iterator[bytes]:

@@ -56,9 +56,9 @@ class Holding:
         """Drop the earlier runs' records that later ones supersede. A tap may send them all again in each run."""
         first_seqs, self._first_seqs = self._first_seqs, {}
         for name, first_seq in first_seqs.items():
-            if changes := self._batch.streams[name].changes:
+            if log := self._batch.streams[name].log:
                 with suppress(Exception):  # it only saves room, and the run may be failing for want of just that
-                    self.files.thin(name, first_seq, changes.superseded())
+                    self.files.thin(name, first_seq, log.superseded())
 
 
 def _add(stream: Stream, line: bytes, seq: int) -> None:

@@ -68,7 +68,7 @@ class Intake:
         """Whether a piece has records that need a STATE to be published. A change feed's may safely come twice."""
         firsts = (item[0] if isinstance(item, list) else item for item in piece.parsed)
         streams = (self._batch.streams.get(one.stream or "") for one in firsts if one.type in _WITH_RECORDS)
-        return not all(stream and stream.changes for stream in streams)
+        return not all(stream and stream.log for stream in streams)
 
     def take(self, piece: Piece) -> None:
         text, first_line = b"".join(piece.lines), self.next_line

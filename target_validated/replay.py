@@ -58,11 +58,7 @@ class Replay:
     ) -> tuple[StagedRows, list[str]]:
         """The rows to publish, and notes on the others."""
         table, spec, rows, notes = checked.stream.table, checked.stream.spec, checked.rows, []
-        if (
-            checked.stream.changes
-            and not self.overwrite
-            and (gone := deleted_since(self._origin, checked, destination))
-        ):
+        if checked.stream.log and not self.overwrite and (gone := deleted_since(self._origin, checked, destination)):
             notes.append(
                 f"Skipped {wording.count(len(gone), 'record')} whose row may have been deleted since"
                 f"{self._some_keys(spec, rows, gone)}; --overwrite brings them back."
@@ -142,7 +138,7 @@ class Replay:
 def _superseded(checked: CheckedStream, rows: StagedRows) -> list[int]:
     """The rows whose key is stored, but for changes that come later in their feed than the stored row does."""
     table, column, folded = checked.stream.table, rows.by_name.get(POSITION), checked.folded.partial
-    if not (checked.stream.changes and column and table.kinds([POSITION])):
+    if not (checked.stream.log and column and table.kinds([POSITION])):
         return table.holding(rows)
     queries = [
         f"select seq, {column.id} from {rows.relation}",

@@ -26,10 +26,10 @@ def change_for(checked: CheckedStream, rows: StagedRows, journal: Journal, is_la
             spared = spared_keys(checked, journal)
         except UnknownKey:
             stream.why_all_stay = NO_KEY
-    if not (is_last or stream.retires) and stream.has_unversioned:
+    if not (is_last or stream.retires) and stream.own.has_unversioned:
         stream.why_all_stay = NO_VERSION
     removed = checked.deletes.keys(spec.key) if checked.deletes and stream.settings.hard_delete else None
-    change = Change(spec, rows, is_feed=stream.changes is not None, removed=removed)
+    change = Change(spec, rows, is_feed=stream.log is not None, removed=removed)
     if stream.why_all_stay:
         return replace(change, spec=replace(spec, mode="upsert")) if spec.mode == "replace" else change
     deleted_at = None if stream.settings.hard_delete else datetime.now(UTC).isoformat()

@@ -12,9 +12,9 @@ from validated.expectations.rule import Scope, Verdict
 from validated.loading import freshness, guesses
 from validated.loading.batch import Batch
 from validated.loading.cleaning.apply import clean
-from validated.loading.deletes import Deletes, as_sent
-from validated.loading.folding import Folded, fold
-from validated.loading.partial import StoredValues
+from validated.loading.feeds.deletes import Deletes, as_sent
+from validated.loading.feeds.folding import Folded, fold
+from validated.loading.feeds.partial import StoredValues
 from validated.loading.records import NULL_KEY
 from validated.loading.stream import Stream
 from validated.runs import rule_results
@@ -131,7 +131,7 @@ def _judged(fitted: CheckedStream, suite: list[Expectation], catalog: Catalog) -
         problems.append('There are no rows to replace the stored ones with; "allow_empty" would allow that.')
     in_order = {one: verdicts[one] for one in suite if one in verdicts}
     rows, marks = checked.rows, None if stream.settings.hard_delete else fitted.deletes
-    if stream.changes:
+    if stream.log:
         rows = as_sent(marks.marking(rows, suite, catalog) if marks else rows, stream.spec.key, marks is not None)
     return replace(fitted, checked=checked, rows=rows, verdicts=in_order, problems=problems)
 

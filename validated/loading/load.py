@@ -160,7 +160,7 @@ class Load:
         rule_results.record(
             result, stream.plan.suite.name, checked.verdicts, seen.table(), seen.count, locate, show_values
         )
-        self.tally.note(name, [Counted("Dropped undeclared fields from {}.", "record", stream.with_dropped_fields)])
+        self.tally.note(name, [Counted("Dropped undeclared fields from {}.", "record", stream.own.with_dropped_fields)])
         total = self.tally.total(name)
         return stream.settings.problems_with(total.rejected, total.received) + checked.problems
 
@@ -173,7 +173,7 @@ class Load:
         ):
             good = sum(self.tally.batch[one.stream.spec.stream].withheld for one in streams)
             advice = f'To load the other {good:,}, set "on_invalid": "quarantine".'
-            is_feed = not is_replay and any(one.rejected and one.stream.changes for one in streams)
+            is_feed = not is_replay and any(one.rejected and one.stream.log for one in streams)
             return f"Correct those rows in the source, and run again. {advice}" if is_feed else advice
         if is_replay:
             return 'Correct the rest, or set "on_invalid": "quarantine" and "max_rejected_percent": 100.'

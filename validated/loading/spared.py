@@ -13,8 +13,8 @@ from validated.base.kinds import Kind
 from validated.engines.engine import BATCH_ROWS
 from validated.files.typed import MALFORMED
 from validated.loading.check import CheckedStream
+from validated.loading.feeds.partial import storable_keys
 from validated.loading.journal import Journal
-from validated.loading.partial import storable_keys
 from validated.singer import messages
 from validated.tables import as_text
 from validated.tables.staged import StagedRows

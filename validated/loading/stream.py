@@ -1,27 +1,23 @@
 """One stream of a run: its records are checked a chunk at a time, then staged or rejected."""
 
-from collections.abc import Container, Sequence, Set
+from collections.abc import Set
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import datetime
 from itertools import compress
 from typing import Any, NamedTuple
 
-import msgspec
-from msgspec import Raw
-
 from validated.base.errors import InputFailure, UsageFailure, did_you_mean
 from validated.base.kinds import Kind
-from validated.destinations import bookkeeping
 from validated.destinations.bookkeeping import DELETED_AT, EXTRA, VERSION
 from validated.destinations.protocol import StoredTable
 from validated.engines.duckdb import DuckDB
 from validated.files.guess import Guess
-from validated.loading import feed
 from validated.loading.cleaning.expression import Expression
-from validated.loading.cleaning.selection import Selection, is_hidden
-from validated.loading.column_map import NULL, ColumnMap, Columns
-from validated.loading.feed import Changes
+from validated.loading.cleaning.selection import Selection
+from validated.loading.column_map import ColumnMap, Columns
+from validated.loading.feeds.log import ChangeLog, is_change_feed, properties_of
 from validated.loading.journal import Journal
+from validated.loading.own_columns import OwnColumns
 from validated.loading.plans import StreamPlan
 from validated.loading.records import RecordCheck
 from validated.loading.settings import LoadSettings
@@ -65,7 +61,7 @@ class Stream:
         self.why_all_stay: str | None = None  # set once this run can no longer tell which stored rows are gone
         self._started = started
         self._inputs: dict[str, Kind] = {}
-        self.changes: Changes | None = None  # set in a change feed
+        self.log: ChangeLog | None = None  # set in a change feed
         self._properties: dict[str, Any] = {}
         self.clear(engine, journal)
 
@@ -73,15 +69,13 @@ class Stream:
         """Begin a batch."""
         self.writer, self.faults = TableWriter(engine), FaultWriter(engine)
         self.received = 0
-        self.with_dropped_fields = 0  # records that lost undeclared fields
-        self.has_unversioned = False
+        self.own = OwnColumns(self.writer, self.settings, self.plan.settings, self._started)
         self.retires = False  # whether this batch completes the copy
         self.engine, self.journal = engine, journal
         self._seqs: list[int] = []
         self._messages: list[Record] = []
-        self.changes = self.changes and Changes(engine, self.changes.key)
+        self.log = self.log and ChangeLog(engine, self.log.key)
         del self.schema_lines[:-1]
-        self._declare(*bookkeeping.METADATA if self.settings.add_record_metadata else ())
         for name, kind in self._inputs.items():
             self.writer.declare(name, kind)
 
@@ -89,48 +83,19 @@ class Stream:
         """Use a schema for the records that the journal gets from now on. Raises InvalidSchema."""
         if self.schema_lines and repr(schema) == repr(self.schema):  # == takes true for 1
             return
-        check, most_columns = SchemaCheck(schema), self.table.most_columns
+        check = SchemaCheck(schema)
         self.flush()
-        chosen = self.plan.settings
-        is_feed = self.changes is not None or feed.is_change_feed(self.spec, chosen, schema)
-        properties = feed.properties_of(schema)
+        is_feed = self.log is not None or is_change_feed(self.spec, self.plan.settings, schema)
+        properties = properties_of(schema)
         if is_feed and isinstance(schema, dict) and self._properties.keys() - properties.keys():
-            properties = (
-                self._properties | properties
-            )  # a change may be folded with one from before a column was dropped
+            # A change may be folded with one from before a column was dropped.
+            properties = self._properties | properties
             check = SchemaCheck(schema | {"properties": properties})
         self.schema, self.guess, self._properties = schema, Guess.in_schema(schema), properties
         known = (earlier.text for earlier in self.schema_lines[-KNOWN_SCHEMAS:] if earlier.text == line)
         self.schema_lines.append(SchemaLine(self.journal.next_seq, next(known, line)))  # a tap may send two in turn
-        key = [name for name in self.spec.key if not (chosen.select or name in (chosen.set or {}))]  # as it arrives
-        column_map = ColumnMap.of(check.schema, self.settings.flatten_depth, key)
-        for name in key:
-            if name not in column_map.kinds:
-                if chosen.key_properties and column_map.kinds:
-                    raise UsageFailure(
-                        f'"key_properties" names "{name}", which the stream "{self.spec.stream}" does not have.',
-                        did_you_mean(name, column_map.kinds),
-                    )
-                column_map.declare(name, Kind.JSON)
-        if len(column_map.kinds.keys() | self.writer.columns.keys()) > most_columns:
-            raise InputFailure(
-                f'The stream "{self.spec.stream}" has more than {most_columns:,} columns, the most that fit.',
-                'Deselect fields in the tap, or lower "flatten_depth".',
-            )
-        for name, kind in column_map.kinds.items():
-            self.writer.declare(name, kind)
-        self._inputs = {name: one.kind for name, one in self.writer.columns.items() if not one.bookkeeping}
-        self.selection = Selection.of(self.plan, self.spec.stream, list(self._inputs), self._uses)
-        sources = {name: self.selection.source_of(name, list(column_map.kinds)) for name in self.spec.key}
-        self.key_sources = {name: source for name, source in sources.items() if source is not None}
-        self.record_check = RecordCheck(
-            checks=[check, *filter(None, [self.plan.schema])],
-            column_map=column_map,
-            key=[] if self.selection.cleans else key,
-            rejects_undeclared=self.settings.undeclared_fields == "reject",
-            keeps_time_extracted=self.settings.add_record_metadata,
-        )
-        if is_feed and not self.changes:
+        self._use(check)
+        if is_feed and not self.log:
             self._become_feed()
 
     def key_of(self, record: dict[str, Any]) -> dict[str, Any]:
@@ -164,10 +129,7 @@ class Stream:
             self.faults.append(rejected)
         if len(left_out := faults.keys() | skipped) == len(messages):
             return
-        values = self._metadata(messages) | columns.values | self._extra(columns, left_out, len(seqs))
-        values |= self._versions(messages)
-        if DELETED_AT in values and DELETED_AT not in self.record_check.column_map.kinds:
-            self._declare(DELETED_AT)
+        values = self.own.around(columns, messages, left_out)
         if left_out:
             passed = [place not in left_out for place in range(len(seqs))]
             seqs, values = [*compress(seqs, passed)], {name: [*compress(one, passed)] for name, one in values.items()}
@@ -176,9 +138,9 @@ class Stream:
     def finish(self) -> Checked:
         self.flush()
         if self.retires:
-            self._declare(VERSION, *([] if self.settings.hard_delete else [DELETED_AT]))
+            self.own.declare(VERSION, *([] if self.settings.hard_delete else [DELETED_AT]))
         if not self.writer.columns:  # a table needs a column
-            self._declare(EXTRA)
+            self.own.declare(EXTRA)
         rows = self.writer.finish()
         if self.guess.delimiters:
             guessed = set(self.guess.columns)
@@ -188,8 +150,40 @@ class Stream:
             rows = rows.rewriting({version: f"coalesce({version}, '{self.version}')"})
         return Checked(rows, self.faults.rejects)
 
+    def _use(self, check: SchemaCheck) -> None:
+        """Declare a schema's columns, and work out what follows from them."""
+        chosen, most_columns = self.plan.settings, self.table.most_columns
+        key = [name for name in self.spec.key if not (chosen.select or name in (chosen.set or {}))]  # as it arrives
+        column_map = ColumnMap.of(check.schema, self.settings.flatten_depth, key)
+        for name in key:
+            if name not in column_map.kinds:
+                if chosen.key_properties and column_map.kinds:
+                    raise UsageFailure(
+                        f'"key_properties" names "{name}", which the stream "{self.spec.stream}" does not have.',
+                        did_you_mean(name, column_map.kinds),
+                    )
+                column_map.declare(name, Kind.JSON)
+        if len(column_map.kinds.keys() | self.writer.columns.keys()) > most_columns:
+            raise InputFailure(
+                f'The stream "{self.spec.stream}" has more than {most_columns:,} columns, the most that fit.',
+                'Deselect fields in the tap, or lower "flatten_depth".',
+            )
+        for name, kind in column_map.kinds.items():
+            self.writer.declare(name, kind)
+        self._inputs = {name: one.kind for name, one in self.writer.columns.items() if not one.bookkeeping}
+        self.selection = Selection.of(self.plan, self.spec.stream, list(self._inputs), self._uses)
+        sources = {name: self.selection.source_of(name, list(column_map.kinds)) for name in self.spec.key}
+        self.key_sources = {name: source for name, source in sources.items() if source is not None}
+        self.record_check = RecordCheck(
+            checks=[check, *filter(None, [self.plan.schema])],
+            column_map=column_map,
+            key=[] if self.selection.cleans else key,
+            rejects_undeclared=self.settings.undeclared_fields == "reject",
+            keeps_time_extracted=self.settings.add_record_metadata,
+        )
+
     def _take(self, seqs: list[int], messages: list[Record], columns: Columns, faults: Faults) -> None:
-        partial = self.changes.add(seqs, columns, self.record_check) if self.changes else set()
+        partial = self.log.add(seqs, columns, self.record_check) if self.log else set()
         self.stage(seqs, messages, columns, faults, partial)
 
     def _become_feed(self) -> None:
@@ -199,8 +193,8 @@ class Stream:
             (name, outputs[name]) for name in self.spec.key if name not in self.key_sources and name in outputs
         ]
         used = [matching(name, kinds) for output in calculated for name in self._uses(*output)]
-        self.changes = Changes(self.engine, {name: kinds[name] for name in [*self.key_sources.values(), *used] if name})
-        if not self.changes.key:
+        self.log = ChangeLog(self.engine, {name: kinds[name] for name in [*self.key_sources.values(), *used] if name})
+        if not self.log.key:
             raise UsageFailure(
                 f'The key of the change feed "{self.spec.stream}" is not made from its columns.',
                 'Calculate it from them directly, or set "change_feed": false.',
@@ -208,50 +202,7 @@ class Stream:
         earlier = self.finish() if self.received else None
         for seqs in earlier.seqs() if earlier else ():
             lines = [line for _, line in self.journal.read(seqs)]
-            self.changes.add(seqs, self.record_check.split_lines(lines)[1], self.record_check)
-
-    def _metadata(self, messages: list[Record]) -> dict[str, Sequence[Any]]:
-        if not self.settings.add_record_metadata:
-            return {}
-        now = datetime.now(UTC)
-        same_for_all = {
-            "_sdc_received_at": now.isoformat(),
-            "_sdc_batched_at": self._started.isoformat(),
-            "_sdc_sequence": int(now.timestamp() * 1000),
-            "_sdc_sync_started_at": int(self._started.timestamp() * 1000),
-        }
-        extracted: dict[str, Sequence[Any]] = {"_sdc_extracted_at": [message.time_extracted for message in messages]}
-        return extracted | {name: [value] * len(messages) for name, value in same_for_all.items()}
-
-    def _extra(self, columns: Columns, rejected: Container[int], size: int) -> dict[str, Sequence[Any]]:
-        extras = {place: rest for place, rest in columns.undeclared.items() if place not in rejected}
-        kept = extras if self.settings.undeclared_fields == "keep" else {}
-        if self.plan.settings.set or self.plan.settings.drop:
-            kept = {place: shown for place, rest in kept.items() if (shown := self._without_hidden(rest))}
-        self.with_dropped_fields += sum(len(kept.get(place, ())) < len(rest) for place, rest in extras.items())
-        if not kept:
-            return {}
-        name = EXTRA
-        while name in self.record_check.column_map.kinds:  # the tap has an _extra of its own
-            name += "_"
-        self.writer.declare(name, Kind.JSON, bookkeeping=True)
-        return {name: [Raw(msgspec.json.encode(kept[place])) if place in kept else NULL for place in range(size)]}
-
-    def _without_hidden(self, fields: dict[str, Any]) -> dict[str, Any]:
-        return {name: value for name, value in fields.items() if not is_hidden(name, self.plan.settings)}
+            self.log.add(seqs, self.record_check.split_lines(lines)[1], self.record_check)
 
     def _uses(self, output: str, sql: str) -> list[str]:
         return [name for name, _ in Expression(self.engine, self.spec.stream, output, sql).uses()]
-
-    def _versions(self, messages: list[Record]) -> dict[str, Sequence[Any]]:
-        """The column of versions, if any record has one. A full copy may be resumed, and closed by a later run."""
-        versions = [message.version for message in messages]
-        self.has_unversioned |= None in (distinct := set(versions))
-        if distinct == {None}:
-            return {}
-        self._declare(VERSION)
-        return {VERSION: versions}
-
-    def _declare(self, *names: str) -> None:
-        for name in names:
-            self.writer.declare(name, bookkeeping.KINDS[name], bookkeeping=True)

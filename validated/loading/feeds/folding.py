@@ -12,8 +12,8 @@ from msgspec import Raw
 
 from validated.base import exact_json, wording
 from validated.destinations.bookkeeping import DELETED_AT, POSITION
-from validated.loading import feed
 from validated.loading.column_map import NULL
+from validated.loading.feeds.log import MARKS, is_delete
 from validated.loading.records import RecordCheck
 from validated.loading.stream import Stream
 from validated.schema.fault import Fault
@@ -52,7 +52,7 @@ class _Change(NamedTuple):
 
     @property
     def is_delete(self) -> bool:
-        return feed.is_delete(self.fields.get(DELETED_AT))
+        return is_delete(self.fields.get(DELETED_AT))
 
     @property
     def text(self) -> bytes:
@@ -62,9 +62,9 @@ class _Change(NamedTuple):
 def fold(stream: Stream) -> tuple[Checked, Folded]:
     """Finish a stream's batch. In a change feed, a whole record that no change follows stays as it was staged."""
     stream.flush()
-    if not (stream.changes and stream.changes.checks):
+    if not (stream.log and stream.log.checks):
         return stream.finish(), Folded()
-    engine, (keyed, needed) = stream.engine, stream.changes.by_key()
+    engine, (keyed, needed) = stream.engine, stream.log.by_key()
     arrived, keys, standing = engine.row(
         f"select (select count(*) from {keyed}), count(*) filter (seq = last), count(*) filter (stands) from {needed}"
     )
@@ -79,19 +79,20 @@ def fold(stream: Stream) -> tuple[Checked, Folded]:
 
 
 def _changes(stream: Stream, query: str) -> Iterator[_Change]:
-    assert stream.changes
-    checks, starts = stream.changes.checks, list(stream.changes.checks)
+    assert stream.log
+    checks, starts = stream.log.checks, list(stream.log.checks)
     pairs, for_seqs = tee(stream.engine.stream(query))
     read = zip(pairs, stream.journal.read(seq for seq, _ in for_seqs), strict=True)
     for last, of_key in groupby(read, lambda found: found[0][1]):
         fields: Fields = {}
         is_new, positions = False, []
         for _, (line, text) in of_key:  # noqa: B007 - the last line counts
-            if feed.is_delete(fields.pop(DELETED_AT, None)) and stream.settings.hard_delete:
+            if is_delete(fields.pop(DELETED_AT, None)) and stream.settings.hard_delete:
                 fields, is_new = {}, True
             envelope, sent = _read(text)
-            is_delete = feed.is_delete(sent.get(DELETED_AT))
-            fields |= {name: value for name, value in sent.items() if value != NULL} if is_delete else sent
+            if is_delete(sent.get(DELETED_AT)):  # it blanks no value
+                sent = {name: value for name, value in sent.items() if value != NULL}
+            fields |= sent
             positions.append(sent.get(POSITION, NULL))
         yield _Change(checks[starts[bisect_right(starts, last) - 1]], line, envelope, fields, is_new, positions[0])
 
@@ -118,7 +119,7 @@ def _staged(stream: Stream, changes: Iterable[_Change], folded: Folded) -> Itera
             records, columns, faults = check.split_lines(lines)
             rejected: dict[int, list[Fault]] = {}
             for place, change in enumerate(chunk):
-                absent = [name for name in columns_by_field if name not in change.fields and name not in feed.MARKS]
+                absent = [name for name in columns_by_field if name not in change.fields and name not in MARKS]
                 lacking = [] if change.is_new else [column for name in absent for column in columns_by_field[name]]
                 required, others = _apart(faults.get(place, []), [] if change.is_new else absent)
                 rejected |= {place: others} if others else {}
@@ -136,13 +137,13 @@ def _staged(stream: Stream, changes: Iterable[_Change], folded: Folded) -> Itera
 
 def _with_sound_deletes(stream: Stream, check: RecordCheck, chunk: list[_Change]) -> list[_Change]:
     """Cut a delete down to its key and its marks, if its values break the schema or will not be stored."""
-    assert stream.changes
+    assert stream.log
     deletes = [place for place, change in enumerate(chunk) if change.is_delete]
     if deletes and not stream.settings.hard_delete:
         faults = check.split_lines([chunk[place].text for place in deletes])[2]
         deletes = [deletes[place] for place, found in faults.items() if any(one.rule != "required" for one in found)]
     fields = check.column_map.columns_by_field
-    kept = [*feed.MARKS, *(name for name, columns in fields.items() if stream.changes.key.keys() & columns)]
+    kept = [*MARKS, *(name for name, columns in fields.items() if stream.log.key.keys() & columns)]
     for place in deletes:
         bare = {name: value for name, value in chunk[place].fields.items() if name in kept}
         chunk[place] = chunk[place]._replace(fields=bare, is_new=False)

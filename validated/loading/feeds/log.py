@@ -1,4 +1,4 @@
-"""Change feeds: which streams are one, and a list of their changes by key."""
+"""Which streams are change feeds, and the log of their changes by key."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -41,7 +41,7 @@ def properties_of(schema: Any) -> dict[str, Any]:
     return properties if isinstance(properties, dict) else {}
 
 
-class Changes:
+class ChangeLog:
     """Each record's key and shape, on disk. Records of one shape have the same fields, so a later one supersedes."""
 
     def __init__(self, engine: DuckDB, key: dict[str, Kind]) -> None:

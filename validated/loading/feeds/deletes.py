@@ -8,8 +8,8 @@ from validated.engines.sql import any_of
 from validated.expectations.evaluate import evaluate
 from validated.expectations.expectation import Expectation
 from validated.expectations.rule import Scope
-from validated.loading.feed import MARKS
-from validated.loading.partial import StoredValues
+from validated.loading.feeds.log import MARKS
+from validated.loading.feeds.partial import StoredValues
 from validated.tables.catalog import Catalog
 from validated.tables.rejects import Checked
 from validated.tables.staged import StagedRows

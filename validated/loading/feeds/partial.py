@@ -10,7 +10,7 @@ from validated.destinations.protocol import StoredTable
 from validated.engines.sql import any_of, string
 from validated.loading.cleaning.apply import clean
 from validated.loading.column_map import NULL
-from validated.loading.folding import Folded
+from validated.loading.feeds.folding import Folded
 from validated.loading.stream import Stream
 from validated.tables import as_text
 from validated.tables.catalog import mentions

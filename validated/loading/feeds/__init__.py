@@ -1,0 +1,1 @@
+"""Change feeds: streams whose records are changes to stored rows."""
