@@ -11,6 +11,8 @@ import psycopg
 from benchmarks import records
 from benchmarks.timing import Timing
 
+STATE_EVERY = 1000
+
 
 @dataclass(frozen=True)
 class Bench:
@@ -25,10 +27,11 @@ class Bench:
 
     def stream(self, kind: str, size: int) -> Path:
         path = self.folder / f"{kind}-{size}.singer"
-        makers = {"clean": records.products, "spoiled": records.spoiled, "wide": records.wide}
+        makers = {"spoiled": records.spoiled, "wide": records.wide, "feed": records.changes}
         if not path.exists():
-            rows = records.products(size, seed=1) if kind == "changed" else makers[kind](size)
-            records.write_stream(path, records.products_schema(wide=kind == "wide"), rows)
+            rows = records.products(size, seed=1) if kind == "changed" else makers.get(kind, records.products)(size)
+            schema = records.feed_schema() if kind == "feed" else records.products_schema(wide=kind == "wide")
+            records.write_stream(path, schema, rows, state_every=STATE_EVERY if kind == "with states" else 0)
         return path
 
     def csv(self, size: int) -> Path:

@@ -11,7 +11,7 @@ from pathlib import Path
 import psycopg
 
 from benchmarks import loaders, records
-from benchmarks.bench import Bench
+from benchmarks.bench import STATE_EVERY, Bench
 from benchmarks.loaders import SCRIPTS, Loader
 from benchmarks.timing import Timing, time_process
 from devtools import peers
@@ -64,6 +64,18 @@ def bare_copy(bench: Bench) -> Iterator[Comparison]:
 def upsert(bench: Bench) -> Iterator[Comparison]:
     work = "Upsert, with every stored row changed"
     yield from _loads(bench, work, "changed", bench.size, loaders.OURS_POSTGRES, [loaders.PIPELINEWISE])
+
+
+def change_feed(bench: Bench) -> Iterator[Comparison]:
+    work = "A change feed, with a change to every stored row"
+    yield from _loads(bench, work, "feed", bench.size, loaders.OURS_POSTGRES, [loaders.PIPELINEWISE])
+
+
+def checkpoints(bench: Bench) -> Iterator[Comparison]:
+    load = partial(loaders.OURS_CHECKPOINTS.load, bench, "with states")
+    many, tenth = bench.best([partial(load, bench.size), partial(load, bench.size // 10)], tries=1)
+    other = f"ten runs with a tenth of them, each in {tenth.megabytes:.0f} MB"
+    yield Comparison(f"{bench.size // STATE_EVERY:,} checkpoints into Postgres", many, other, 10 * tenth.seconds, False)
 
 
 def quarantine(bench: Bench) -> Iterator[Comparison]:
@@ -152,6 +164,7 @@ ALL: list[Callable[[Bench], Iterator[Comparison]]] = [
     into_csv,
     into_postgres,
     upsert,
+    change_feed,
     wide,
     seven_records,
     check,
@@ -159,5 +172,6 @@ ALL: list[Callable[[Bench], Iterator[Comparison]]] = [
     customers,
     bare_copy,
     quarantine,
+    checkpoints,
     ten_times,
 ]

@@ -23,7 +23,7 @@ class Loader:
     command: Callable[[Bench], list[object]]
 
     def load(self, bench: Bench, kind: str, size: int, stored: int | None = None) -> Timing:
-        if kind == "changed":
+        if kind in ("changed", "feed"):
             self.load(bench, "clean", size)
             bench.sql("vacuum analyze bench.products")
             bench.sql("checkpoint")
@@ -52,6 +52,7 @@ _CHECKS = {"streams": {"products": {"expectations": EXPECTATIONS}}}
 OURS_CSV = _configured("ours", _ours, _CHECKS)
 OURS_QUARANTINE = _configured("ours", _ours, _CHECKS | {"on_invalid": "quarantine"})
 OURS_POSTGRES = _configured("ours", _ours, _CHECKS, "database")
+OURS_CHECKPOINTS = _configured("ours", _ours, _CHECKS | {"state_id": "s", "checkpoint": {"records": 1}}, "database")
 MELTANO_CSV = _configured(peers.MELTANO_CSV.name, peers.MELTANO_CSV.path, {})
 MELTANO_POSTGRES = _configured(
     f"{peers.MELTANO_POSTGRES.name}, `use_copy`", peers.MELTANO_POSTGRES.path, {"use_copy": True}, "database"

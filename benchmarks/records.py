@@ -65,6 +65,20 @@ def spoiled(total: int) -> Iterator[Record]:
         yield record if number % 20 else record | items.SPOILERS[number // 20 % len(items.SPOILERS)](record)
 
 
+def feed_schema() -> Record:
+    schema, marks = products_schema(), {"_sdc_deleted_at": {"type": ["string", "null"], "format": "date-time"}}
+    return schema | {"properties": schema["properties"] | marks}
+
+
+def changes(total: int) -> Iterator[Record]:
+    """A change to each row. One in five leaves a field out, and one in twenty is a delete."""
+    for number, record in enumerate(products(total, seed=1)):
+        if number % 20 == 1:
+            yield {"id": number, "_sdc_deleted_at": "2031-01-14T08:00:00Z"}
+        else:
+            yield {name: value for name, value in record.items() if name != "model" or number % 5}
+
+
 def wide(total: int) -> Iterator[Record]:
     """A hundred fields, nine of them nested objects."""
     random = Random(0)
@@ -96,14 +110,15 @@ def customers(total: int) -> Iterator[Record]:
         }
 
 
-def write_stream(path: Path, schema: Record, records: Iterable[Record]) -> Path:
+def write_stream(path: Path, schema: Record, records: Iterable[Record], state_every: int = 0) -> Path:
     with path.open("w") as file:
         print(
             json.dumps({"type": "SCHEMA", "stream": "products", "schema": schema, "key_properties": ["id"]}), file=file
         )
-        file.writelines(
-            json.dumps({"type": "RECORD", "stream": "products", "record": record}) + "\n" for record in records
-        )
+        for number, record in enumerate(records, 1):
+            print(json.dumps({"type": "RECORD", "stream": "products", "record": record}), file=file)
+            if state_every and number % state_every == 0:
+                print(json.dumps({"type": "STATE", "value": {"sent": number}}), file=file)
         print(json.dumps({"type": "STATE", "value": {"done": True}}), file=file)
     return path
 
