@@ -44,6 +44,7 @@ class _File:
     path: Path
     schema: bytes  # the last that the tap sent
     written_schema: bytes | None = None
+    last_line: int = 0  # of the input, on which a record came
     synced_at: float = 0
 
 
@@ -103,7 +104,8 @@ class Held:
             durable.sync(earlier[0].parent)
         with self._writing:
             if (file := self._own.get(stream)) and file.path.exists():
-                _rewrite(file.path, (line for line in _lines([file.path]) if not 0 < _number(line) <= through_line))
+                lines = _lines([file.path] if file.last_line > through_line else [])
+                _rewrite(file.path, (line for line in lines if not 0 < _number(line) <= through_line))
                 file.written_schema = None
 
     def finish(self, spec: TableSpec) -> None:
@@ -155,6 +157,7 @@ class Held:
 
     def _as_held(self, file: _File, number: int, records: Iterable[bytes]) -> Iterator[bytes]:
         start = b'%b%d of the run %b",' % (_RECORD, number, self._run_id.encode())
+        file.last_line = number
         for record in records:
             if file.written_schema is not file.schema:
                 file.written_schema = file.schema

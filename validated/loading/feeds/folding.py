@@ -4,6 +4,7 @@ from array import array
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import groupby, islice, tee
 from typing import Any, NamedTuple
 
@@ -112,6 +113,13 @@ def _read(text: bytes) -> tuple[dict[str, Any], Fields]:
 def _staged(stream: Stream, changes: Iterable[_Change], folded: Folded) -> Iterator[dict[str, Any]]:
     """Give the journal and the stream each folded record. Yields its row of PARTIAL_TYPES."""
     columns_by_field = stream.record_check.column_map.columns_by_field
+
+    @lru_cache
+    def left_out(sent: tuple[str, ...]) -> tuple[list[str], list[str]]:
+        """The fields that a record lacks, and their columns."""
+        absent = [name for name in columns_by_field if name not in sent and name not in MARKS]
+        return absent, [column for name in absent for column in columns_by_field[name]]
+
     for check, alike in groupby(changes, lambda change: change.check):
         while chunk := _with_sound_deletes(stream, check, list(islice(alike, CHUNK_RECORDS))):
             lines = [change.text for change in chunk]
@@ -119,9 +127,8 @@ def _staged(stream: Stream, changes: Iterable[_Change], folded: Folded) -> Itera
             records, columns, faults = check.split_lines(lines)
             rejected: dict[int, list[Fault]] = {}
             for place, change in enumerate(chunk):
-                absent = [name for name in columns_by_field if name not in change.fields and name not in MARKS]
-                lacking = [] if change.is_new else [column for name in absent for column in columns_by_field[name]]
-                required, others = _apart(faults.get(place, []), [] if change.is_new else absent)
+                absent, lacking = ([], []) if change.is_new else left_out(tuple(change.fields))
+                required, others = _apart(faults[place], absent) if place in faults else ([], [])
                 rejected |= {place: others} if others else {}
                 folded.lacking.update(lacking)
                 folded.required |= {fault.field: fault for fault in required}
@@ -152,6 +159,6 @@ def _with_sound_deletes(stream: Stream, check: RecordCheck, chunk: list[_Change]
 
 def _apart(faults: list[Fault], absent: list[str]) -> tuple[list[Fault], list[Fault]]:
     """The faults that only say that a field is absent, and the others."""
-    names = set(map(wording.printable, absent)) if faults else set()
+    names = set(map(wording.printable, absent))
     required = [fault for fault in faults if fault.rule == "required" and fault.field in names]
     return required, [fault for fault in faults if fault not in required]
