@@ -21,6 +21,7 @@ from validated.loading.check import CheckedStream
 from validated.loading.cleaning.selection import is_hidden
 from validated.loading.column_map import ColumnMap
 from validated.loading.stream import Stream
+from validated.schema import lenient
 from validated.schema.drafts import Schema
 from validated.schema.types import schema_of
 from validated.singer import messages
@@ -103,13 +104,14 @@ class _AsSent:
     """A stream as the tap sent it, but with undeclared fields under `_extra`. Other targets drop them or fail."""
 
     def __init__(self, rows: StagedRows, stream: Stream) -> None:
-        self._key, self._settings = stream.spec.key, stream.plan.settings
+        self._key, self._settings, self._stream = stream.spec.key, stream.plan.settings, stream
         ours = (column.name for column in rows.columns if column.bookkeeping)
         self._extra = next((name for name in ours if name.startswith(EXTRA)), None)
         self._declared: set[str] = set()
 
     def announce(self, message: messages.Message) -> None:
         message.key_properties = self._key
+        message.schema = lenient.checked(self._stream.with_overrides(message.schema))[0].written
         self._declared = {*ColumnMap.of(Schema.of(message.schema), 0, []).kinds, *self._key, DELETED_AT}
         if self._extra:
             written = message.schema if isinstance(message.schema, dict) else {}

@@ -17,7 +17,7 @@ SSL_KEYS = {
     "ssl_client_certificate": "sslcert",
     "ssl_client_private_key": "sslkey",
 }
-SWITCHES = ["ssl", "ssl_enable", "ssl_client_certificate_enable", "flattening_enabled"]
+SWITCHES = ["ssl", "ssl_enable", "ssl_client_certificate_enable", "flattening_enabled", "validate_records"]
 TRANSLATED = [*RENAMED, *SSL_KEYS, *SWITCHES, "sqlalchemy_url", "output_path_prefix", "flattening_max_depth"]
 IGNORED = [
     "batch_config",
@@ -37,7 +37,6 @@ IGNORED = [
     "timestamp_format",
     "timestamp_timezone",
     "use_copy",
-    "validate_records",
 ]
 _USE_MODE = 'Set "mode" under "streams": append, upsert, insert_ignore or replace.'
 _NO_VERSIONS = "ACTIVATE_VERSION is always honoured; have the tap stop sending it."
@@ -76,6 +75,8 @@ def translate(given: dict[str, Any]) -> dict[str, Any]:
         if "flattening_max_depth" not in given:
             raise UsageFailure('"flattening_enabled" needs "flattening_max_depth".', 'Or set "flatten_depth".')
         ours["flatten_depth"] = given["flattening_max_depth"]
+    if "validate_records" in given and not _is_on(given, "validate_records"):
+        ours.setdefault("tap_schema", "types_only")
     if ssl_options := _ssl_options(given):
         own = ours.get("ssl_options", {})
         ours["ssl_options"] = ssl_options | own if isinstance(own, dict) else own

@@ -12,6 +12,8 @@ ZONE = r"[Zz]|[+-](?:[01][0-9]|2[0-3])(?::?[0-5][0-9])?"
 # No second 60: Postgres and most readers would move a leap second to the next minute.
 CLOCK = r"(?:[01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](?:\.[0-9]+)?"
 TIME = rf"{CLOCK}(?:{ZONE})?"
+SHORT_TIME = rf"[0-9]:[0-5][0-9]:[0-5][0-9](?:\.[0-9]+)?(?:{ZONE})?"  # as Python prints MySQL's times: 9:30:00
+UUID = "[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
 DATE_TIME = rf"{DATE}(?:[Tt ]{TIME})?"
 DECIMAL = r"[+-]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]{1,9})?|Infinity)|NaN"
 

@@ -29,6 +29,7 @@ class Columns:
     values: dict[str, Sequence[Raw]]
     undeclared: dict[int, dict[str, Any]]  # by the record's place in the batch
     by_field: dict[str, Sequence[Raw]]  # before flattening. An absent field is the very object NULL
+    from_text: frozenset[int] = frozenset()  # the places of the records whose JSON was read out of text
 
 
 class ColumnMap:

@@ -12,7 +12,7 @@ from validated.base.wording import Counted
 from validated.destinations.protocol import Change, Destination, Receipt
 from validated.expectations.expectation import Expectation
 from validated.expectations.rule import Scope
-from validated.loading import changes, rejected_file
+from validated.loading import advice, changes, rejected_file
 from validated.loading.batch import Batch
 from validated.loading.check import CheckedStream, check
 from validated.loading.settings import LoadSettings
@@ -21,7 +21,7 @@ from validated.result import RunResult, StreamResult
 from validated.runs import rule_results, run_folder
 from validated.tables.table import matching
 
-CORRECT_IT = "Correct the data or the rules, then run again."
+MOST_WARNINGS = 10  # for one stream
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +46,7 @@ class Load:
         self.failed: dict[str, list[str]] = {}  # the streams that the run publishes no more of, with their problems
         self._batch, self._settings, self._result = batch, settings, result
         self._rejected = rejected_file.RejectedFile(batch, folder, scratch, settings.show_values)
-        self._advice = CORRECT_IT
+        self._advice = advice.CORRECT_IT
         self._stored_rejects = 0
 
     @property
@@ -63,7 +63,9 @@ class Load:
                 for name, stream in self._batch.streams.items():
                     self.tally.batch[name] = StreamResult(mode=stream.spec.mode, key=stream.spec.key)
                     self.tally.batch[name].count(stream.received, stream.faults.count)
-                    self._result.warnings += [one for one in stream.table.warnings if one not in self._result.warnings]
+                    self._result.warnings += [
+                        one for one in list(stream.warnings)[:MOST_WARNINGS] if one not in self._result.warnings
+                    ]
 
     def check(self, is_last: bool = True, is_replay: bool = False) -> None:
         """Check the streams that have anything to publish. Raises DataFailure, unless some may go on alone."""
@@ -78,7 +80,9 @@ class Load:
             rejects = {name: self._batch.streams[name].faults.rejects for name in failures}
             self._write_rejected(rejects | {name: one.checked.rejects for name, one in self.checked.items()})
         if any(problems.values()) and not self.failed:
-            self._advice = CORRECT_IT if failures else self._advice_on([*self.checked.values()], is_replay)
+            self._advice = (
+                advice.CORRECT_IT if failures else advice.on_failed([*self.checked.values()], self.tally, is_replay)
+            )
         self.fail({name: found for name, found in problems.items() if found}, is_last)
 
     def fail(self, problems: Mapping[str, list[str]], is_last: bool) -> None:
@@ -161,23 +165,9 @@ class Load:
             result, stream.plan.suite.name, checked.verdicts, seen.table(), seen.count, locate, show_values
         )
         self.tally.note(name, [Counted("Dropped undeclared fields from {}.", "record", stream.own.with_dropped_fields)])
+        self.tally.note(name, [Counted("Read JSON out of text in {}, as the schema asks.", "record", stream.from_text)])
         total = self.tally.total(name)
         return stream.settings.problems_with(total.rejected, total.received) + checked.problems
-
-    def _advice_on(self, streams: list[CheckedStream], is_replay: bool) -> str:
-        if self._settings.publish == "each_stream":
-            streams = [one for one in streams if one.problems or one.rejected]
-        totals = [(one, self.tally.total(one.stream.spec.stream)) for one in streams]
-        if not any(
-            one.problems or one.stream.settings.is_over_limit(all_.rejected, all_.received) for one, all_ in totals
-        ):
-            good = sum(self.tally.batch[one.stream.spec.stream].withheld for one in streams)
-            advice = f'To load the other {good:,}, set "on_invalid": "quarantine".'
-            is_feed = not is_replay and any(one.rejected and one.stream.log for one in streams)
-            return f"Correct those rows in the source, and run again. {advice}" if is_feed else advice
-        if is_replay:
-            return 'Correct the rest, or set "on_invalid": "quarantine" and "max_rejected_percent": 100.'
-        return CORRECT_IT
 
     def _reads_failed(self, name: str) -> list[str]:
         failed = [alias for other in self.failed for alias in (other, self._batch.streams[other].spec.table_name)]

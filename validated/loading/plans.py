@@ -114,6 +114,8 @@ class StreamPlans:
         return [pattern for pattern, regex in regexes.items() if any(re.fullmatch(regex, name) for name in names)]
 
     def _plan(self, name: str, settings: StreamSettings, own: StreamSettings) -> StreamPlan:
+        if settings.override:
+            SchemaCheck.of_setting({"properties": settings.override}, f"streams.{name}.override")
         inline = WrittenSuite(name, f"streams.{name}.expectations", settings.expectations or [])
         suite = (self._suite(settings.suite) if settings.suite else Suite()) + inline.parse(self._parameters)
         return StreamPlan(settings, suite, self._schema(settings.schema) if settings.schema else None, own)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,16 +13,18 @@ from validated.base import exact_json, formats, wording
 from validated.destinations.bookkeeping import DELETED_AT
 from validated.loading.column_map import NULL, ColumnMap, Columns, as_objects
 from validated.schema.check import SchemaCheck
-from validated.schema.fault import Fault
+from validated.schema.fault import Fault, TapsFault
 from validated.singer import messages
 from validated.singer.messages import Message, Record
 
 NULL_KEY = "part of the key is null or missing"
+_AROUND = b'{"type":"RECORD","stream":"","record":{"":%b}}'  # to hold a value to the limits of any record
 
 
 @dataclass(frozen=True, eq=False)
 class RecordCheck:
-    checks: list[SchemaCheck]
+    checks: list[SchemaCheck]  # the tap's, and then the user's
+    containers: list[str]  # the fields that must be objects or arrays
     column_map: ColumnMap
     key: list[str]
     rejects_undeclared: bool
@@ -31,10 +34,16 @@ class RecordCheck:
         """The columns of all the records, and the faults of those that have any, by their place."""
         records = [message.record for message in sent]
         array = msgspec.json.encode(records)
+        found = self.checks[0].faults(array)
+        if decoded := self._with_json_from_text(records, found):
+            records = [decoded.get(place, record) for place, record in enumerate(records)]
+            found = self.checks[0].faults(array := msgspec.json.encode(records))
         faults: dict[int, dict[Fault, None]] = defaultdict(dict)
-        for check in self.checks:
-            for place, fault in check.faults(array):
-                faults[place][fault] = None
+        for place, fault in found:
+            faults[place][TapsFault(*msgspec.structs.astuple(fault))] = None
+        for place, fault in (one for check in self.checks[1:] for one in check.faults(array)):
+            faults[place].pop(TapsFault(*msgspec.structs.astuple(fault)), None)
+            faults[place][fault] = None
         strangers = {}
         try:
             columns = self.column_map.split(array)
@@ -43,6 +52,7 @@ class RecordCheck:
             columns = self.column_map.split(msgspec.json.encode(objects))
             strangers = {place: [_no_object(raw)] for place, raw in enumerate(records) if raw is not objects[place]}
         _declare_deletion_marks(columns, len(records))
+        columns.from_text = frozenset(decoded)
         explained = {(place, fault.field) for place, found in faults.items() for fault in found if fault.field}
         for place, fault in self._own_faults(sent, columns):
             if (place, fault.field) not in explained:
@@ -60,6 +70,19 @@ class RecordCheck:
                 named = {flaw.field for flaw in flaws}
                 faults[place] = flaws + [fault for fault in faults.get(place, []) if fault.field not in named]
         return records, columns, faults
+
+    def _with_json_from_text(self, records: list[Raw], faults: list[tuple[int, Fault]]) -> dict[int, Raw]:
+        """The records that have JSON as text where an object or an array must be, with that JSON in its place."""
+        decoded: dict[int, Raw] = {}
+        for place, fault in faults if self.containers else ():
+            if fault.rule == "type" and fault.field in self.containers and (fault.value or "").startswith('"'):
+                with suppress(ValueError, RecursionError):
+                    fields = messages.decode_fields(decoded.get(place, records[place]))
+                    text = msgspec.json.decode(fields[fault.field]).strip().encode()
+                    if text[:1] in (b"{", b"[") and isinstance(messages.parse_line(_AROUND % text), Record):
+                        fields[fault.field] = Raw(msgspec.json.format(text, indent=-1))
+                        decoded[place] = Raw(msgspec.json.encode(fields))
+        return decoded
 
     def _own_faults(self, sent: list[Record], columns: Columns) -> Iterator[tuple[int, Fault]]:
         for name in self.key:

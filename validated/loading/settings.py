@@ -8,6 +8,7 @@ from validated.base.settings import Name, about
 from validated.destinations.protocol import Mode
 from validated.destinations.settings import DestinationSettings
 
+TapSchema = Literal["check", "types_only"]
 Expressions = dict[str, str | int | float | bool | None]
 
 
@@ -15,6 +16,10 @@ class StreamSettings(Struct, frozen=True):
     """An entry under `streams`. What it leaves unset comes from a pattern that fits, or from the run."""
 
     schema: Annotated[Name | None, about("A JSON Schema file that records must meet, as well as the tap's")] = None
+    override: Annotated[
+        dict[str, dict[str, Any] | bool] | None, about("For some fields, the JSON Schema that replaces the tap's")
+    ] = None
+    tap_schema: Annotated[TapSchema | None, about("Instead of the run's")] = None
     suite: Annotated[Name | None, about("A Great Expectations suite file")] = None
     expectations: Annotated[list[Any] | None, about("More expectations, in a suite's form")] = None
     on_invalid: Annotated[Literal["fail", "quarantine"] | None, about("Instead of the run's")] = None
@@ -41,9 +46,10 @@ class StreamSettings(Struct, frozen=True):
     where: Annotated[Name | None, about("A SQL condition. Rows that do not meet it count as `filtered`")] = None
 
     def over(self, weaker: "StreamSettings") -> "StreamSettings":
-        """These settings, with another entry's where they are unset. `set` is merged column by column."""
+        """These settings, with another entry's where they are unset. Maps of columns are merged."""
         given = {key: value for key, value in structs.asdict(self).items() if value is not None}
-        return structs.replace(weaker, **given | {"set": (weaker.set or {}) | (self.set or {})})
+        merged = {key: (getattr(weaker, key) or {}) | given.get(key, {}) for key in ("set", "override")}
+        return structs.replace(weaker, **given | merged)
 
 
 class Checkpoint(Struct, frozen=True, forbid_unknown_fields=True):
@@ -52,6 +58,7 @@ class Checkpoint(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class LoadSettings(DestinationSettings, frozen=True, kw_only=True):
+    tap_schema: Annotated[TapSchema, about("`types_only` drops the constraints of the tap's schema")] = "check"
     undeclared_fields: Annotated[
         Literal["keep", "drop", "reject"],
         about("`keep` them in the JSON column `_extra`, `drop` them, or `reject` the record"),
@@ -73,6 +80,6 @@ class LoadSettings(DestinationSettings, frozen=True, kw_only=True):
     ] = {}
 
     def for_stream(self, stream: StreamSettings) -> "LoadSettings":
-        """These settings, with a stream's own way with rejects."""
-        own = {"on_invalid": stream.on_invalid, "max_rejected_percent": stream.max_rejected_percent}
+        """These settings, with those that a stream has of its own."""
+        own = {key: getattr(stream, key) for key in ("on_invalid", "max_rejected_percent", "tap_schema")}
         return structs.replace(self, **{key: value for key, value in own.items() if value is not None})

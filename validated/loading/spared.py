@@ -27,7 +27,7 @@ _SPELLINGS = {
     Kind.NUMBER: formats.DECIMAL,
     Kind.BOOLEAN: "true|false",
     Kind.DATE: formats.DATE,
-    Kind.TIME: formats.TIME,
+    Kind.TIME: f"{formats.TIME}|{formats.SHORT_TIME}",
     Kind.DATE_TIME: formats.DATE_TIME,
 }
 

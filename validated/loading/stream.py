@@ -6,12 +6,14 @@ from datetime import datetime
 from itertools import compress
 from typing import Any, NamedTuple
 
+from validated.base import exact_json, limits
 from validated.base.errors import InputFailure, UsageFailure, did_you_mean
 from validated.base.kinds import Kind
 from validated.destinations.bookkeeping import DELETED_AT, EXTRA, VERSION
-from validated.destinations.protocol import StoredTable
+from validated.destinations.protocol import StoredTable, TableSpec
 from validated.engines.duckdb import DuckDB
 from validated.files.guess import Guess
+from validated.loading.breaches import Breaches
 from validated.loading.cleaning.expression import Expression
 from validated.loading.cleaning.selection import Selection
 from validated.loading.column_map import ColumnMap, Columns
@@ -21,8 +23,10 @@ from validated.loading.own_columns import OwnColumns
 from validated.loading.plans import StreamPlan
 from validated.loading.records import RecordCheck
 from validated.loading.settings import LoadSettings
+from validated.schema import lenient
 from validated.schema.check import SchemaCheck
 from validated.schema.fault import Fault
+from validated.schema.types import TypeReader
 from validated.singer.messages import Record
 from validated.tables.rejects import Checked, FaultWriter
 from validated.tables.table import matching
@@ -59,6 +63,9 @@ class Stream:
         self.selection = Selection()
         self.version: int | None = None  # of the full copy that the tap is sending
         self.why_all_stay: str | None = None  # set once this run can no longer tell which stored rows are gone
+        self.warnings = dict.fromkeys(table.warnings)
+        self.breaches = Breaches()
+        self._overrides = exact_json.loads(exact_json.dumps(plan.settings.override or {}))
         self._started = started
         self._inputs: dict[str, Kind] = {}
         self.log: ChangeLog | None = None  # set in a change feed
@@ -70,6 +77,7 @@ class Stream:
         self.writer, self.faults = TableWriter(engine), FaultWriter(engine)
         self.received = 0
         self.own = OwnColumns(self.writer, self.settings, self.plan.settings, self._started)
+        self.from_text = 0  # records with an object or an array that came as text
         self.retires = False  # whether this batch completes the copy
         self.engine, self.journal = engine, journal
         self._seqs: list[int] = []
@@ -83,20 +91,26 @@ class Stream:
         """Use a schema for the records that the journal gets from now on. Raises InvalidSchema."""
         if self.schema_lines and repr(schema) == repr(self.schema):  # == takes true for 1
             return
-        check = SchemaCheck(schema)
+        check, ignored = lenient.checked(self.with_overrides(schema))
+        self.warnings |= dict.fromkeys(
+            f'Ignored {keyword} in the schema of "{self.spec.stream}": it makes no sense.' for keyword in ignored
+        )
         self.flush()
-        is_feed = self.log is not None or is_change_feed(self.spec, self.plan.settings, schema)
-        properties = properties_of(schema)
-        if is_feed and isinstance(schema, dict) and self._properties.keys() - properties.keys():
+        is_feed = self.log is not None or is_change_feed(self.spec, self.plan.settings, check.written)
+        properties = properties_of(check.written)
+        if is_feed and isinstance(check.written, dict) and self._properties.keys() - properties.keys():
             # A change may be folded with one from before a column was dropped.
             properties = self._properties | properties
-            check = SchemaCheck(schema | {"properties": properties})
+            check = SchemaCheck(check.written | {"properties": properties})
         self.schema, self.guess, self._properties = schema, Guess.in_schema(schema), properties
         known = (earlier.text for earlier in self.schema_lines[-KNOWN_SCHEMAS:] if earlier.text == line)
         self.schema_lines.append(SchemaLine(self.journal.next_seq, next(known, line)))  # a tap may send two in turn
         self._use(check)
         if is_feed and not self.log:
             self._become_feed()
+
+    def with_overrides(self, schema: Any) -> Any:
+        return lenient.overridden(schema, self._overrides, may_add=set(self.plan.own.override or {}))
 
     def key_of(self, record: dict[str, Any]) -> dict[str, Any]:
         """A record's key, without the parts that `select` calculates."""
@@ -127,6 +141,8 @@ class Stream:
         """Put records on disk, or their faults. Those at the `skipped` places get neither."""
         if rejected := {seqs[place]: found for place, found in faults.items() if place not in skipped}:
             self.faults.append(rejected)
+            self.breaches.add(rejected.values())
+        self.from_text += len(columns.from_text - faults.keys() - skipped)
         if len(left_out := faults.keys() | skipped) == len(messages):
             return
         values = self.own.around(columns, messages, left_out)
@@ -152,7 +168,7 @@ class Stream:
 
     def _use(self, check: SchemaCheck) -> None:
         """Declare a schema's columns, and work out what follows from them."""
-        chosen, most_columns = self.plan.settings, self.table.most_columns
+        chosen = self.plan.settings
         key = [name for name in self.spec.key if not (chosen.select or name in (chosen.set or {}))]  # as it arrives
         column_map = ColumnMap.of(check.schema, self.settings.flatten_depth, key)
         for name in key:
@@ -163,18 +179,20 @@ class Stream:
                         did_you_mean(name, column_map.kinds),
                     )
                 column_map.declare(name, Kind.JSON)
-        if len(column_map.kinds.keys() | self.writer.columns.keys()) > most_columns:
-            raise InputFailure(
-                f'The stream "{self.spec.stream}" has more than {most_columns:,} columns, the most that fit.',
-                'Deselect fields in the tap, or lower "flatten_depth".',
-            )
+        _refuse_too_many(self.spec, len(column_map.kinds.keys() | self.writer.columns.keys()), limits.COLUMNS)
         for name, kind in column_map.kinds.items():
             self.writer.declare(name, kind)
         self._inputs = {name: one.kind for name, one in self.writer.columns.items() if not one.bookkeeping}
         self.selection = Selection.of(self.plan, self.spec.stream, list(self._inputs), self._uses)
+        _refuse_too_many(self.spec, len(self.selection.order or self.writer.columns), self.table.most_columns)
         sources = {name: self.selection.source_of(name, list(column_map.kinds)) for name in self.spec.key}
         self.key_sources = {name: source for name, source in sources.items() if source is not None}
+        types = TypeReader(check.schema)
+        self.breaches.rules = types.properties(check.schema.root)
+        if self.settings.tap_schema == "types_only":
+            check = SchemaCheck(lenient.types_only(check.schema, self.settings.flatten_depth, self._overrides))
         self.record_check = RecordCheck(
+            containers=[name for name, rule in self.breaches.rules.items() if types.is_container(rule)],
             checks=[check, *filter(None, [self.plan.schema])],
             column_map=column_map,
             key=[] if self.selection.cleans else key,
@@ -206,3 +224,11 @@ class Stream:
 
     def _uses(self, output: str, sql: str) -> list[str]:
         return [name for name, _ in Expression(self.engine, self.spec.stream, output, sql).uses()]
+
+
+def _refuse_too_many(spec: TableSpec, columns: int, most: int) -> None:
+    if columns > most:
+        raise InputFailure(
+            f'The stream "{spec.stream}" has more than {most:,} columns, the most that fit.',
+            'Keep fewer with "select", deselect fields in the tap, or lower "flatten_depth".',
+        )

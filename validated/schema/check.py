@@ -1,5 +1,6 @@
 """Checking records against a JSON Schema, with each fault in plain words."""
 
+from collections.abc import Sequence
 from copy import deepcopy
 from decimal import Decimal
 from functools import partial
@@ -24,7 +25,8 @@ _DRAFTS = {
 # Our formats are checked as patterns, which need no call back into Python.
 _PATTERNS = {
     "date": f"^{formats.DATE}$",
-    "time": f"^{formats.TIME}$",
+    "time": f"^(?:{formats.TIME}|{formats.SHORT_TIME})$",
+    "uuid": f"^{formats.UUID}$",
     "date-time": f"^{formats.DATE_TIME}$",
     "singer.decimal": f"^(?:{formats.DECIMAL})$",
     "x-singer.decimal": f"^({formats.DECIMAL})$",
@@ -58,7 +60,9 @@ _REASONS = {
 
 
 class InvalidSchema(Exception):
-    pass
+    def __init__(self, reason: str, path: Sequence[str | int] = ()) -> None:
+        super().__init__(wording.shorten(reason, 300) + (f" at {'/'.join(map(str, path))}" if path else ""))
+        self.path = path
 
 
 class SchemaCheck:
@@ -80,20 +84,19 @@ class SchemaCheck:
             except jsonschema_rs.ValidationError:  # a pattern looks around or refers back
                 self._errors, self._backtracks = of_array().iter_errors, True
         except jsonschema_rs.ValidationError as error:
-            place = f" at {'/'.join(map(str, error.instance_path))}" if error.instance_path else ""
-            raise InvalidSchema(wording.shorten(error.message, 300) + place) from None
+            raise InvalidSchema(error.message, error.instance_path) from None
         except (ValueError, jsonschema_rs.ReferencingError) as error:
-            raise InvalidSchema(wording.shorten(str(error), 300)) from None
+            raise InvalidSchema(str(error)) from None
 
     @classmethod
-    def of_setting(cls, setting: str | dict[str, Any]) -> "SchemaCheck":
+    def of_setting(cls, setting: str | dict[str, Any], key: str = '"schema"') -> "SchemaCheck":
         """A user's schema: the name of its file, or the schema itself."""
         try:
             if isinstance(setting, str):
                 return cls(config.read_document(Path(setting), "schema", parse_float=Decimal))
             return cls(exact_json.loads(exact_json.dumps(setting)))
         except InvalidSchema as error:
-            name = setting if isinstance(setting, str) else '"schema"'
+            name = setting if isinstance(setting, str) else key
             raise UsageFailure(f"{name} is not a valid JSON Schema: {error}.", "Correct it and run again.") from None
 
     def __reduce__(self) -> tuple[Any, ...]:

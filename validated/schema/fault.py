@@ -36,3 +36,7 @@ class Fault(Struct, frozen=True, gc=False):
 
     def as_error(self, suffix: str = "") -> dict[str, str]:
         return {"rule": self.rule, "field": self.field, "message": self.message + suffix}
+
+
+class TapsFault(Fault, frozen=True, gc=False):
+    """A fault against the tap's own schema, which may itself be what is wrong."""

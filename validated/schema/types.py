@@ -45,6 +45,9 @@ class TypeReader:
     def is_object(self, node: Any) -> bool:
         return self._types(node) - {"null"} == {"object"}
 
+    def is_container(self, node: Any) -> bool:
+        return frozenset() < self._types(node) - {"null"} <= {"object", "array"}
+
     def properties(self, node: Any, entered: frozenset[str] = frozenset()) -> dict[str, Any]:
         """The declared fields of an object, each with a schema that all of its values meet."""
         if not isinstance(node, dict):
@@ -91,13 +94,18 @@ class TypeReader:
         return self._known[ref]
 
     def _target(self, ref: str) -> Any:
-        if not (self._follows_refs and (ref == "#" or ref.startswith("#/"))):
-            return True
-        node = self._schema.root
-        for step in unquote(ref).split("/")[1:]:
-            step = step.replace("~1", "/").replace("~0", "~")
-            node = node[int(step)] if isinstance(node, list) else node.get(step, {}) if isinstance(node, dict) else {}
-        return node
+        return target_of(self._schema.root, ref) if self._follows_refs else True
+
+
+def target_of(root: Any, ref: str) -> Any:
+    """What a reference within a schema points at. Any other is taken to allow anything."""
+    if ref != "#" and not ref.startswith("#/"):
+        return True
+    node = root
+    for step in unquote(ref).split("/")[1:]:
+        step = step.replace("~1", "/").replace("~0", "~")
+        node = node[int(step)] if isinstance(node, list) else node.get(step, {}) if isinstance(node, dict) else {}
+    return node
 
 
 def _named(names: list[str]) -> Types:

@@ -3,6 +3,7 @@
 Records are spooled as lines of JSON, a column at a time. A second thread turns full spools into Parquet.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import replace
@@ -98,6 +99,8 @@ def encode_column(values: Sequence[Any], kind: Kind) -> bytes:
     if kind is Kind.NUMBER:
         quoted = b'["' + encoded[1:-1].replace(b'"', b"").replace(b",", b'","') + b'"]'
         return quoted.replace(b'"null"', b"null")
+    if kind is Kind.TIME:
+        return re.sub(rb'"([0-9]:)', rb'"0\1', encoded)
     if kind is Kind.INTEGER and any(mark in encoded for mark in (b".", b"e", b"E", b"-0")):
         return _encode([text and _whole(text) for text in msgspec.json.decode(encode_column(values, Kind.NUMBER))])
     return encoded

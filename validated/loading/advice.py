@@ -1,0 +1,32 @@
+"""What to do next, after a batch has failed its checks."""
+
+import msgspec
+
+from validated.base import exact_json
+from validated.loading.check import CheckedStream
+from validated.loading.tally import Tally
+
+CORRECT_IT = "Correct the data or the rules, then run again."
+
+
+def on_failed(streams: list[CheckedStream], tally: Tally, is_replay: bool) -> str:
+    bad = [one for one in streams if one.problems or one.rejected]
+    totals = [(one, tally.total(one.stream.spec.stream)) for one in bad]
+    sentences = _on_the_taps_schema([one for one, total in totals if 0 < total.rejected <= one.stream.breaches.records])
+    if not any(one.problems or one.stream.settings.is_over_limit(all_.rejected, all_.received) for one, all_ in totals):
+        waiting = bad if streams[0].stream.settings.publish == "each_stream" else streams
+        good = sum(tally.batch[one.stream.spec.stream].withheld for one in waiting)
+        is_feed = not is_replay and any(one.rejected and one.stream.log for one in bad)
+        first = ["Correct those rows in the source, and run again."] * is_feed
+        return " ".join([*first, f'To load the other {good:,}, set "on_invalid": "quarantine".', *sentences])
+    if is_replay:
+        return 'Correct the rest, or set "on_invalid": "quarantine" and "max_rejected_percent": 100.'
+    return " ".join(sentences) or CORRECT_IT
+
+
+def _on_the_taps_schema(streams: list[CheckedStream]) -> list[str]:
+    entries = {one.stream.spec.stream: one.stream.breaches.settings for one in streams}
+    lines = msgspec.json.format(exact_json.dumps(entries), indent=0).decode()
+    return [f'They break only the tap\'s own schema. If that is wrong, add to the config: "streams": {lines}'] * bool(
+        entries
+    )
