@@ -1,5 +1,6 @@
 """`make docs`: the parts of the manual that come from the code."""
 
+import json
 import re
 import sys
 from itertools import groupby
@@ -9,6 +10,7 @@ from string import Formatter
 from tap_diaper import settings as diaper_settings
 from tap_file import settings as file_settings
 from target_validated import peer_settings, settings
+from validated.base import config
 from validated.base.about import settings_table
 from validated.base.settings import RejectSettings
 from validated.expectations.entries import known_kwargs
@@ -19,6 +21,7 @@ from validated.loading.settings import StreamSettings
 from validated.pipeline.definition import PipelineSettings
 from validated.pipeline.step import StepSettings
 
+SETTINGS_SCHEMA = Path(__file__).parents[1] / "docs/target-validated.schema.json"
 PAGES = sorted((Path(__file__).parents[1] / "docs").glob("*.md"))
 
 
@@ -38,6 +41,10 @@ def generated() -> dict[str, str]:
         "ignored keys": _listing(peer_settings.IGNORED),
         "refused keys": "\n".join(["| Key | Instead |", "|---|---|", *refused]),
     }
+
+
+def settings_schema() -> str:
+    return json.dumps(config.json_schema(settings.Settings), indent=2) + "\n"
 
 
 def up_to_date(page: str) -> str:
@@ -80,3 +87,4 @@ def _listing(keys: list[str]) -> str:
 if __name__ == "__main__":
     for path in PAGES:
         path.write_text(up_to_date(path.read_text()))
+    SETTINGS_SCHEMA.write_text(settings_schema())

@@ -1,7 +1,9 @@
 """Configs written for singer-io's, MeltanoLabs' and pipelinewise's targets, in our terms."""
 
 import re
+from datetime import datetime
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from validated.base.errors import UsageFailure
 
@@ -17,36 +19,41 @@ SSL_KEYS = {
     "ssl_client_certificate": "sslcert",
     "ssl_client_private_key": "sslkey",
 }
+FILE_KEYS = ["file_naming_scheme", "overwrite_behavior", "datestamp_format", "timestamp_format", "timestamp_timezone"]
 SWITCHES = ["ssl", "ssl_enable", "ssl_client_certificate_enable", "flattening_enabled", "validate_records"]
-TRANSLATED = [*RENAMED, *SSL_KEYS, *SWITCHES, "sqlalchemy_url", "output_path_prefix", "flattening_max_depth"]
+TRANSLATED = [
+    *RENAMED,
+    *SSL_KEYS,
+    *SWITCHES,
+    "sqlalchemy_url",
+    "output_path_prefix",
+    "flattening_max_depth",
+    *FILE_KEYS,
+]
 IGNORED = [
     "batch_config",
     "batch_size_rows",
-    "datestamp_format",
+    "default_target_schema_select_permission",
     "dialect+driver",
     "disable_collection",
     "faker_config",
     "flattening_max_key_length",
     "flush_all_streams",
+    "load_method",
     "max_parallelism",
     "parallelism",
+    "parallelism_max",
     "primary_key_required",
     "ssl_storage_directory",
     "stream_map_config",
     "temp_dir",
-    "timestamp_format",
-    "timestamp_timezone",
     "use_copy",
 ]
-_USE_MODE = 'Set "mode" under "streams": append, upsert, insert_ignore or replace.'
 _NO_VERSIONS = "ACTIVATE_VERSION is always honoured; have the tap stop sending it."
 # Each key with the values that ask for nothing we lack, and what to use instead.
 REFUSED: dict[str, tuple[list[Any], str]] = {
     "stream_maps": ([{}], 'Use "select" and "where" under "streams".'),
     "ssh_tunnel": ([{}], 'Open the tunnel with `ssh -L`, and point "host" and "port" at it.'),
-    "load_method": ([], _USE_MODE),
-    "overwrite_behavior": ([], _USE_MODE),
-    "file_naming_scheme": ([], 'Set "table" under "streams" for the name, and "mode": "replace" for no timestamp.'),
     "record_sort_property_name": ([], "Rows keep the tap's order; sort them where they are read."),
     "escape_character": ([], 'Quotes are doubled; "quotechar" sets the quote.'),
     "encoding": (["utf-8", "utf8"], "Files are UTF-8; convert them afterwards."),
@@ -75,6 +82,10 @@ def translate(given: dict[str, Any]) -> dict[str, Any]:
         if "flattening_max_depth" not in given:
             raise UsageFailure('"flattening_enabled" needs "flattening_max_depth".', 'Or set "flatten_depth".')
         ours["flatten_depth"] = given["flattening_max_depth"]
+    if "dbname" in given or given.keys() & {"database", "sqlalchemy_url"}:
+        ours.setdefault("naming", "pipelinewise" if "dbname" in given else "meltanolabs")
+    if given.keys() & {"file_naming_scheme", "overwrite_behavior"}:
+        ours = _with_meltanos_files(ours, given)
     if "validate_records" in given and not _is_on(given, "validate_records"):
         ours.setdefault("tap_schema", "types_only")
     if ssl_options := _ssl_options(given):
@@ -95,6 +106,21 @@ def _refuse_what_we_lack(given: dict[str, Any]) -> None:
         switched_off = key == "ssh_tunnel" and isinstance(value, dict) and not _is_on(value, "enable")
         if key in given and not switched_off and value not in harmless and str(value).lower() not in harmless:
             raise UsageFailure(f'"{key}" is another target\'s setting, and ignoring it would not be safe.', advice)
+
+
+def _with_meltanos_files(ours: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
+    """Name files as MeltanoLabs' target-csv does. It replaces them, whatever `overwrite_behavior` says."""
+    scheme = str(given.get("file_naming_scheme", "{stream_name}.csv"))
+    try:
+        now = datetime.now(ZoneInfo(str(given.get("timestamp_timezone", "UTC"))))
+    except (KeyError, ValueError, OSError):
+        raise UsageFailure('"timestamp_timezone" is no zone.', 'Write it like "Europe/Brussels".') from None
+    name = scheme.replace("{datestamp}", now.strftime(str(given.get("datestamp_format", "%Y-%m-%d"))))
+    name = name.replace("{timestamp}", now.strftime(str(given.get("timestamp_format", "%Y-%m-%d.T%H%M%S"))))
+    streams = ours.get("streams", {})
+    if isinstance(streams, dict) and isinstance(every := streams.get("*") or {}, dict):
+        streams = streams | {"*": {"mode": "append" if "{timestamp}" in scheme else "replace"} | every}
+    return {"file_name": name} | ours | {"streams": streams}
 
 
 def _ssl_options(given: dict[str, Any]) -> dict[str, Any]:

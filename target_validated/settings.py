@@ -1,7 +1,7 @@
 """target-validated's settings, from its config files and its environment."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -17,7 +17,7 @@ CONNECTION_KEYS = ["postgres_url", "host", "port", "user", "password", "database
 KEYS_BY_DESTINATION = {
     "postgres": [*CONNECTION_KEYS, "default_target_schema", "schema_mapping"],
     "singer": ["forward_to"],
-    "csv": ["destination_path"],
+    "csv": ["destination_path", "file_name"],
 }
 NOT_FORWARDED = ["flatten_depth", "add_record_metadata", "hard_delete", "state_id", "checkpoint"]
 
@@ -37,11 +37,11 @@ def load(sources: Sequence[str], default_destination: Path | None = None) -> Set
         written = _environment() if source == "ENV" else config.read_config(Path(source))
         given = _merge(given, peer_settings.with_our_names(written))
     given = {key: value for key, value in peer_settings.translate(given).items() if value not in (None, "")}
-    elsewhere = given.keys() & {*CONNECTION_KEYS, "forward_to", "destination_path"}
+    elsewhere = given.keys() & {*CONNECTION_KEYS, "forward_to", "destination_path", "file_name"}
     if default_destination and not elsewhere and given.get("destination", "postgres") == "postgres":
         given = config.read_document(default_destination, "config") | given
     if isinstance(streams := given.get("streams"), dict):
-        given["streams"] = {name: _stream(name, entry) for name, entry in streams.items()}
+        given["streams"] = {name: _stream(name, entry) for name, entry in _with_dots(streams)}
     settings = config.convert(given, Settings, "the config")
     settings = msgspec.structs.replace(settings, destination=settings.destination or _infer_destination(given))
     _refuse_conflicts(settings)
@@ -73,6 +73,22 @@ def _environment() -> dict[str, Any]:
         except ValueError:
             raise UsageFailure(f"TARGET_VALIDATED_{key.upper()} is not JSON.", "Correct it and run again.") from None
     return given
+
+
+def _with_dots(streams: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Each entry under its whole name. Meltano takes the dots in a name for levels."""
+    for name, entry in streams.items():
+        inner = {key: value for key, value in entry.items() if _is_level(key, value)} if isinstance(entry, dict) else {}
+        if not inner or len(inner) < len(entry):
+            yield f"{prefix}{name}", {key: entry[key] for key in entry if key not in inner} if inner else entry
+        yield from _with_dots(inner, f"{prefix}{name}.")
+
+
+def _is_level(key: str, value: Any) -> bool:
+    """Whether a key of an entry is the next part of a name, rather than a setting or a misspelt one."""
+    known = StreamSettings.__struct_fields__
+    is_map = key not in known and isinstance(value, dict)
+    return is_map and all(inner in known or _is_level(inner, deeper) for inner, deeper in value.items())
 
 
 def _stream(name: str, entry: Any) -> Any:

@@ -166,6 +166,14 @@ def pipeline(folder, steps, *arguments, program=("validated",), env=None, **sett
     return recorded(folder, *program, "run", "pipeline.yml", *arguments, env=env)
 
 
+def login(postgres):
+    parts = psycopg.conninfo.conninfo_to_dict(postgres.url)
+    return {key: parts[key] for key in ("host", "user", "password")} | {
+        "port": int(parts["port"]),
+        "database": parts["dbname"],
+    }
+
+
 def example(folder, name):
     """A copy of an example, without what running it leaves behind."""
     leftovers = shutil.ignore_patterns("runs", "lake", "tables", "rejects", "landing", "target", "logs")

@@ -7,8 +7,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import ROOT, command, encode, loads, record, schema
-from psycopg.conninfo import conninfo_to_dict
+import yaml
+from harness import DATE_TIME, NUMBER, ROOT, command, encode, loads, login, record, schema
 
 from devtools import peers
 
@@ -20,14 +20,6 @@ COUNTRIES = ["AT", "BE", "BE", "DE", "FR", "IE", "NL"]
 def peer_config(folder, settings):
     (folder / "peer.json").write_text(json.dumps(settings))
     return ["--config", "peer.json"]
-
-
-def login(postgres):
-    parts = conninfo_to_dict(postgres.url)
-    return {key: parts[key] for key in ("host", "user", "password")} | {
-        "port": int(parts["port"]),
-        "database": parts["dbname"],
-    }
 
 
 def load_products(target, api_url, peer_command, forwarded, **env):
@@ -85,6 +77,72 @@ def test_we_take_over_a_table_and_config_of_meltanos_target(postgres):
     assert postgres.types() == types and types["tags"] == "text[]"
     assert postgres.column("at") == ["2031-01-02T00:00:00", "2031-01-01T00:00:00"]
     assert postgres.column("tags") == ['["2"]', '["1"]']
+
+
+def test_we_take_over_the_tables_and_config_of_pipelinewises_target(postgres):
+    settings = login(postgres) | {
+        "default_target_schema": postgres.schema.upper(),
+        "hard_delete": True,
+        "parallelism_max": 16,
+    }
+    mapping = {"Shop": {"target_schema": f"{postgres.schema}_Shop"}}
+    postgres.settings = {"dbname": settings.pop("database"), "schema_mapping": mapping} | settings
+    properties = {"Id": {"type": ["integer"]}, "Price": NUMBER, "_sdc_deleted_at": DATE_TIME}
+    streams = ["UserProfile", "crm-a.B", "db-Shop-Order-Items", f"crm-{'long' * 20}"]
+
+    def sent(*records):
+        return [
+            one for name in streams for one in (schema(properties, ["Id"], name), *(record(r, name) for r in records))
+        ]
+
+    def tables():
+        users = f"schemaname ilike '{postgres.schema}%' and tablename !~ '^_validated'"
+        return postgres.sql(f"select schemaname, tablename from pg_tables where {users} order by 1, 2")
+
+    theirs = [peers.PIPELINEWISE_POSTGRES.path(), "--config", postgres.config()]
+    assert (
+        command(
+            postgres.folder, *theirs, stdin=encode(sent({"Id": 1, "Price": 1.5}, {"Id": 2, "Price": 2.5}))
+        ).exit_code
+        == 0
+    )
+    made = tables()
+
+    run = postgres.feed(sent({"Id": 1, "Price": 19.99}, {"Id": 2, "_sdc_deleted_at": "2031-01-01T00:00:00Z"}))
+
+    assert (run.exit_code, tables(), len(made)) == (0, made, 4), run.stderr
+    assert [postgres.sql(f'select id, price from {schema_}."{table}"') for schema_, table in made] == [[(1, 19.99)]] * 4
+
+
+def test_we_take_over_the_file_and_config_of_meltanos_csv_target(csv):
+    csv.settings = {"output_path": "lake", "file_naming_scheme": "all_{stream_name}.csv", "load_method": "append-only"}
+    command(csv.folder, peers.MELTANO_CSV.path(), "--config", csv.config(), stdin=encode([schema(), record({"id": 1})]))
+    assert [path.name for path in csv.lake.glob("*.csv")] == ["all_parts.csv"]
+
+    csv.load([{"id": 2}])
+
+    assert (csv.tables(), csv.ids("all_parts")) == ({"all_parts"}, [2])
+
+
+def test_dotted_stream_name_under_meltano(csv):
+    (csv.folder / "sent").write_bytes(
+        encode([schema(stream="shop.parts"), record({"id": 1, "quantity": 2}, "shop.parts")])
+    )
+    (tap := csv.folder / "tap").write_text("#!/bin/sh\ncat sent\n")
+    tap.chmod(0o755)
+    project = yaml.safe_load((ROOT / "examples/meltano/meltano.yml").read_text())
+    project["plugins"]["extractors"] = [{"name": "tap-sent", "namespace": "sent", "executable": str(tap)}]
+    project["plugins"]["loaders"][0]["config"]["streams"] = {"shop.parts": {"drop": ["quantity"]}}
+    (csv.folder / "meltano.yml").write_text(json.dumps(project))
+
+    subprocess.run(
+        [peers.MELTANO.path(), "run", "tap-sent", "target-validated"],
+        cwd=csv.folder,
+        env=peers.environment(),
+        check=True,
+    )
+
+    assert csv.rows("shop.parts") == [{"id": "1"}]
 
 
 def test_meltanos_postgres_tap_into_us_full_then_incremental(postgres):

@@ -40,7 +40,6 @@ def test_about(tmp_path):
         ({"host": "h"}, "different destinations"),
         ({"stream_maps": {"parts": {"id": None}}}, '"stream_maps"'),
         ({"ssh_tunnel": {"enable": True}}, "ssh -L"),
-        ({"load_method": "overwrite"}, '"mode"'),
         ({"streams": {"part": NOT_NULL}}, 'Did you mean "parts"?'),
         ({"streams": {"orders": NOT_NULL}}, "never arrived"),
     ],

@@ -11,6 +11,7 @@ import msgspec
 
 from validated.base.errors import UsageFailure, did_you_mean
 
+DRAFT = "https://json-schema.org/draft/2020-12/schema"
 SettingsType = TypeVar("SettingsType", bound=msgspec.Struct)
 
 
@@ -115,6 +116,7 @@ def convert(config: Mapping[str, Any], settings_type: type[SettingsType], where:
 
 
 def json_schema(settings_type: type[msgspec.Struct]) -> dict[str, Any]:
-    definitions = msgspec.json.schema(settings_type)["$defs"]
+    """The settings as a JSON Schema, whose patterns end in `$` where Python's need `\\Z`."""
+    definitions = json.loads(json.dumps(msgspec.json.schema(settings_type)["$defs"]).replace(r"\\Z", "$"))
     schema: dict[str, Any] = definitions.pop(settings_type.__name__)
-    return schema | ({"$defs": definitions} if definitions else {})
+    return {"$schema": DRAFT} | schema | ({"$defs": definitions} if definitions else {})

@@ -136,9 +136,10 @@ class Folder:
             if disk.exists(draft := f"{self._drafts}/{name}"):
                 if disk.exists(path) and (disk.is_folder(path) or disk.is_folder(draft)):  # only files swap at once
                     disk.move(path, f"{draft}.old")
+                disk.make_folder(path.rpartition("/")[0])
                 disk.move(draft, path)
-        disk.sync(self.path)
-        disk.sync(self.own)
+        for folder in dict.fromkeys([self.path, *(path.rpartition("/")[0] for path in moves.values())]):
+            disk.sync(folder)
         disk.remove(self._plan)
         disk.sync(self.own)
 

@@ -20,8 +20,9 @@ def open_destination(settings: DestinationSettings, scratch: Path) -> Destinatio
 def address(settings: DestinationSettings, spec: TableSpec) -> tuple[str, str]:
     """The folder or the schema of a stream's table, and its name. It needs no connection."""
     if settings.destination == "postgres":
-        from validated.destinations.postgres.destination import server, table_for
+        from validated.destinations.postgres.destination import server
+        from validated.destinations.postgres.finding import candidates
 
-        schema, name = table_for(spec, settings)
+        schema, name = candidates(spec, settings)[0]
         return f"{server(settings)} {schema}", name
     return str(config.path(settings.destination_path).resolve()), spec.table or spec.stream

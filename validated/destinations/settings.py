@@ -15,6 +15,10 @@ class DestinationSettings(RejectSettings, frozen=True, kw_only=True):
         about("`csv`, `postgres` or `singer`. Unset: the other keys tell, else `csv`"),
     ] = None
     destination_path: Annotated[Name, about("CSV: the folder, made if missing")] = "."
+    file_name: Annotated[
+        Annotated[str, Meta(pattern=r"^(?!.*(?:^|/)(?:\.|/|\Z))[^\x00]+\Z")] | None,
+        about("CSV: a name with `{stream_name}`, for each file. `replace` overwrites it, whoever wrote it"),
+    ] = None
     delimiter: Annotated[Character, about("CSV: the character between values")] = ","
     quotechar: Annotated[Character, about("CSV: the character around values")] = '"'
     escape_formulas: Annotated[bool, about("CSV: put an apostrophe before text that a spreadsheet would run")] = True
@@ -28,7 +32,11 @@ class DestinationSettings(RejectSettings, frozen=True, kw_only=True):
         dict[Literal["sslmode", "sslrootcert", "sslcert", "sslkey"], str],
         about("Postgres: libpq's `sslmode`, and `sslrootcert`, `sslcert`, `sslkey` as paths or PEM text", secret=True),
     ] = {}
-    default_target_schema: Annotated[Name, about("Postgres: the schema, made if missing")] = "public"
+    default_target_schema: Annotated[Name | None, about("Postgres: the schema. Unset: `public`")] = None
+    naming: Annotated[
+        Literal["pipelinewise", "meltanolabs"] | None,
+        about("Postgres: find tables where this peer would. Unset: its own keys in the config tell"),
+    ] = None
     schema_mapping: Annotated[
         dict[str, dict[Literal["target_schema"], Name]],
         about('Postgres: `{"S": {"target_schema": "T"}}` sends streams named `S-table` to the schema `T`'),

@@ -74,7 +74,7 @@ class StreamPlans:
             if stream := shadowed.get(name.casefold()):
                 raise UsageFailure(_never_arrived(name), f'Merge them into the entry for "{stream}".')
         self.refuse_misspelt(has_ended=True)
-        if self._missing and expect_all and not self._used:
+        if self._missing and expect_all and not self._used - {"*"}:
             sent = wording.listing(arrived) or "no streams"
             raise UsageFailure(_never_arrived(self._missing[0]), f"The tap sent {sent}.")
         return [f'The configured stream "{name}" never arrived.' for name in self._missing if expect_all]

@@ -21,6 +21,7 @@ class CsvDestination:
         path = config.path(settings.destination_path)
         self.unchanged = f"No CSV file in {'the working directory' if path == Path() else path} was written or changed."
         self._spelling = Spelling(settings.delimiter, settings.quotechar, settings.escape_formulas)
+        self._file_name = settings.file_name
         self._folder = Folder(str(path), Disk())
         Path(self._folder.own).mkdir(parents=True, exist_ok=True)
         self._folder.manifest()  # it refuses a folder from a newer release
@@ -29,7 +30,8 @@ class CsvDestination:
         self._tables: dict[str, CsvTable] = {}
 
     def claim(self, spec: TableSpec) -> CsvTable:
-        table = self._tables[spec.stream] = CsvTable(spec, self._folder, self._spelling, self._ignores_case)
+        table = CsvTable(spec, self._folder, self._spelling, self._file_name, self._ignores_case)
+        self._tables[spec.stream] = table
         if spec.mode != "append":
             self._locks.take(Path(table.place).name, table.place)
             table.entry(self._folder.manifest())

@@ -4,7 +4,7 @@ import re
 from collections.abc import Generator, Iterator
 from dataclasses import astuple, replace
 from datetime import datetime, timedelta
-from itertools import chain
+from itertools import chain, count
 from pathlib import Path
 
 from validated.base import durable, wording
@@ -30,12 +30,15 @@ _UNSAFE = re.compile(r"[/\\\x00-\x1f\x7f]|^\.")
 
 
 class CsvTable(StoredTable):
-    def __init__(self, spec: TableSpec, folder: Folder, spelling: Spelling, ignores_case: bool) -> None:
-        self._folder, self._spelling, self._stem = folder, spelling, _stem(spec)
-        self._path = Path(folder.path, f"{self._stem}.csv")
+    def __init__(
+        self, spec: TableSpec, folder: Folder, spelling: Spelling, file_name: str | None, ignores_case: bool
+    ) -> None:
+        self._folder, self._spelling, self._stem, self._is_named = folder, spelling, _stem(spec), file_name is not None
+        self._name = (file_name or "{stream_name}.csv").replace("{stream_name}", self._stem)
+        self._path = Path(folder.path, self._name)
         self._named_at: datetime | None = None
-        name = f"{self._stem.casefold() if ignores_case else self._stem}{'-*' if spec.mode == 'append' else ''}.csv"
-        super().__init__(spec, str(Path(folder.path, name)))
+        name = f"{self._stem}-*.csv" if spec.mode == "append" and not file_name else self._name
+        super().__init__(spec, str(Path(folder.path, name.casefold() if ignores_case else name)))
 
     def kinds(self, fields: list[str]) -> dict[str, Kind]:
         kinds = entry.spelled_as(fields).columns if (entry := self.entry(self._folder.manifest())) else {}
@@ -67,9 +70,11 @@ class CsvTable(StoredTable):
         spec, path = self.spec, self._path
         if spec.mode == "append" or not (path.exists() or path.is_symlink()):
             return None
-        entry = manifest.files.get(path.name)
+        entry = manifest.files.get(self._name)
         is_plain = path.is_file() and not path.is_symlink()
         if not (entry and is_plain and merge.header_of(path, entry.delimiter, entry.quotechar) == entry.header):
+            if is_plain and self._is_named and spec.mode == "replace":
+                return None
             raise DestinationFailure(
                 f"{path} is not a file that we wrote{', or its header has changed' if entry else ''},"
                 " so it will not be overwritten.",
@@ -104,10 +109,14 @@ class CsvTable(StoredTable):
                 for one in rows.columns
             ]
             body = rows.csv(cells, self._spelling.options)
-        mode = path.stat().st_mode & 0o777 if entry else 0o666  # a file that was private is never less so
-        durable.write(Path(drafts.place_for(path.name)), chain([self._spelling.line(header)], body), mode)
+        mode = path.stat().st_mode & 0o777 if path.exists() else 0o666  # a file that was private is never less so
+        durable.write(
+            Path(drafts.place_for(str(path.relative_to(self._folder.path)))),
+            chain([self._spelling.line(header)], body),
+            mode,
+        )
         if spec.mode != "append":
-            drafts.manifest.files[path.name] = self._new_entry(kinds, header).spelled_as(names)
+            drafts.manifest.files[self._name] = self._new_entry(kinds, header).spelled_as(names)
         receipt.notes.append(Counted(ESCAPED, "value", sum(formulas.values())))
         return receipt
 
@@ -115,7 +124,7 @@ class CsvTable(StoredTable):
         """The rows of each of its files, the latest first."""
         if entry := self.entry(self._folder.manifest()):
             yield merge.read_stored(rows.engine, self._path, entry.spelled_as(rows.by_name))
-        for path in sorted(self._path.parent.iterdir(), reverse=True) if self.spec.mode == "append" else ():
+        for path in sorted(Path(self._folder.path).iterdir(), reverse=True) if self.spec.mode == "append" else ():
             if re.fullmatch(rf"{re.escape(self._stem)}-\d{{8}}T\d{{6}}\.csv", path.name):
                 header = merge.header_of(path, self._spelling.delimiter, self._spelling.quotechar)
                 # We keep no types for these files, so the run's own stand in.
@@ -130,7 +139,10 @@ class CsvTable(StoredTable):
         return FileEntry(wording.printable(self.spec.stream), kinds, header, self.spec.key, *astuple(self._spelling))
 
     def _new_path(self, moment: datetime) -> Path:
-        """The name of an appended file. A second batch within one second takes the next second's."""
+        """The name of an appended file. If that is taken, it gets the next second's, or a number."""
+        if self._is_named:
+            numbered = (self._path.with_stem(f"{self._path.stem}-{number}") for number in count(2))
+            return next(path for path in chain([self._path], numbered) if not path.exists())
         moment = max(moment, self._named_at or moment)
         while (path := self._path.with_name(f"{self._stem}-{moment:%Y%m%dT%H%M%S}.csv")).exists():
             moment += timedelta(seconds=1)
@@ -141,7 +153,7 @@ class CsvTable(StoredTable):
         """How many values of each column get escaped."""
         texts = [one for one in rows.columns if kinds[one.name] is Kind.TEXT and self._spelling.escape_formulas]
         counts = rows.measure([count_where(is_formula(as_text.plain(column.id, column.kind))) for column in texts])
-        return {column.name: count for column, count in zip(texts, counts, strict=True)}
+        return {column.name: found for column, found in zip(texts, counts, strict=True)}
 
 
 def _stem(spec: TableSpec) -> str:

@@ -9,7 +9,9 @@ from itertools import product
 from pathlib import Path
 
 from validated.base import config
-from validated.destinations.postgres import names
+from validated.base.errors import UsageFailure
+from validated.destinations import naming
+from validated.destinations.postgres import finding, names
 from validated.destinations.postgres.ledger import Ledger
 from validated.destinations.postgres.names import TableName
 from validated.destinations.postgres.session import Session
@@ -33,7 +35,9 @@ class PostgresDestination:
         self._settings = settings
         connecting = partial(connect, settings.postgres_url, settings.lock_wait, options)
         self._session = Session(connecting, settings.lock_wait)
-        self._home = Ledger(self._session.connection, names.storable(settings.default_target_schema))
+        with explaining("while the schema was looked up"):
+            self._schema = finding.schema(self._session.connection, names.storable(finding.home_schema(settings)))
+        self._home = Ledger(self._session.connection, self._schema)
         self._names: dict[str, TableName] = {}  # by stream
 
     @property
@@ -42,12 +46,18 @@ class PostgresDestination:
         return f"The table {names[0]} is unchanged." if len(names) == 1 else "No table was changed."
 
     def claim(self, spec: TableSpec) -> PostgresTable:
-        name = self._names[spec.stream] = table_for(spec, self._settings)
-        return PostgresTable(spec, name, self._session)
+        with explaining(f'while the table of "{spec.stream}" was looked up'):
+            name = finding.table(self._session.connection, spec, self._settings)
+            table = PostgresTable(spec, name, self._session)
+        alike = (other for other in self._names.values() if other != name and str(other).lower() == str(name).lower())
+        for other in alike if not table.exists else ():
+            raise UsageFailure(f"{name} would differ from {other} only in letter case.", naming.SET_TABLE)
+        self._names[spec.stream] = name
+        return table
 
     def claim_state(self, state_id: str) -> None:
         with explaining("while the state was read"):
-            self._session.lock(f'the state "{state_id}" in {self._settings.default_target_schema}')
+            self._session.lock(f'the state "{state_id}" in {self._schema}')
 
     def state(self, state_id: str) -> bytes | None:
         with explaining("while the state was read"):
@@ -97,12 +107,6 @@ class _Transaction:
             if rejected:
                 self.home.record_rejected(rejected, self.run_id)
         return True
-
-
-def table_for(spec: TableSpec, settings: DestinationSettings) -> TableName:
-    source_schema = ["", *spec.stream.split("-")][-2]
-    schema = settings.schema_mapping.get(source_schema, {}).get("target_schema")
-    return TableName.of(schema or settings.default_target_schema, spec.table_name)
 
 
 def server(settings: DestinationSettings) -> str:

@@ -10,6 +10,7 @@ from validated.destinations.bookkeeping import EXTRA
 from validated.destinations.postgres import columns, fit, keys, names
 from validated.destinations.postgres.columns import Placement
 from validated.destinations.postgres.definition import Definition, inspect
+from validated.destinations.postgres.finding import MELTANO_SCHEMA
 from validated.destinations.postgres.names import TableName
 from validated.destinations.postgres.session import Session
 from validated.destinations.protocol import Fit, StoredTable, TableSpec
@@ -20,8 +21,6 @@ from validated.engines.postgres_types import kind_of
 from validated.engines.sql import identifier
 from validated.tables.staged import StagedRows
 from validated.tables.table import Table
-
-MELTANO_SCHEMA = "melty"
 
 
 class PostgresTable(StoredTable):
@@ -35,6 +34,7 @@ class PostgresTable(StoredTable):
         with explaining(f"while {name} was looked up"):
             session.claim(name)
             self._refuse_others(stored := self._inspect())
+            self.exists = stored.exists
             elsewhere = TableName(MELTANO_SCHEMA, name.name)
             listed = "select from pg_tables where (schemaname, tablename) = (%s, %s)"
             if not stored.exists and name.schema == "public" and self._connection.execute(listed, elsewhere).rowcount:
