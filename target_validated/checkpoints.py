@@ -9,6 +9,7 @@ from target_validated.source import BLOCK_BYTES, LineTooLong
 from validated.base.errors import InputFailure
 from validated.loading.settings import Checkpoint
 
+IDLE_SECONDS = 5  # ends a batch that has no limit in seconds
 PAUSE_SECONDS = 1
 CATCH_UP_SECONDS = 30
 
@@ -18,7 +19,7 @@ class Checkpoints:
         self._limits, self._intake = limits or Checkpoint(), intake
         self._due: float | None = None  # when the batch should end
         self._began = self._heard_at = time.monotonic()
-        self._has_paused = False
+        self._has_news = self._has_paused = False
         self._can_end = True  # whether a STATE covers all of its records that could not safely come twice
         # A batch must be able to end when its time is up, so records that would prevent that wait for their own STATE.
         self._waiting = scratch / "waiting"
@@ -41,16 +42,16 @@ class Checkpoints:
 
     def patience(self) -> float | None:
         """How long we may wait for input before the batch must end."""
-        if self._due is None or not self._can_end:
+        if not (self._can_end and self._has_news and (self._due is not None or self._limits.records)):
             return None
-        now, due = time.monotonic(), self._due
+        now, due = time.monotonic(), self._heard_at + IDLE_SECONDS if self._due is None else self._due
         if self._intake.may_be_repeating and not self._has_paused:
             # An update that comes again finds no row if that is gone, so it must meet its delete in one batch.
             due = max(due, min(self._heard_at + PAUSE_SECONDS, self._began + CATCH_UP_SECONDS))
         return max(due - now, 0)
 
     def _offer(self, piece: Piece) -> None:
-        is_timed = self.patience() is not None and not piece.ends_with_state
+        is_timed = self._due is not None and self._can_end and not piece.ends_with_state
         if is_timed and (self._is_waiting or self._intake.needs_state(piece)):
             self._is_waiting = True
             with self._waiting.open("ab") as file:
@@ -62,10 +63,11 @@ class Checkpoints:
     def _take(self, piece: Piece) -> None:
         self._can_end = piece.ends_with_state or (self._can_end and not self._intake.needs_state(piece))
         self._intake.take(piece)
+        self._has_news = self._has_news or piece.ends_with_state or self._intake.received > 0
         records, seconds = self._limits.records, self._limits.seconds
         if records and piece.ends_with_state and self._intake.received >= records:
             self._due = 0
-        elif seconds and self._due is None and (piece.ends_with_state or self._intake.received):
+        elif seconds and self._due is None and self._has_news:
             self._due = time.monotonic() + seconds
 
     def _take_waiting(self) -> None:
@@ -80,5 +82,5 @@ class Checkpoints:
     def _end_if_due(self) -> Iterator[None]:
         if self.patience() == 0:
             yield
-            self._due = None
+            self._due, self._has_news, self._heard_at = None, False, time.monotonic()
             self._take_waiting()

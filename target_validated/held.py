@@ -32,7 +32,7 @@ from validated.singer import messages
 from validated.singer.messages import Message
 
 FOLDER = "held"
-DIGEST = 12  # characters, at the end of a folder's name
+DIGEST = 20  # characters at the end of a folder's name: half for where its table is, and half for its name
 SYNC_SECONDS = 1
 _RECORD = b'{"source":"line '  # how each record starts; any other line is a SCHEMA
 
@@ -54,7 +54,8 @@ class Held:
         self._runs_path, self._run_id = folder.parent, folder.name
         self._own: dict[str, _File] = {}
         self._earlier: dict[str, list[Path]] = {}  # the files of other runs that this one has taken
-        self._unfinished = set((self._runs_path / FOLDER).glob("*"))
+        self._unfinished = set((self._runs_path / FOLDER).glob("*/"))
+        self._taken: set[Path] = set()
         self._next_line = 1
         self._is_open = True
         self._writing = threading.Lock()
@@ -83,8 +84,18 @@ class Held:
 
     def take(self, spec: TableSpec) -> Iterator[bytes]:
         """The lines that earlier runs left for a table, oldest first. It must be claimed."""
-        self._earlier[spec.stream] = self._left_in(self._folder(spec))
+        self._taken.add(folder := self._folder(spec))
+        self._earlier[spec.stream] = self._left_in(folder)
         return _lines(self._earlier[spec.stream])
+
+    def values_path(self, spec: TableSpec) -> Path:
+        return self._folder(spec).with_suffix(".sqlite")
+
+    def untaken(self) -> list[Path]:
+        """The folders with records for other tables beside those that this run has claimed."""
+        homes = {folder.name[-DIGEST:][: DIGEST // 2] for folder in self._taken}
+        beside = (folder for folder in self._unfinished - self._taken if folder.name[-DIGEST:][: DIGEST // 2] in homes)
+        return sorted(folder for folder in beside if self._left_in(folder))
 
     def was_cut_short(self, spec: TableSpec) -> bool:
         """Whether the last run into a table ended before its tap did, so that the tap may start further back."""
@@ -166,7 +177,7 @@ class Held:
 
     def _folder(self, spec: TableSpec) -> Path:
         home, table = address(self._settings, spec)
-        digest = sha256(f"{home} {table}".encode(errors="backslashreplace")).hexdigest()[:DIGEST]
+        digest = "".join(sha256(part.encode(errors="replace")).hexdigest()[: DIGEST // 2] for part in (home, table))
         return self._runs_path / FOLDER / f"{re.sub(r'[^A-Za-z0-9_]', '_', table)[:100]}-{digest}"
 
 

@@ -1,14 +1,18 @@
 """What a run does with held records: it takes them first, and lets go of them once they are published."""
 
-from collections.abc import Collection
+import sqlite3
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from itertools import groupby, islice
+from pathlib import Path
 
 from target_validated import held
 from target_validated.held import Held
+from target_validated.unpublished import UnpublishedValues
 from validated.base.errors import InputFailure
 from validated.base.wording import Counted
 from validated.loading.batch import Batch
+from validated.loading.check import CheckedStream
 from validated.loading.stream import Stream
 from validated.loading.tally import Tally
 from validated.schema.check import InvalidSchema
@@ -22,6 +26,7 @@ class Holding:
         self.files = files
         self.may_be_repeating = False  # whether a feed that removes rows may send published changes again
         self._batch, self._tally, self._warnings = batch, tally, warnings
+        self._values: dict[str, UnpublishedValues] = {}
         self._first_seqs: dict[str, int] = {}  # by stream: where this batch has what earlier runs held
 
     def take(self, stream: Stream, line: int) -> None:
@@ -32,6 +37,8 @@ class Holding:
             while block := list(islice(alike, BLOCK_LINES if is_record else 1)):
                 for seq, text in enumerate(block, journal.append(b"".join(block), len(block), line)):
                     _add(stream, text, seq)
+        self._values[spec.stream] = UnpublishedValues(self.files.values_path(spec))
+        stream.unpublished_values = self._values[spec.stream].of
         if stream.received:
             self._first_seqs[spec.stream] = first_seq
             self._tally.note(spec.stream, [Counted("Took {} that an earlier run had held.", "record", stream.received)])
@@ -41,16 +48,30 @@ class Holding:
             for folder in self.files.strays(spec)
         ]
 
-    def release(self, failed: Collection[str], through_line: int, is_last: bool) -> None:
-        """Let go of what a batch published, and thin out the rest."""
-        with suppress(OSError):  # what stays is only applied once more
+    def release(
+        self, published: Mapping[str, CheckedStream], failed: Collection[str], line: int, is_last: bool
+    ) -> None:
+        """Let go of what a batch that ended on this line has published, and thin out the rest."""
+        with suppress(OSError, sqlite3.Error):  # what stays is only applied once more
+            for name, checked in published.items():
+                self._values[name].update(checked)
             for name, stream in self._batch.streams.items():
                 if name not in failed:
                     self._first_seqs.pop(name, None)
-                    self.files.release(name, through_line)
+                    self.files.release(name, through_line=line)
                     if is_last:
                         self.files.finish(stream.spec)
         self.thin()
+
+    def close(self) -> list[Path]:
+        """Returns the folders in which records of this run's streams wait."""
+        self.thin()
+        for values in self._values.values():
+            values.close()
+        self._warnings += [
+            f"{folder} holds records of a stream that this run did not get." for folder in self.files.untaken()
+        ]
+        return self.files.close()
 
     def thin(self) -> None:
         """Drop the earlier runs' records that later ones supersede. A tap may send them all again in each run."""

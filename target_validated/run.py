@@ -124,7 +124,7 @@ class Run:
                 self._load.fail({refusal.stream: [str(refusal)]}, self.is_last)
         self.state = self._resuming.note_stored(state)
         if self._holding:
-            self._holding.release(self._load.failed, self._intake.next_line - 1, self.is_last)
+            self._holding.release(self._load.passed, self._load.failed, self._intake.next_line - 1, self.is_last)
 
     def _start_reading(self, path: Path | None, tap: Sequence[str]) -> None:
         self._source = self._stack.enter_context(open_source(path, tap))
@@ -139,8 +139,7 @@ class Run:
         seconds = GRACE_SECONDS if self._source.tap else DRAIN_SECONDS if self._source.is_pipe else None
         self._ahead.drain(FIRST_BLOCK_SECONDS)
         self._ahead.drain(seconds if holding.files.has_feeds else 0)
-        holding.thin()
-        if folders := holding.files.close():
+        if folders := holding.close():
             self._result.held_path = str(folders[0] if len(folders) == 1 else folders[0].parent)
 
     def _blocks(self, show_progress: Callable[[int], None]) -> Iterator[list[bytes]]:

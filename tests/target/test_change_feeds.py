@@ -133,10 +133,11 @@ def test_undeclared_and_nested_fields(target):
     whole = {"size": {"w": 1, "h": 2}, "more": 7}
     send(target, A | whole, A | whole | {"id": 2}, properties=properties, stream={}, flatten_depth=1)
 
-    send(target, {"id": 1, "n": 2}, {"id": 2, "size": {"w": 3}}, properties=properties, stream={}, flatten_depth=1)
+    delete = {"id": 1, "size": {"w": None}} | GONE
+    send(target, delete, {"id": 2, "size": {"w": 3}, "other": 8}, properties=properties, stream={}, flatten_depth=1)
 
-    assert table(target, "size__w", "size__h") == ["1 2", "3 -"]
-    assert list(map(json.loads, target.column("_extra"))) == [{"more": 7}] * 2
+    assert table(target, "size__w", "size__h") == ["1 2*", "3 -"]
+    assert list(map(json.loads, target.column("_extra"))) == [{"more": 7}, {"more": 7, "other": 8}]
 
 
 def test_columns_come_and_go_within_a_run(target):
@@ -164,6 +165,70 @@ def test_delete_marks_its_row_and_publishes_only_values_that_pass(target, delete
     run = send(target, {"id": 1} | delete | GONE, required=["name"])
 
     assert (run.exit_code, run.counts, run.stream["deleted"], table(target)) == (0, {"loaded": 1}, 1, [row])
+
+
+@pytest.mark.parametrize(("hard_delete", "rows"), [(True, []), (False, ["1 a 1*"])])
+@pytest.mark.parametrize("stream", [CHECKED, {"where": "n > 0"}])
+def test_delete_takes_effect_if_the_insert_after_it_is_not_published(target, stream, hard_delete, rows):
+    send(target, A)
+
+    run = send(target, {"id": 1} | GONE, A | {"n": -1}, stream=stream, hard_delete=hard_delete, **QUARANTINE)
+
+    assert (table(target), run.stream["deleted"]) == (rows, 1)
+
+
+def test_delete_that_an_insert_undoes_is_a_duplicate(csv):
+    run = send(csv, A, {"id": 1} | GONE, A | {"n": 2})
+
+    assert (run.counts, run.stream["deleted"], table(csv)) == ({"loaded": 1, "duplicates": 2}, 0, ["1 a 2"])
+
+
+@pytest.mark.parametrize("first", [{"n": 1}, GONE])
+def test_later_change_wins_where_two_keys_become_one(target, first):
+    stream = {"set": {"id": "abs(id)"}}
+    send(target, A, stream=stream)
+
+    send(target, {"id": -1} | first, A | {"n": 2}, stream=stream, hard_delete=True)
+
+    assert table(target) == ["1 a 2"]
+
+
+@pytest.mark.parametrize("stream", [CHECKED, {"where": "n > 0"}])
+def test_large_value_of_a_change_that_was_set_aside_arrives_with_the_next(target, stream):
+    send(target, A)
+    long = [{"id": id_, "name": str(id_) * 3000, "n": -1} for id_ in (1, 2)]
+    send(target, *long, stream=stream, **QUARANTINE)
+
+    send(target, {"id": 1, "n": 2}, {"id": 2, "n": 2}, stream=stream)
+    assert target.column("name") == ["1" * 3000, "2" * 3000]
+
+    send(target, {"id": 1, "name": "short"}, stream=stream)
+    send(target, {"id": 1, "n": 3}, stream=stream)
+    assert table(target)[0] == "1 short 3"
+
+
+def test_rule_whose_condition_was_sent_judges_the_stored_value(csv):
+    vips = rule(
+        "column_values_to_be_between", column="n", max_value=0, row_condition='name=="vip"', condition_parser="pandas"
+    )
+    send(csv, A)
+
+    assert send(csv, {"id": 1, "name": "vip"}, stream={"expectations": [vips]}).exit_code == 1
+
+
+def test_hash_that_is_salted_with_the_key_stays(csv):
+    stream = {"set": {"name": "name || id"}}
+    send(csv, A, stream=stream)
+
+    run = send(csv, {"id": 1, "n": 2}, stream=stream)
+
+    assert (table(csv), run.result["rejected_path"]) == (["1 a1 2"], None)
+
+
+def test_value_is_judged_by_the_schema_that_it_came_under(target):
+    messages = [schema(FEED), record(A), schema(FEED | {"n": TEXT}), record({"id": 1, "name": "b"})]
+
+    assert (started(target, messages, stream={"mode": "upsert"}).exit_code, table(target)) == (0, ["1 b 1"])
 
 
 def test_deletes_are_no_part_of_the_rules_on_live_rows(target):
@@ -235,7 +300,7 @@ def test_held_records_go_to_their_own_table_only(csv):
     send(csv, A, exit_code=1)
 
     elsewhere = send(csv, destination_path="other")
-    send(csv, stream={"table": "copy"})
+    assert "a stream that this run did not get" in send(csv, stream={"table": "copy"}).stderr
 
     assert (len(held(csv)), csv.rows("copy")) == (2, []) and "holds records for another table" in elsewhere.stderr
 

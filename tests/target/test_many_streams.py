@@ -49,6 +49,20 @@ def test_pattern_adds_nothing_to_a_select_but_still_hides(csv):
     assert csv.rows("people") == [{"id": "1", "email": HASHED}]
 
 
+def test_pattern_follows_a_rename_and_keeps_a_field_whole(csv):
+    select = {"id": "id", "mail": "email", "social": "ssn"}
+    nested = {"id": INTEGER, "email": {"type": "object", "properties": {"address": TEXT}}}
+    messages = send(people=(PERSON, ANN), parts=(nested, {"id": 1, "email": {"address": ANN["email"]}}))
+
+    csv.feed(messages, streams=PRIVATE | {"people": {"select": select}}, flatten_depth=1)
+
+    assert csv.rows("people") == [{"id": "1", "mail": HASHED}] and len(csv.rows()[0]["email"]) == len(HASHED)
+
+
+def test_pattern_that_fits_two_columns_is_refused(csv):
+    assert csv.feed(send(people=({"id": INTEGER, "Email": TEXT, "EMAIL": TEXT},)), streams=PRIVATE).exit_code == 2
+
+
 def test_pattern_fits_a_tables_name_in_any_case(csv):
     csv.feed(send(**{"shop-People": (PERSON, ANN)}), streams={"peo*": {"drop": ["SSN", "email"]}})
 
@@ -92,6 +106,7 @@ def test_drop_takes_all_columns_of_a_flattened_field(csv):
     [
         ({"people": {"drop": ["snn"]}}, 2, 'Did you mean "ssn"?'),
         ({"*": {"drop": ["snn"]}}, 0, 'names the column "snn", which no stream declares'),
+        ({"*": {"drop": ["ssn"]}, "people": {"drop": ["name"]}}, 0, '"people" publishes "ssn"'),
         ({"*": {"drop": ["id"]}}, 2, 'which "drop" leaves out'),
         ({"*": {"set": {"email": "md5(email || salt)"}}}, 2, 'there is no column "salt"'),
         ({"order*": {"drop": ["ssn"]}}, 2, "never arrived"),

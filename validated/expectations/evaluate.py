@@ -10,7 +10,7 @@ from validated.engines.sql import all_of, count_where
 from validated.expectations.column import Column
 from validated.expectations.expectation import Expectation
 from validated.expectations.rule import IGNORE_ROW_IF, Joined, Verdict
-from validated.tables.catalog import Catalog
+from validated.tables.catalog import Catalog, mentions
 from validated.tables.table import CannotRun, Table
 
 SAMPLE_SIZE = 20
@@ -75,8 +75,10 @@ def _start(expectation: Expectation, whole: Table, catalog: Catalog) -> Verdict 
     if isinstance(answer, Joined):
         columns += [Column(table, name) for name in answer.columns]
         table, answer = answer.table, answer.condition
-    if columns and all(column.name in whole.absent for column in columns):  # what was not sent is not judged
-        missing = f"({missing} or {all_of(whole.absent[column.name] for column in columns)})"
+    if whole.absent and columns:  # a rule that reads nothing that was sent does not judge the row
+        condition = str(expectation.entry["kwargs"].get("row_condition") or "")
+        read = {*(column.name for column in columns), *(name for name in whole.names if mentions(condition, name))}
+        missing = f"({missing} or {all_of(whole.absent.get(name, 'false') for name in sorted(read))})"
     return _RowCheck(expectation, table, columns, missing, f"(not {missing} and not coalesce({answer}, false))")
 
 

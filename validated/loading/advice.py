@@ -7,21 +7,23 @@ from validated.loading.check import CheckedStream
 from validated.loading.tally import Tally
 
 CORRECT_IT = "Correct the data or the rules, then run again."
+SET_ALL_ASIDE = 'set "on_invalid": "quarantine" and "max_rejected_percent": 100'
 
 
 def on_failed(streams: list[CheckedStream], tally: Tally, is_replay: bool) -> str:
     bad = [one for one in streams if one.problems or one.rejected]
     totals = [(one, tally.total(one.stream.spec.stream)) for one in bad]
     sentences = _on_the_taps_schema([one for one, total in totals if 0 < total.rejected <= one.stream.breaches.records])
+    is_feed = not is_replay and any(one.rejected and one.stream.log for one in bad)
+    first = ["Correct those rows in the source, and run again."] * is_feed
     if not any(one.problems or one.stream.settings.is_over_limit(all_.rejected, all_.received) for one, all_ in totals):
         waiting = bad if streams[0].stream.settings.publish == "each_stream" else streams
         good = sum(tally.batch[one.stream.spec.stream].withheld for one in waiting)
-        is_feed = not is_replay and any(one.rejected and one.stream.log for one in bad)
-        first = ["Correct those rows in the source, and run again."] * is_feed
-        return " ".join([*first, f'To load the other {good:,}, set "on_invalid": "quarantine".', *sentences])
+        aim = f"load the other {good:,}" if good else "go on without them"
+        return " ".join([*first, f'To {aim}, set "on_invalid": "quarantine".', *sentences])
     if is_replay:
-        return 'Correct the rest, or set "on_invalid": "quarantine" and "max_rejected_percent": 100.'
-    return " ".join(sentences) or CORRECT_IT
+        return f"Correct the rest, or {SET_ALL_ASIDE}."
+    return " ".join([*first, *[f"To go on without them, {SET_ALL_ASIDE}."] * is_feed, *sentences]) or CORRECT_IT
 
 
 def _on_the_taps_schema(streams: list[CheckedStream]) -> list[str]:

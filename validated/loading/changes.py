@@ -7,6 +7,7 @@ from validated.base.wording import Counted, Note
 from validated.destinations.bookkeeping import DELETED_AT, EXTRA, VERSION
 from validated.destinations.protocol import Change, Receipt, TableSpec
 from validated.loading.check import CheckedStream
+from validated.loading.feeds.folding import Folded
 from validated.loading.journal import Journal
 from validated.loading.spared import UnknownKey, spared_keys
 from validated.loading.stream import Stream
@@ -19,7 +20,7 @@ NO_VERSION = "No stored row was removed: a checkpoint published records that hav
 def change_for(checked: CheckedStream, rows: StagedRows, journal: Journal, is_last: bool) -> Change:
     """The change that publishes some of a stream's good rows."""
     stream, spec = checked.stream, checked.stream.spec
-    rows = without_unused_extra(rows.without(_repeats(spec, rows, checked.key)))
+    rows = without_unused_extra(rows.without(_repeats(spec, rows, checked.key, checked.folded)))
     spared = None
     if spec.mode == "replace" or stream.retires or (spec.merges and stream.version is not None):
         try:
@@ -49,12 +50,14 @@ def notes_on(receipt: Receipt, stream: Stream) -> list[Note]:
     ]
 
 
-def _repeats(spec: TableSpec, rows: StagedRows, parts: list[str]) -> str | None:
+def _repeats(spec: TableSpec, rows: StagedRows, parts: list[str], folded: Folded) -> str | None:
     """The rows that lose to another with the same key."""
     key = ", ".join(parts)
     if not (key and spec.mode != "append" and rows.count > 1 and rows.engine.may_repeat(rows.relation, key)):
         return None
     order = "seq desc"
+    if folded.partial:
+        rows, order = rows.beside(folded.arrivals), "coalesce(arrived, seq) desc"
     if spec.mode == "insert_ignore":
         # A row of an older version would be retired, although its key came again.
         version = rows.by_name.get(VERSION)

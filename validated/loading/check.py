@@ -120,6 +120,8 @@ def _judged(fitted: CheckedStream, suite: list[Expectation], catalog: Catalog) -
         verdicts |= freshness.with_stored_rows(evaluate(whole, rows.table(), catalog), stream.table, rows)
     replacing = stream.spec.mode == "replace"
     is_quiet_day = stream.received == fitted.folded.superseded + fitted.deleted and not replacing
+    if is_quiet_day and stream.received:  # a batch of deletes has not broken them
+        verdicts |= {one: replace(found, success=True) for one, found in verdicts.items() if _needs_rows(one, found)}
     problems = rule_results.problems(
         {
             one: verdict
@@ -130,10 +132,16 @@ def _judged(fitted: CheckedStream, suite: list[Expectation], catalog: Catalog) -
     if replacing and not checked.rows.count and not stream.plan.settings.allow_empty:
         problems.append('There are no rows to replace the stored ones with; "allow_empty" would allow that.')
     in_order = {one: verdicts[one] for one in suite if one in verdicts}
-    rows, marks = checked.rows, None if stream.settings.hard_delete else fitted.deletes
+    rows, folded = checked.rows, fitted.folded
+    deletes = fitted.deletes and fitted.deletes.not_undone(rows, fitted.key)
+    if deletes:
+        folded = replace(folded, superseded=folded.superseded + fitted.deleted - deletes.count)
     if stream.log:
+        marks = None if stream.settings.hard_delete else deletes
         rows = as_sent(marks.marking(rows, suite, catalog) if marks else rows, stream.spec.key, marks is not None)
-    return replace(fitted, checked=checked, rows=rows, verdicts=in_order, problems=problems)
+    return replace(
+        fitted, checked=checked, rows=rows, folded=folded, deletes=deletes, verdicts=in_order, problems=problems
+    )
 
 
 def _failing(expectation: Expectation, verdict: Verdict) -> Failing:

@@ -15,6 +15,7 @@ from validated.base.errors import UsageFailure
 from validated.base.kinds import Kind
 from validated.schema.drafts import Schema
 from validated.schema.types import TypeReader
+from validated.tables.table import matching
 
 NULL = Raw(b"null")
 
@@ -96,7 +97,7 @@ class ColumnMap:
         for field, rule in types.properties(node).items():
             if len(self.kinds) > limits.COLUMNS:  # the caller refuses it; a recursive schema need not unfold
                 break
-            if depth and field not in whole and types.is_object(rule) and types.properties(rule):
+            if depth and not matching(field, whole) and types.is_object(rule) and types.properties(rule):
                 inner = self._fields[field] = ColumnMap()._read(types, rule, f"{prefix}{field}__", depth - 1, ())
                 self._add_kinds(inner.kinds)
             else:

@@ -187,9 +187,8 @@ class Load:
             self._show()
 
     def _write_rejected(self, rejects: Mapping[str, Sequence[str]]) -> None:
-        if any(rejects.values()):
-            run_folder.mark_rejects(self._rejected.path.parent, are_stored=False)
         if self._rejected.add(rejects):
+            run_folder.mark_rejects(self._rejected.path.parent, are_stored=False)
             self._result.rejected_path = str(self._rejected.path)
 
     def _show(self) -> None:

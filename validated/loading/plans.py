@@ -1,8 +1,8 @@
 """The config's `streams`: files read up front, and each entry matched to the stream that it means."""
 
 import re
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
@@ -24,6 +24,7 @@ class StreamPlan:
     suite: Suite
     schema: SchemaCheck | None
     own: StreamSettings  # the stream's own entry. The rest of its settings come from patterns
+    undropped: Sequence[str] = ()  # what a pattern would drop, but for the stream's own list
 
 
 class StreamPlans:
@@ -41,7 +42,11 @@ class StreamPlans:
         entry = self._entry_for(stream)
         self._used.update(self._patterns_for(stream), filter(None, [entry]))
         self._unplanned.update([] if entry else [stream])
-        return self._plan(entry or stream, self.settings_for(stream), self._configured.get(entry, StreamSettings()))
+        plan = self._plan(entry or stream, self.settings_for(stream), self._configured.get(entry, StreamSettings()))
+        asked = [name for pattern in self._patterns_for(stream) for name in self._configured[pattern].drop or []]
+        return replace(
+            plan, undropped=[name for name in asked if plan.settings.drop and name not in plan.settings.drop]
+        )
 
     def settings_for(self, stream: str) -> StreamSettings:
         """A stream's settings. Its own entry wins over patterns, and a longer pattern over a shorter."""

@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial
-from itertools import tee
+from itertools import chain, tee
 from operator import itemgetter
 from pathlib import Path
 from typing import IO, Any
@@ -35,9 +35,12 @@ class RejectedFile:
         if not self._public:
             return False
         with self._public_path.open("wb") as public_copy:
-            durable.append(self.path, self._lines(rejects, public_copy), durable.OWNER_ONLY)
+            lines = self._lines(rejects, public_copy)
+            if (first := next(lines, None)) is None:
+                return False
+            durable.append(self.path, chain([first], lines), durable.OWNER_ONLY)
         durable.sync(self.path.parent.parent)
-        return self.path.exists()
+        return True
 
     def public_copy(self, streams: Collection[str]) -> Iterator[bytes]:
         """The last batch's rejected RECORD messages of some streams, without their private fields."""

@@ -1,10 +1,12 @@
 """One stream of a run: its records are checked a chunk at a time, then staged or rejected."""
 
-from collections.abc import Set
+from collections.abc import Callable, Set
 from dataclasses import replace
 from datetime import datetime
 from itertools import compress
 from typing import Any, NamedTuple
+
+from msgspec import Raw
 
 from validated.base import exact_json, limits
 from validated.base.errors import InputFailure, UsageFailure, did_you_mean
@@ -69,6 +71,8 @@ class Stream:
         self._started = started
         self._inputs: dict[str, Kind] = {}
         self.log: ChangeLog | None = None  # set in a change feed
+        # Of a feed's key: the values of changes that were set aside, which a later change may leave out.
+        self.unpublished_values: Callable[[str], dict[str, Raw]] = lambda key: {}
         self._properties: dict[str, Any] = {}
         self.clear(engine, journal)
 
@@ -170,7 +174,7 @@ class Stream:
         """Declare a schema's columns, and work out what follows from them."""
         chosen = self.plan.settings
         key = [name for name in self.spec.key if not (chosen.select or name in (chosen.set or {}))]  # as it arrives
-        column_map = ColumnMap.of(check.schema, self.settings.flatten_depth, key)
+        column_map = ColumnMap.of(check.schema, self.settings.flatten_depth, [*key, *(chosen.set or {})])
         for name in key:
             if name not in column_map.kinds:
                 if chosen.key_properties and column_map.kinds:
@@ -185,6 +189,11 @@ class Stream:
         self._inputs = {name: one.kind for name, one in self.writer.columns.items() if not one.bookkeeping}
         self.selection = Selection.of(self.plan, self.spec.stream, list(self._inputs), self._uses)
         _refuse_too_many(self.spec, len(self.selection.order or self.writer.columns), self.table.most_columns)
+        for name in self.plan.undropped:
+            if matching(name, self.selection.order or self._inputs):
+                self.warnings[f'"{self.spec.stream}" publishes "{name}": its own "drop" replaces the pattern\'s.'] = (
+                    None
+                )
         sources = {name: self.selection.source_of(name, list(column_map.kinds)) for name in self.spec.key}
         self.key_sources = {name: source for name, source in sources.items() if source is not None}
         types = TypeReader(check.schema)

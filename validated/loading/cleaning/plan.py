@@ -48,8 +48,8 @@ class Output:
     @property
     def absent(self) -> str | None:
         """SQL for the rows of a change feed that sent none of its inputs, so that its stored value stays."""
-        conditions = [column.absent for column in self.sources if column.absent]
-        return all_of(conditions) if conditions and len(conditions) == len(self.sources) else None
+        conditions = [column.absent for column in self.sources if not column.is_key]
+        return all_of(filter(None, conditions)) if conditions and all(conditions) else None
 
     @property
     def unknown(self) -> list[TextColumn]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
+from validated.base import wording
 from validated.base.errors import UsageFailure, did_you_mean
 from validated.destinations.bookkeeping import EXTRA
 from validated.engines.sql import identifier
@@ -27,16 +28,33 @@ class Selection:
         settings, own = plan.settings, plan.own
         outputs = _written(settings.select or dict.fromkeys(inputs))
         order, applied = list(outputs), set()
+        selected = dict(outputs)
+
+        def outputs_for(name: str, fits: Callable[[str, str], bool]) -> list[str]:
+            """The outputs of that name. For a pattern, also those that only rename such an input."""
+            renames = {} if name in [*(own.set or {}), *(own.drop or [])] else selected
+            return [
+                one for one in order if fits(name, one) or fits(name, renamed_from(renames.get(one, ""), inputs) or "")
+            ]
+
         for name, sql in _written(settings.set or {}).items():
-            column = matching(name, order)
+            columns = outputs_for(name, lambda name, other: name.casefold() == other.casefold())
+            if len(alike := [one for one in inputs if one.casefold() == name.casefold()]) > 1 and name not in (
+                own.set or {}
+            ):
+                raise UsageFailure(
+                    f'Under "set", "{name}" may mean any of {wording.listing(alike)} in the stream "{stream}".',
+                    "Name each of them in that stream's own entry.",
+                )
             can_add = not settings.select and all(matching(used, [*inputs, *outputs]) for used in uses(name, sql))
-            if column or can_add or name in (own.set or {}):
-                outputs.pop(column or name, None)
-                outputs[column or name] = sql
-                order += [] if column else [name]
+            columns = [name] if len(alike) > 1 or not columns else columns
+            for column in columns if columns[0] in order or can_add or name in (own.set or {}) else ():
+                outputs.pop(column, None)
+                outputs[column] = sql
+                order += [] if column in order else [column]
                 applied.add(name)
         for name in settings.drop or []:
-            dropped = [column for column in [*order, EXTRA] if covers(name, column)]
+            dropped = outputs_for(name, covers) + [EXTRA] * (name == EXTRA)
             if not dropped and name in (own.drop or []):
                 raise UsageFailure(
                     f'"drop" names "{name}", which the stream "{stream}" does not have.', did_you_mean(name, order)

@@ -21,6 +21,7 @@ class Deletes:
     rows: StagedRows  # all of the stream's, deletes among them
     fitting: StagedRows  # the deletes whose values met the schema and fit the table
     stored: str  # a relation of the records whose key is stored
+    arrivals: str  # a relation with `arrived` for each folded record
 
     @classmethod
     def among(cls, cleaned: StagedRows, checked: Checked, stored: StoredValues) -> "Deletes | None":
@@ -33,11 +34,20 @@ class Deletes:
         if not deletes.count:
             return None
         seqs = rows.engine.keep(f"select seq from {deletes.relation} where {mark.id} is not null")
-        return cls(seqs, rows, checked.rows.only(seqs), stored.relation)
+        return cls(seqs, rows, checked.rows.only(seqs), stored.relation, stored.folded.arrivals)
 
     @cached_property
     def count(self) -> int:
         return int(self.rows.engine.value(f"select count(*) from {self.seqs}"))
+
+    def not_undone(self, live: StagedRows, key: list[str]) -> "Deletes":
+        """Those that no later row to be published supersedes."""
+        whole_key, dead = f"[{', '.join(key)}] as key", self.rows.only(self.seqs).beside(self.arrivals)
+        alive = live.beside(self.arrivals).relation
+        latest = f"select {whole_key}, max(coalesce(arrived, seq)) as live from {alive} group by 1"
+        joined = f"(select seq, arrived, {whole_key} from {dead.relation}) left join ({latest}) using (key)"
+        seqs = live.engine.keep(f"select seq from {joined} where arrived > coalesce(live, 0)")
+        return replace(self, seqs=seqs, fitting=self.fitting.only(seqs))
 
     def marking(self, live: StagedRows, suite: list[Expectation], catalog: Catalog) -> StagedRows:
         """The live rows, and the deletes as rows with a mark. One whose values fail only marks a stored row."""

@@ -24,6 +24,8 @@ from validated.tables.rejects import Checked
 CHUNK_RECORDS = 200
 PARTIAL_TYPES = {
     "seq": "bigint",
+    "key": "varchar",
+    "arrived": "bigint",  # the seq of its last change
     "is_delete": "boolean",
     "lacking": "varchar[]",  # the columns that it did not send
     "required": "varchar[]",  # those of its absent fields that a new row must have
@@ -36,15 +38,24 @@ Fields = dict[str, Raw]
 @dataclass
 class Folded:
     superseded: int = 0
+    standing: str | None = None  # a relation of the whole records that needed no folding: seq and key
     partial: str | None = None  # a relation of PARTIAL_TYPES, with a row for each folded record
     lacking: set[str] = field(default_factory=set)
     required: dict[str, Fault] = field(default_factory=dict)
+
+    @property
+    def arrivals(self) -> str:
+        """A relation that puts folded records back in the order of the input."""
+        return f"(select seq, arrived from {self.partial})"
 
 
 class _Change(NamedTuple):
     """All of a key's changes, as one."""
 
+    key: str
+    arrived: int
     check: RecordCheck  # of the schema that the last one came under
+    older: dict[str, RecordCheck]  # for the fields that came under another
     line: int
     envelope: dict[str, Any]
     fields: Fields
@@ -69,9 +80,9 @@ def fold(stream: Stream) -> tuple[Checked, Folded]:
     arrived, keys, standing = engine.row(
         f"select (select count(*) from {keyed}), count(*) filter (seq = last), count(*) filter (stands) from {needed}"
     )
-    folded = Folded(arrived - keys)
+    folded = Folded(arrived - keys, f"(select seq, key from {needed} where stands)")
     if keys > standing:
-        changes = _changes(stream, f"select seq, last from {needed} where not stands order by last, seq")
+        changes = _changes(stream, f"select seq, last, key from {needed} where not stands order by last, seq")
         folded.partial = engine.load(_staged(stream, changes, folded), PARTIAL_TYPES)
     if arrived == standing:
         return stream.finish(), folded
@@ -83,19 +94,21 @@ def _changes(stream: Stream, query: str) -> Iterator[_Change]:
     assert stream.log
     checks, starts = stream.log.checks, list(stream.log.checks)
     pairs, for_seqs = tee(stream.engine.stream(query))
-    read = zip(pairs, stream.journal.read(seq for seq, _ in for_seqs), strict=True)
-    for last, of_key in groupby(read, lambda found: found[0][1]):
-        fields: Fields = {}
-        is_new, positions = False, []
-        for _, (line, text) in of_key:  # noqa: B007 - the last line counts
+    read = zip(pairs, stream.journal.read(seq for seq, *_ in for_seqs), strict=True)
+    for (last, key), of_key in groupby(read, lambda found: found[0][1:]):
+        fields, is_new, positions = stream.unpublished_values(key), False, []
+        came_under: dict[str, RecordCheck] = {}
+        for (seq, *_), (line, text) in of_key:  # noqa: B007 - the last line counts
             if is_delete(fields.pop(DELETED_AT, None)) and stream.settings.hard_delete:
                 fields, is_new = {}, True
-            envelope, sent = _read(text)
+            check, (envelope, sent) = checks[starts[bisect_right(starts, seq) - 1]], _read(text)
             if is_delete(sent.get(DELETED_AT)):  # it blanks no value
                 sent = {name: value for name, value in sent.items() if value != NULL}
             fields |= sent
+            came_under |= dict.fromkeys(sent if len(checks) > 1 else (), check)
             positions.append(sent.get(POSITION, NULL))
-        yield _Change(checks[starts[bisect_right(starts, last) - 1]], line, envelope, fields, is_new, positions[0])
+        older = {name: other for name, other in came_under.items() if other is not check}
+        yield _Change(key, last, check, older, line, envelope, fields, is_new, positions[0])
 
 
 def _read(text: bytes) -> tuple[dict[str, Any], Fields]:
@@ -128,12 +141,18 @@ def _staged(stream: Stream, changes: Iterable[_Change], folded: Folded) -> Itera
             rejected: dict[int, list[Fault]] = {}
             for place, change in enumerate(chunk):
                 absent, lacking = ([], []) if change.is_new else left_out(tuple(change.fields))
-                required, others = _apart(faults[place], absent) if place in faults else ([], [])
+                if change.is_delete:  # also inside a flattened field
+                    nulls = [name for name, values in columns.values.items() if values[place] == NULL]
+                    lacking = [*lacking, *(name for name in nulls if name not in lacking and name not in MARKS)]
+                found = _as_they_came(change, faults.get(place, [])) if change.older else faults.get(place)
+                required, others = _apart(found, absent) if found else ([], [])
                 rejected |= {place: others} if others else {}
                 folded.lacking.update(lacking)
                 folded.required |= {fault.field: fault for fault in required}
                 yield {
                     "seq": first + place,
+                    "key": change.key,
+                    "arrived": change.arrived,
                     "is_delete": change.is_delete,
                     "lacking": lacking,
                     "required": [fault.field for fault in required],
@@ -155,6 +174,17 @@ def _with_sound_deletes(stream: Stream, check: RecordCheck, chunk: list[_Change]
         bare = {name: value for name, value in chunk[place].fields.items() if name in kept}
         chunk[place] = chunk[place]._replace(fields=bare, is_new=False)
     return chunk
+
+
+def _as_they_came(change: _Change, faults: list[Fault]) -> list[Fault]:
+    """A change's faults, with each field judged by the schema that it came under."""
+
+    def judge_of(fault: Fault) -> RecordCheck:
+        return change.older.get(fault.field) or change.older.get(wording.column_of(fault.field), change.check)
+
+    by_check = {older: older.split_lines([change.text])[2].get(0, []) for older in set(change.older.values())}
+    by_check[change.check] = faults
+    return [fault for check, found in by_check.items() for fault in found if judge_of(fault) is check]
 
 
 def _apart(faults: list[Fault], absent: list[str]) -> tuple[list[Fault], list[Fault]]:

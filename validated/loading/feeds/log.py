@@ -22,6 +22,7 @@ from validated.tables import as_text
 from validated.tables.writer import TableWriter
 
 MARKS = (DELETED_AT, POSITION)
+_DELETE = -1
 _LIVE = (NULL, Raw(b'""'))
 
 
@@ -77,7 +78,8 @@ class ChangeLog:
     def by_key(self) -> tuple[str, str]:
         """Two relations: all records that have a key, and those that no later one supersedes.
 
-        In the second, `last` is the seq of the key's last change, and `stands` says that there is nothing to fold.
+        The second has `key`; `last`, the seq of the change that it is folded into; and `stands`, if there is nothing to
+        fold. A key's last delete also stands for itself there, in case the changes after it are not published.
         """
         rows, checks = self._writer.finish(), list(self.checks.values())
         ids = {rows.by_name[f"key {name}"].id: kind for name, kind in self.key.items()}
@@ -88,20 +90,26 @@ class ChangeLog:
         full = checks[-1].column_map.kinds.keys()
         whole = [string(place) for place, check in enumerate(checks) if check.column_map.kinds.keys() >= full]
         is_whole = f"{(shape := rows.by_name['shape'].id)} in ({', '.join(whole)})"
-        needed = f"select seq, seq as last, {is_whole} as stands from {keyed}"
+        needed = f"select seq, to_json([{key}])::varchar as key, seq as last, {is_whole} as stands from {keyed}"
         if self._engine.may_repeat(keyed, key):
-            latest = f"select max(seq) as seq, {shape}, [{key}] as key from {keyed} group by all"
-            needed = f"""select seq, max(seq) over its_key as last, {is_whole} and seq = last as stands from ({latest})
-                window its_key as (partition by key)
-                qualify seq >= coalesce(max(seq) filter ({is_whole}) over its_key, 0)"""
+            latest = f"select max(seq) as seq, {shape}, to_json([{key}])::varchar as key from {keyed} group by all"
+            marked = f"""select seq, key, {is_whole} as is_whole, max(seq) over its_key as last,
+                coalesce(max(seq) filter (is_whole) over its_key, 0) as last_whole,
+                max(seq) filter (regexp_matches({shape}, '^[0-9]+ .{_DELETE}')) over its_key as last_delete
+                from ({latest}) window its_key as (partition by key)"""
+            changes = self._engine.keep(marked)
+            needed = f"""select seq, key, last, is_whole and seq = last as stands from {changes} where seq >= last_whole
+                union all select seq, key, seq, false from {changes} where seq = last_delete and seq < last"""
         return keyed, self._engine.keep(needed)
 
 
-def _lacking(columns: Columns, size: int) -> dict[int, list[int]]:
-    """For each record that is not whole, the numbers of the fields that it lacks. A delete lacks its nulls, and -1."""
+def _lacking(columns: Columns, size: int) -> dict[int, list[int | str]]:
+    """For each record that is not whole, its shape: the numbers of the fields that it lacks, a delete's nulls too."""
     marks: Sequence[Raw] = columns.values.get(DELETED_AT, ())
     deletes = [place for place, mark in enumerate(marks) if mark not in _LIVE]
-    lacking: dict[int, list[int]] = defaultdict(list, {place: [-1] for place in deletes})
+    lacking: dict[int, list[int | str]] = defaultdict(list, {place: [_DELETE] for place in deletes})
+    for place, rest in columns.undeclared.items():  # the row may have others under `_extra`
+        lacking[place] += rest
     for number, (field, values) in enumerate(columns.by_field.items()):
         if field not in MARKS:
             absent = compress(range(size), map(is_, values, repeat(NULL)))

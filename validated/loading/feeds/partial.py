@@ -4,14 +4,17 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from itertools import islice
 
+import msgspec
 from msgspec import Raw
 
+from validated.destinations.bookkeeping import EXTRA
 from validated.destinations.protocol import StoredTable
 from validated.engines.sql import any_of, string
 from validated.loading.cleaning.apply import clean
 from validated.loading.column_map import NULL
 from validated.loading.feeds.folding import Folded
 from validated.loading.stream import Stream
+from validated.singer.messages import decode_fields
 from validated.tables import as_text
 from validated.tables.catalog import mentions
 from validated.tables.rejects import Failing
@@ -34,9 +37,10 @@ class StoredValues:
     @classmethod
     def find(cls, stream: Stream, rows: StagedRows, folded: Folded) -> "StoredValues":
         assert folded.partial
-        partial = _with_absent(rows.only(folded.partial).beside(folded.partial), folded.lacking)
+        partial = _with_absent(rows.only(folded.partial).beside(folded.partial), folded.lacking, stream)
         outputs = clean(partial, stream.spec.stream, replace(stream.selection, where=None), show_values=False).rows
         absent = [column.name for column in outputs.columns if column.absent and _is_read(column.name, stream)]
+        absent += [EXTRA] if (extra := outputs.by_name.get(EXTRA)) and extra.bookkeeping else []
         values = stored_values(stream.table, storable_keys(outputs, stream.table), absent)
         columns = {
             column.name: replace(column, id=f"stored_{column.id}") for column in values.columns if column.name in absent
@@ -50,12 +54,12 @@ class StoredValues:
     def in_inputs(self, rows: StagedRows) -> StagedRows:
         inputs = list(rows.by_name)
         sources = {source: name for name in self.columns if (source := self.stream.selection.source_of(name, inputs))}
-        return self._filled(_with_absent(rows.beside(self.relation), self.folded.lacking), sources)
+        return self._filled(_with_absent(rows.beside(self.relation), self.folded.lacking, self.stream), sources)
 
     def in_outputs(self, rows: StagedRows) -> StagedRows:
-        if not self.stream.selection.cleans:
-            return rows
-        return self._filled(rows.beside(self.relation), {name: name for name in self.columns})
+        if self.stream.selection.cleans:
+            rows = self._filled(rows.beside(self.relation), {name: name for name in self.columns})
+        return self._with_stored_extra(rows) if EXTRA in self.columns and rows.by_name[EXTRA].bookkeeping else rows
 
     def missing(self, rows: StagedRows) -> list[Failing]:
         """The rows that are new, and lack a field that their schema requires."""
@@ -65,6 +69,19 @@ class StoredValues:
             Failing(f"(from {new} where list_contains(required, {string(field)}))", "null::varchar", fault)
             for field, fault in self.folded.required.items()
         ]
+
+    def _with_stored_extra(self, rows: StagedRows) -> StagedRows:
+        """Add to the undeclared fields of each row those that only its stored row has."""
+        new, old = rows.by_name[EXTRA].id, self.columns[EXTRA].id
+        both = rows.engine.stream(
+            f"select seq, {old}, {new} from {rows.relation} where {old}[1] = '{{' and {new} is not null"
+        )
+        merged = (
+            {"seq": seq, "whole_extra": msgspec.json.encode(decode_fields(stored) | decode_fields(sent)).decode()}
+            for seq, stored, sent in both
+        )
+        relation = rows.engine.load(merged, {"seq": "bigint", "whole_extra": "varchar"})
+        return rows.beside(relation).rewriting({new: f"coalesce(whole_extra, {new})"})
 
     def _filled(self, rows: StagedRows, stored_names: Mapping[str, str]) -> StagedRows:
         """Give the absent cells of some columns the values of stored ones, where the column's kind can hold them."""
@@ -101,9 +118,11 @@ def storable_keys(rows: StagedRows, table: StoredTable) -> StagedRows:
     return keys.without(keys.engine.keep(f"select seq from {keys.relation} where {unfit}"))
 
 
-def _with_absent(rows: StagedRows, names: Iterable[str]) -> StagedRows:
+def _with_absent(rows: StagedRows, names: Iterable[str], stream: Stream) -> StagedRows:
     absent = {name: f"coalesce(list_contains(lacking, {string(name)}), false)" for name in names}
-    return replace(rows, columns=[replace(column, absent=absent.get(column.name)) for column in rows.columns])
+    key = stream.log.key if stream.log else {}
+    columns = [replace(one, absent=absent.get(one.name), is_key=one.name in key) for one in rows.columns]
+    return replace(rows, columns=columns)
 
 
 def _is_read(output: str, stream: Stream) -> bool:

@@ -1,0 +1,67 @@
+"""The large values of a feed's changes that were rejected or filtered.
+
+A tap leaves such a value out of later updates, since it has not changed. The table never got it, so it waits here
+for the key's next change.
+"""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing
+from itertools import chain, islice, tee
+from pathlib import Path
+
+import msgspec
+from msgspec import Raw
+
+from validated.base import durable
+from validated.loading.check import CheckedStream
+from validated.singer import messages
+
+LARGE_BYTES = 256  # Postgres keeps only long values apart from their row, and out of its log
+
+
+class UnpublishedValues:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._database = sqlite3.connect(path) if path.exists() else None
+
+    def close(self) -> None:
+        if self._database:
+            self._database.close()
+
+    def of(self, key: str) -> dict[str, Raw]:
+        found = self._database and self._database.execute("select fields from kept where key = ?", [key]).fetchone()
+        return messages.decode_fields(found[0]) if found else {}
+
+    def update(self, checked: CheckedStream) -> None:
+        """After a publish: keep the values of the keys that it left out, and forget those of all its other keys."""
+        folded, engine = checked.folded, checked.stream.engine
+        if not (folded.standing and (self._database or checked.rejected or checked.filtered)):
+            return
+        every = f"select seq, key, false as is_delete from {folded.standing}"
+        every += f" union all select seq, key, is_delete from {folded.partial}" if folded.partial else ""
+        left_out = f"from ({every}) where not is_delete and seq not in (select seq from {checked.rows.relation})"
+        values = self._large(checked, f"select seq, key {left_out} order by seq")
+        if not (first := list(islice(values, 1))) and not self._database:
+            return
+        with self._opened() as database:
+            database.executemany("delete from kept where key = ?", engine.stream(f"select key from ({every})"))
+            database.executemany("insert or replace into kept values (?, ?)", chain(first, values))
+
+    def _large(self, checked: CheckedStream, query: str) -> Iterator[tuple[str, bytes]]:
+        keys, for_seqs = tee(checked.stream.engine.stream(query))
+        for (_, key), (_, line) in zip(keys, checked.stream.journal.read(seq for seq, _ in for_seqs), strict=True):
+            if len(line) > LARGE_BYTES and isinstance(message := messages.parse_line(line), messages.Record):
+                fields = messages.decode_fields(message.record).items()
+                if large := {name: value for name, value in fields if len(value) >= LARGE_BYTES}:
+                    yield key, msgspec.json.encode(large)
+
+    def _opened(self) -> sqlite3.Connection:
+        if not self._database:
+            self._path.parent.mkdir(exist_ok=True)
+            draft = self._path.with_suffix(".new")
+            durable.write(draft, [], durable.OWNER_ONLY)
+            with closing(sqlite3.connect(draft)) as database:
+                database.execute("create table kept (key text primary key, fields blob not null)")
+            self._database = sqlite3.connect(draft.replace(self._path))
+        return self._database
