@@ -18,6 +18,8 @@ import psycopg
 from validated.base.locks import locked
 
 PASSWORD = "only-for-tests-7Qx"
+CONDAS = ["micromamba", "mamba", "conda"]
+PGBOUNCER = Path("/usr/sbin/pgbouncer")
 UNATTENDED = {"DEBIAN_FRONTEND": "noninteractive"}
 IS_ROOT = os.geteuid() == 0
 # Postgres refuses to run as root, and the user that stands in may not be able to read the checkout.
@@ -47,9 +49,11 @@ def database(on_server: str | None = None) -> Iterator[str]:
 
 
 @contextmanager
-def server(settings: dict[str, str] | None = None, files: dict[str, str] | None = None) -> Iterator[str]:
+def server(
+    settings: dict[str, str] | None = None, files: dict[str, str] | None = None, version: int | None = None
+) -> Iterator[str]:
     """`files` go into the data folder, for certificates and the like."""
-    binaries = find_binaries()
+    binaries = _of_version(version) if version else find_binaries()
     with tempfile.TemporaryDirectory(prefix="validated-postgres-", dir="/tmp") as name:
         folder, data, port = Path(name), Path(name) / "data", free_port()
 
@@ -105,6 +109,42 @@ def server_with_log() -> Iterator[str]:
         yield url
 
 
+@contextmanager
+def pgbouncer(url: str) -> Iterator[str]:
+    """The URL of Debian's PgBouncer in front of a database, in transaction mode."""
+    with locked(Path(__file__)):
+        if not PGBOUNCER.exists():
+            install("pgbouncer")
+    parts, port = psycopg.conninfo.conninfo_to_dict(url), free_port()
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        Path(folder).chmod(0o755)
+        Path(folder, "pgbouncer.ini").write_text(
+            f"[databases]\npooled = {' '.join(f'{key}={value}' for key, value in parts.items())}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\nauth_type = any\n"
+            "pool_mode = transaction\ndefault_pool_size = 4\nlog_connections = 0\nlog_disconnections = 0\n"
+        )
+        command = [str(PGBOUNCER), *["--user", "nobody"] * IS_ROOT, f"{folder}/pgbouncer.ini"]
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+            assert process.stderr
+            next(line for line in process.stderr if "process up" in line)
+            try:
+                yield f"postgresql://anyone@127.0.0.1:{port}/pooled"
+            finally:
+                process.kill()
+
+
+def _of_version(version: int) -> Path:
+    prefix = CONDA_PREFIX.with_name(f"{CONDA_PREFIX.name}-{version}")
+    if not (prefix / "bin/initdb").exists():
+        conda = next(filter(shutil.which, CONDAS), "micromamba")
+        subprocess.run(_conda_create(conda, prefix, f"postgresql={version}"), stdout=subprocess.DEVNULL, check=True)
+    return prefix / "bin"
+
+
+def _conda_create(conda: str, prefix: Path, package: str) -> list[str]:
+    return [conda, "create", "-y", "-p", str(prefix), "--override-channels", "-c", "conda-forge", package]
+
+
 def install(package: str) -> None:
     if not (IS_ROOT and shutil.which("apt-get")):
         raise RuntimeError(f"This needs Debian's {package}: `sudo apt-get install {package}`.")
@@ -146,10 +186,8 @@ def _installed() -> Path | None:
 def _installers() -> Iterator[list[list[str]]]:
     if IS_ROOT and shutil.which("apt-get"):
         yield _apt_get("postgresql")
-    for conda in filter(shutil.which, ["micromamba", "mamba", "conda"]):
-        yield [
-            [conda, "create", "-y", "-p", str(CONDA_PREFIX), "--override-channels", "-c", "conda-forge", "postgresql"]
-        ]
+    for conda in filter(shutil.which, CONDAS):
+        yield [_conda_create(conda, CONDA_PREFIX, "postgresql")]
 
 
 def variables(url: str) -> dict[str, str]:

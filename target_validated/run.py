@@ -19,7 +19,7 @@ from validated import plugins
 from validated.base import limits
 from validated.base.errors import DataFailure, InputFailure
 from validated.destinations.opening import open_destination
-from validated.destinations.protocol import Change, Destination, StoredTable, TableSpec
+from validated.destinations.protocol import Change, Destination, RowsRefused, StoredTable, TableSpec
 from validated.expectations.parameters import Parameters
 from validated.loading import freshness
 from validated.loading.batch import Batch
@@ -118,10 +118,8 @@ class Run:
                 with self._load.publishing(outlet, changes, states, self.is_last):
                     yield
                 break
-            except Emptying as refusal:
-                if self._settings.publish == "all":
-                    raise
-                self._load.fail({refusal.stream: [str(refusal)]}, self.is_last)
+            except (Emptying, RowsRefused) as refusal:
+                self._load.recover(refusal, self.is_last)
         self.state = self._resuming.note_stored(state)
         if self._holding:
             self._holding.release(self._load.passed, self._load.failed, self._intake.next_line - 1, self.is_last)

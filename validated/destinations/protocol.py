@@ -6,12 +6,13 @@ from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
 from validated.base import limits
+from validated.base.errors import DataFailure, DestinationFailure
 from validated.base.kinds import Kind
 from validated.base.wording import Note
 from validated.destinations.bookkeeping import DELETED_AT, EXTRA, VERSION
 from validated.engines.engine import Row
 from validated.singer.messages import table_name
-from validated.tables.rejects import Misfit
+from validated.tables.rejects import Failing, Misfit
 from validated.tables.staged import StagedRows
 from validated.tables.table import Table
 
@@ -47,6 +48,7 @@ class StoredTable:
 
     most_columns = limits.COLUMNS
     warnings: Sequence[str] = ()
+    defaulted: Collection[str] = ()  # the columns that have a default
 
     def __init__(self, spec: TableSpec, place: str) -> None:
         self.spec = spec
@@ -112,8 +114,17 @@ class Receipt:
     notes: list[Note] = field(default_factory=list)
 
 
+class RowsRefused(DataFailure):
+    """The tables refused some rows, and nothing was stored. They would take the others."""
+
+    def __init__(self, by_stream: Mapping[str, list[Failing]], cause: DestinationFailure) -> None:
+        super().__init__(cause.problem, cause.advice, quote=cause.quote)
+        self.by_stream, self.cause = by_stream, cause
+
+
 class Transaction(Protocol):
-    def write(self, changes: Sequence[Change]) -> list[Receipt]: ...
+    def write(self, changes: Sequence[Change]) -> list[Receipt]:
+        """Store the changes, or raise RowsRefused."""
 
     def keep(self, states: Mapping[str, bytes], rejected: Iterable[bytes] | None) -> bool:
         """Store states by their ids, and rejected RECORD messages. Returns whether it has a place for those."""

@@ -1,17 +1,16 @@
 """Connecting to Postgres, and its errors in our words. No message here can hold the password."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
+from psycopg.pq import TransactionStatus
 
 from validated.base import locks
 from validated.base.errors import DestinationFailure, UsageFailure
 from validated.engines.sql import identifier
-
-Connection = psycopg.Connection[tuple[Any, ...]]
 
 # Whatever the server or the environment prefers, values must be read and written in one way.
 SESSION = """
@@ -22,11 +21,44 @@ SESSION = """
 """
 
 
+# A slow tap leaves us idle for long. Not every version has every setting.
+PATIENCE = """select set_config(name, '0', false) from pg_settings where name = 'idle_session_timeout'
+    or (%s and name in ('idle_in_transaction_session_timeout', 'transaction_timeout'))"""
+
+
+class Connection(psycopg.Connection[tuple[Any, ...]]):
+    """A connection whose settings and locks last until it closes, also behind a pooler such as PgBouncer.
+
+    A pooler gives the server to someone else whenever a transaction ends. So there each of ours opens the next.
+    """
+
+    is_pooled = False
+
+    def begin(self, modes: str = "isolation level read committed") -> None:
+        self.execute(f"commit and chain; set transaction {modes}" if self.is_pooled else f"begin {modes}")
+
+    def commit(self) -> None:
+        self._end("commit")
+
+    def rollback(self) -> None:
+        self._end("rollback")
+
+    def close(self) -> None:
+        if self.is_pooled and not self.closed and self.info.transaction_status != TransactionStatus.ACTIVE:
+            with suppress(psycopg.Error):  # a pooler drops a server whose client leaves in a transaction
+                self.execute("rollback and chain; select pg_advisory_unlock_all(); reset all; discard temp; commit")
+        super().close()
+
+    def _end(self, verb: str) -> None:
+        if self.info.transaction_status != TransactionStatus.IDLE:
+            self.execute(f"{verb} and chain" if self.is_pooled else verb)
+
+
 def connect(url: str | None, lock_wait: float, overrides: Mapping[str, Any] | None = None) -> Connection:
     options = {"connect_timeout": 30, "keepalives_idle": 60, "fallback_application_name": "singer-validated"}
     options |= parse_url(url or "") | {key: value for key, value in (overrides or {}).items() if value is not None}
     try:
-        connection = psycopg.connect(autocommit=True, prepare_threshold=None, **options)  # type: ignore[arg-type]
+        connection = Connection.connect(autocommit=True, prepare_threshold=None, **options)  # type: ignore[arg-type]
     except psycopg.ProgrammingError:
         raise UsageFailure("The Postgres connection settings are not valid.", "Check each of them.") from None
     except psycopg.Error as error:
@@ -35,8 +67,14 @@ def connect(url: str | None, lock_wait: float, overrides: Mapping[str, Any] | No
             "Check the server and the connection settings, then run again.",
         ) from None
     with explaining("while the connection was set up"):
+        ((process,),) = connection.execute("select pg_backend_pid()")
+        connection.is_pooled = process != connection.info.backend_pid  # a pooler makes up the one that it tells us
+        if connection.is_pooled:
+            connection.execute("begin isolation level read committed")
         # While ALTER TABLE waits for one reader, every other reader waits for it.
         connection.execute(f"set lock_timeout = {min(max(round(lock_wait * 1000), 1), 2**31 - 1)}; {SESSION}")
+        connection.execute(PATIENCE, [connection.is_pooled])
+        connection.commit()
     return connection
 
 

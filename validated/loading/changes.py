@@ -37,6 +37,13 @@ def change_for(checked: CheckedStream, rows: StagedRows, journal: Journal, is_la
     return replace(change, spared=spared, version=stream.version, retires=stream.retires, deleted_at=deleted_at)
 
 
+def notes_on_reading(stream: Stream) -> list[Note]:
+    return [
+        Counted("Dropped undeclared fields from {}.", "record", stream.own.with_dropped_fields),
+        Counted("Read JSON out of text in {}, as the schema asks.", "record", stream.from_text),
+    ]
+
+
 def notes_on(receipt: Receipt, stream: Stream) -> list[Note]:
     """Say what became of the stored rows."""
     verb = "Deleted" if stream.settings.hard_delete else f"Set {DELETED_AT} on"

@@ -1,8 +1,8 @@
 """Checking a batch once it is read: which rows of each stream may be published, and whether the run may go on."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
+from functools import cache, partial, reduce
 
 from validated.base.errors import DataFailure, InputFailure, UsageFailure
 from validated.base.kinds import Kind
@@ -38,6 +38,13 @@ class CheckedStream:
     deletes: Deletes | None
     verdicts: Verdicts = field(default_factory=dict)  # in suite order
     problems: list[str] = field(default_factory=list)  # that stop the run whatever `on_invalid` says
+    refused: Sequence[Failing] = ()  # by the table, in earlier tries to publish
+    judge: Callable[[Sequence[Failing]], "CheckedStream"] | None = None  # judges it again, with such rows
+
+    def refusing(self, more: Sequence[Failing]) -> "CheckedStream":
+        """This stream without more rows that its table refused. Their queries come last among its rejects."""
+        assert self.judge
+        return self.judge([*self.refused, *more])
 
     @property
     def deleted(self) -> int:
@@ -88,7 +95,7 @@ def _fitted(stream: Stream) -> CheckedStream:
     every, filtered, failings = clean(
         rows, table.spec.stream, chosen, stream.settings.show_values and not chosen.outputs
     )
-    every = stored.in_outputs(every) if stored else every
+    every = stream.unsent.marked(stored.in_outputs(every) if stored else every)
     cleaned = every.without(filtered)
     checked = checked.with_rows(cleaned).rejecting(failings + (stored.missing(cleaned) if stored else []))
     checked = guesses.in_stored_types(checked, guesses.of_calculated(kinds, chosen.outputs, inputs), stream)
@@ -109,12 +116,16 @@ def _fitted(stream: Stream) -> CheckedStream:
     )
 
 
-def _judged(fitted: CheckedStream, suite: list[Expectation], catalog: Catalog) -> CheckedStream:
+def _judged(
+    fitted: CheckedStream, suite: list[Expectation], catalog: Catalog, refused: Sequence[Failing] = ()
+) -> CheckedStream:
     """Run a stream's suite. The per-row rules come first, so that the others can see the rows that remain."""
     stream = fitted.stream
     verdicts = evaluate([one for one in suite if one.rule.scope is Scope.ROW], fitted.seen.table(), catalog)
     rejecting = {one: verdict for one, verdict in critical(verdicts).items() if verdict.culprits}
     checked = fitted.checked.rejecting(map(_failing, rejecting, rejecting.values()))
+    live = f"seq in (select seq from {checked.rows.relation})"  # a delete is never rejected for its values
+    checked = checked.rejecting(one._replace(relation=f"(from {one.relation} where {live})") for one in refused)
     if whole := [one for one in suite if one not in verdicts]:
         rows = checked.rows if stream.settings.on_invalid == "quarantine" else fitted.seen
         verdicts |= freshness.with_stored_rows(evaluate(whole, rows.table(), catalog), stream.table, rows)
@@ -135,10 +146,14 @@ def _judged(fitted: CheckedStream, suite: list[Expectation], catalog: Catalog) -
     rows, folded = checked.rows, fitted.folded
     deletes = fitted.deletes and fitted.deletes.not_undone(rows, fitted.key)
     if deletes:
+        deletes = replace(
+            deletes, fitting=reduce(StagedRows.without, [one.relation for one in refused], deletes.fitting)
+        )
         folded = replace(folded, superseded=folded.superseded + fitted.deleted - deletes.count)
     if stream.log:
         marks = None if stream.settings.hard_delete else deletes
         rows = as_sent(marks.marking(rows, suite, catalog) if marks else rows, stream.spec.key, marks is not None)
+    fitted = replace(fitted, refused=refused, judge=partial(_judged, fitted, suite, catalog))
     return replace(
         fitted, checked=checked, rows=rows, folded=folded, deletes=deletes, verdicts=in_order, problems=problems
     )

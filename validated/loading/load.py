@@ -8,8 +8,7 @@ from pathlib import Path
 
 from validated.base import wording
 from validated.base.errors import DataFailure, Failure, InputFailure, UsageFailure
-from validated.base.wording import Counted
-from validated.destinations.protocol import Change, Destination, Receipt
+from validated.destinations.protocol import Change, Destination, Receipt, RowsRefused
 from validated.expectations.expectation import Expectation
 from validated.expectations.rule import Scope
 from validated.loading import advice, changes, rejected_file
@@ -21,6 +20,7 @@ from validated.result import RunResult, StreamResult
 from validated.runs import rule_results, run_folder
 from validated.tables.table import matching
 
+MOST_REFUSALS = 10  # of one batch. Leaving rows out can expose others, such as an earlier one with the same key
 MOST_WARNINGS = 10  # for one stream
 
 log = logging.getLogger(__name__)
@@ -47,7 +47,8 @@ class Load:
         self._batch, self._settings, self._result = batch, settings, result
         self._rejected = rejected_file.RejectedFile(batch, folder, scratch, settings.show_values)
         self._advice = advice.CORRECT_IT
-        self._stored_rejects = 0
+        self._stored_rejects = self._refusals = 0
+        self._is_replay = False
 
     @property
     def passed(self) -> dict[str, CheckedStream]:
@@ -77,13 +78,30 @@ class Load:
             self.checked = check(self._batch, suites, failures if self._settings.publish == "each_stream" else None)
             problems = {name: [failure] for name, failure in failures.items()}
             problems |= {name: self._record(name, checked) for name, checked in self.checked.items()}
+            for name, checked in self.checked.items():
+                self.tally.note(name, changes.notes_on_reading(checked.stream))
             rejects = {name: self._batch.streams[name].faults.rejects for name in failures}
             self._write_rejected(rejects | {name: one.checked.rejects for name, one in self.checked.items()})
-        if any(problems.values()) and not self.failed:
-            self._advice = (
-                advice.CORRECT_IT if failures else advice.on_failed([*self.checked.values()], self.tally, is_replay)
+        self._is_replay = is_replay
+        self._decide(problems, is_last, were_checked=not failures)
+
+    def recover(self, refusal: Emptying | RowsRefused, is_last: bool) -> None:
+        """Go on without what the destination refused, so that the rest can be published. Raises if the run must end."""
+        if isinstance(refusal, Emptying):
+            if self._settings.publish == "all":
+                raise refusal
+            return self.fail({refusal.stream: [str(refusal)]}, is_last)
+        self._refusals += 1
+        if self._refusals > MOST_REFUSALS:
+            raise refusal.cause
+        with self._step():
+            again = {name: self.checked[name].refusing(failings) for name, failings in refusal.by_stream.items()}
+            self.checked |= again
+            problems = {name: self._record(name, checked) for name, checked in again.items()}
+            self._write_rejected(
+                {name: again[name].checked.rejects[-len(new) :] for name, new in refusal.by_stream.items()}
             )
-        self.fail({name: found for name, found in problems.items() if found}, is_last)
+        return self._decide(problems, is_last, were_checked=True)
 
     def fail(self, problems: Mapping[str, list[str]], is_last: bool) -> None:
         """Stop publishing some streams, and those whose rules read them. Raises DataFailure if that ends the run."""
@@ -135,7 +153,8 @@ class Load:
 
     def next_batch(self) -> None:
         """Go on after a checkpoint."""
-        self.checked = {}
+        self.checked, self._refusals = {}, 0
+        self._rejected.next_batch()
         self.tally.end_batch()
         self._batch.clear()
 
@@ -164,10 +183,13 @@ class Load:
         rule_results.record(
             result, stream.plan.suite.name, checked.verdicts, seen.table(), seen.count, locate, show_values
         )
-        self.tally.note(name, [Counted("Dropped undeclared fields from {}.", "record", stream.own.with_dropped_fields)])
-        self.tally.note(name, [Counted("Read JSON out of text in {}, as the schema asks.", "record", stream.from_text)])
         total = self.tally.total(name)
         return stream.settings.problems_with(total.rejected, total.received) + checked.problems
+
+    def _decide(self, problems: Mapping[str, list[str]], is_last: bool, were_checked: bool) -> None:
+        if any(problems.values()) and not self.failed and were_checked:
+            self._advice = advice.on_failed([*self.checked.values()], self.tally, self._is_replay)
+        self.fail({name: found for name, found in problems.items() if found}, is_last)
 
     def _reads_failed(self, name: str) -> list[str]:
         failed = [alias for other in self.failed for alias in (other, self._batch.streams[other].spec.table_name)]

@@ -30,11 +30,11 @@ class RejectedFile:
         self._public: dict[str, PublicFields | None] = {}
 
     def add(self, rejects: Mapping[str, Sequence[str]]) -> bool:
-        """Add a batch's rejected records. Returns whether there were any."""
-        self._public = {name: PublicFields.of(self._batch.streams[name]) for name in rejects if rejects[name]}
-        if not self._public:
+        """Add rejected records of this batch. Returns whether there were any."""
+        if not (streams := [name for name in rejects if rejects[name]]):
             return False
-        with self._public_path.open("wb") as public_copy:
+        self._public |= {name: PublicFields.of(self._batch.streams[name]) for name in streams}
+        with self._public_path.open("ab") as public_copy:
             lines = self._lines(rejects, public_copy)
             if (first := next(lines, None)) is None:
                 return False
@@ -42,8 +42,11 @@ class RejectedFile:
         durable.sync(self.path.parent.parent)
         return True
 
+    def next_batch(self) -> None:
+        self._public_path.unlink(missing_ok=True)
+
     def public_copy(self, streams: Collection[str]) -> Iterator[bytes]:
-        """The last batch's rejected RECORD messages of some streams, without their private fields."""
+        """This batch's rejected RECORD messages of some streams, without their private fields."""
         wanted = {b"%d" % number for number, name in enumerate(self._public) if name in streams}
         with self._public_path.open("rb") as lines:
             yield from (message for number, _, message in (line.partition(b" ") for line in lines) if number in wanted)

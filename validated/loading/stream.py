@@ -25,6 +25,7 @@ from validated.loading.own_columns import OwnColumns
 from validated.loading.plans import StreamPlan
 from validated.loading.records import RecordCheck
 from validated.loading.settings import LoadSettings
+from validated.loading.unsent import Unsent
 from validated.schema import lenient
 from validated.schema.check import SchemaCheck
 from validated.schema.fault import Fault
@@ -79,6 +80,7 @@ class Stream:
     def clear(self, engine: DuckDB, journal: Journal) -> None:
         """Begin a batch."""
         self.writer, self.faults = TableWriter(engine), FaultWriter(engine)
+        self.unsent = Unsent(engine)
         self.received = 0
         self.own = OwnColumns(self.writer, self.settings, self.plan.settings, self._started)
         self.from_text = 0  # records with an object or an array that came as text
@@ -149,6 +151,8 @@ class Stream:
         self.from_text += len(columns.from_text - faults.keys() - skipped)
         if len(left_out := faults.keys() | skipped) == len(messages):
             return
+        if self._defaulted:
+            self.unsent.add(seqs, columns, self._defaulted)
         values = self.own.around(columns, messages, left_out)
         if left_out:
             passed = [place not in left_out for place in range(len(seqs))]
@@ -194,8 +198,10 @@ class Stream:
                 self.warnings[f'"{self.spec.stream}" publishes "{name}": its own "drop" replaces the pattern\'s.'] = (
                     None
                 )
-        sources = {name: self.selection.source_of(name, list(column_map.kinds)) for name in self.spec.key}
-        self.key_sources = {name: source for name, source in sources.items() if source is not None}
+        self.key_sources = self._sources(self.spec.key, list(column_map.kinds))
+        outputs = self.selection.order or self._inputs
+        defaulted = [name for name in outputs if matching(name, self.table.defaulted) and name not in self.spec.key]
+        self._defaulted = self._sources(defaulted, list(column_map.kinds))
         types = TypeReader(check.schema)
         self.breaches.rules = types.properties(check.schema.root)
         if self.settings.tap_schema == "types_only":
@@ -208,6 +214,10 @@ class Stream:
             rejects_undeclared=self.settings.undeclared_fields == "reject",
             keeps_time_extracted=self.settings.add_record_metadata,
         )
+
+    def _sources(self, outputs: list[str], inputs: list[str]) -> dict[str, str]:
+        """The input column of each of these outputs that only keeps or renames one."""
+        return {name: source for name in outputs if (source := self.selection.source_of(name, inputs)) is not None}
 
     def _take(self, seqs: list[int], messages: list[Record], columns: Columns, faults: Faults) -> None:
         partial = self.log.add(seqs, columns, self.record_check) if self.log else set()

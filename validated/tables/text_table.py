@@ -20,6 +20,7 @@ class TextColumn:
     written: Written | None = None
     absent: str | None = None  # SQL for the rows of a change feed that leave its stored value as it is
     is_filled: bool = False  # whether those rows have been given that value
+    unsent: str | None = None  # SQL for the rows whose records lacked it, if its stored column has a default
     is_key: bool = False  # of a change feed, so that it is always sent and never changes
 
 

@@ -62,7 +62,9 @@ class Database(Workspace):
 
     def open(self, source: str, other_tables: list[str]) -> Opened:
         self._bring_sources(other_tables + (references.of(source).names if is_query(source) else [source]))
-        self._run(f"begin isolation level repeatable read, read only; {WHILE_CHECKING}")
+        with explaining("in a transaction"):
+            self._connection.begin("isolation level repeatable read, read only")
+        self._run(WHILE_CHECKING)
         if is_query(source):
             return Opened("query", self._table(self.catalog.query(source), is_plain=False), " ".join(source.split()))
         if opened := self._find(source):

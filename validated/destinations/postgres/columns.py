@@ -7,7 +7,7 @@ from validated.base.kinds import Kind
 from validated.destinations.postgres import names
 from validated.destinations.postgres.definition import Definition, StoredColumn
 from validated.engines.postgres_types import TYPES, kind_of, needs_wider, type_of
-from validated.engines.sql import count_where
+from validated.engines.sql import any_of, count_where
 from validated.tables import as_text
 from validated.tables.staged import StagedRows
 from validated.tables.text_table import TextColumn
@@ -63,6 +63,16 @@ class Placement:
     @property
     def ours(self) -> bool:
         return self.stored is None or self.stored.ours
+
+    @property
+    def is_written(self) -> bool:
+        return not (self.stored and self.stored.is_generated)
+
+    @property
+    def lacking(self) -> str | None:
+        """DuckDB SQL for the rows that leave the value to the table: its stored one, or its default."""
+        conditions = [condition for condition in (self.source.absent, self.source.unsent) if condition]
+        return any_of(conditions) if conditions else None
 
     @property
     def family(self) -> Family:

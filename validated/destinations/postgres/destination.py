@@ -5,26 +5,29 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from itertools import product
 from pathlib import Path
+from typing import TypeVar
 
 from validated.base import config
-from validated.base.errors import UsageFailure
+from validated.base.errors import DestinationFailure, UsageFailure
 from validated.destinations import naming
-from validated.destinations.postgres import finding, names
+from validated.destinations.postgres import finding, names, refusals
+from validated.destinations.postgres.definition import parents_first
 from validated.destinations.postgres.ledger import Ledger
 from validated.destinations.postgres.names import TableName
 from validated.destinations.postgres.session import Session
 from validated.destinations.postgres.table import PostgresTable
 from validated.destinations.postgres.writing import Writing
-from validated.destinations.protocol import Change, Receipt, TableSpec
+from validated.destinations.protocol import Change, Receipt, RowsRefused, TableSpec
 from validated.destinations.settings import DestinationSettings
 from validated.engines.postgres_connection import connect, explaining, parse_url
+from validated.tables.rejects import Failing
 
 # A join that spills to disk updates the table's pages in random order.
 ROOM_TO_JOIN = (
     "select set_config('work_mem', '256MB', true) from pg_settings where name = 'work_mem' and setting::int < 262144"
 )
+Outcome = TypeVar("Outcome")
 
 
 class PostgresDestination:
@@ -80,25 +83,20 @@ class _Transaction:
     run_id: str
 
     def write(self, changes: Sequence[Change]) -> list[Receipt]:
-        """Store the changes. All tables take each step together, so that one's cascade cannot undo another's rows."""
         connection, tables = self.session.connection, {self.names[change.spec.stream]: change for change in changes}
         with explaining("at the start of the load"):
             connection.execute(ROOM_TO_JOIN)
             for schema in sorted({name.schema for name in tables}):
                 Ledger(connection, schema).create("tables")
-            writings = [Writing(connection, name, change) for name, change in tables.items()]
-        emptied = [name.sql for name, change in tables.items() if change.spec.mode == "replace" and not change.spared]
-        steps: list[Callable[[Writing], None]] = [
-            partial(Writing.prepare, may_cascade_to=emptied),
-            Writing.write,
-            partial(Writing.retire, may_cascade_to=[name.sql for name in tables]),
-            partial(Writing.record, run_id=self.run_id),
-        ]
-        for step, writing in product(steps, writings):
-            with explaining(f"while {writing.receipt.location} was loaded"):
-                step(writing)
-        self.session.check_constraints()
-        return [writing.receipt for writing in writings]
+            in_order = {name: tables[name] for name in parents_first(connection, list(tables))}
+        try:
+            with explaining("while the load was kept or undone"), connection.transaction():
+                receipts = self._write(in_order)
+        except DestinationFailure as failure:
+            if isinstance(failure.__context__, refusals.OF_A_ROW) and (refused := self._refused(in_order)):
+                raise RowsRefused(refused, failure) from None
+            raise
+        return [receipts[name] for name in tables]
 
     def keep(self, states: Mapping[str, bytes], rejected: Iterable[bytes] | None) -> bool:
         with explaining("while the state and the rejected records were stored"):
@@ -107,6 +105,37 @@ class _Transaction:
             if rejected:
                 self.home.record_rejected(rejected, self.run_id)
         return True
+
+    def _write(self, tables: dict[TableName, Change]) -> dict[TableName, Receipt]:
+        """All tables take each step together, so that one's cascade cannot undo another's rows."""
+        writings = self._prepared(tables)
+        _each(writings, Writing.write)
+        _each(writings[::-1], partial(Writing.retire, may_cascade_to=[name.sql for name in tables]))
+        _each(writings, partial(Writing.record, run_id=self.run_id))
+        self.session.check_constraints()
+        return dict(zip(tables, (writing.receipt for writing in writings), strict=True))
+
+    def _refused(self, tables: dict[TableName, Change]) -> dict[str, list[Failing]]:
+        """By stream, the rows that its table refuses."""
+        writings = self._prepared(tables)
+        self.session.check_constraints()  # from here on, each statement is checked at once
+        found = _each(writings, partial(refusals.search, self.session.connection))
+        return {change.spec.stream: rows for change, rows in zip(tables.values(), found, strict=True) if rows}
+
+    def _prepared(self, tables: dict[TableName, Change]) -> list[Writing]:
+        with explaining("at the start of the load"):
+            writings = [Writing(self.session.connection, name, change) for name, change in tables.items()]
+        emptied = [name.sql for name, change in tables.items() if change.spec.mode == "replace" and not change.spared]
+        _each(writings[::-1], partial(Writing.prepare, may_cascade_to=emptied))
+        return writings
+
+
+def _each(writings: list[Writing], step: Callable[[Writing], Outcome]) -> list[Outcome]:
+    outcomes = []
+    for writing in writings:
+        with explaining(f"while {writing.receipt.location} was loaded"):
+            outcomes.append(step(writing))
+    return outcomes
 
 
 def server(settings: DestinationSettings) -> str:

@@ -12,7 +12,7 @@ from psycopg import sql
 from validated.base.kinds import Kind
 from validated.destinations.postgres.columns import FAMILIES, INSTANTS, JSONB, NUMBERS, Placement
 from validated.engines.postgres_connection import Connection
-from validated.engines.sql import count_where, string
+from validated.engines.sql import any_of, count_where, string
 from validated.tables.as_text import matches
 from validated.tables.rejects import Misfit
 from validated.tables.staged import StagedRows
@@ -27,15 +27,17 @@ SURE_TO_FIT = {"smallint": "-?[0-9]{1,4}", "integer": "-?[0-9]{1,9}", "bigint": 
 
 
 def misfits(connection: Connection, rows: StagedRows, placements: list[Placement]) -> list[Misfit]:
+    placements = [placement for placement in placements if placement.is_written]
+    is_utf8 = connection.info.parameter_status("server_encoding") in ("UTF8", "SQL_ASCII")
     found = [misfit for placement in placements for misfit in _plain_misfits(placement)]
-    doubts = {placement: doubt for placement in placements if (doubt := _doubt(placement))}
+    doubts = {placement: doubt for placement in placements if (doubt := _doubt(placement, is_utf8))}
     counts = rows.measure([count_where(doubt) for doubt in doubts.values()])
     for (placement, doubt), count in zip(doubts.items(), counts, strict=True):
         if count:
             sendable = " and ".join(f"not ({misfit.condition})" for misfit in _plain_misfits(placement)) or "true"
             doubtful = f"(select * from {rows.relation} where ({doubt}) and {sendable})"
             fits = rows.engine.batch_condition(doubtful, placement.text, partial(_refused, connection, placement))
-            found.append(Misfit(placement.source, f"not ({fits})", _does_not_fit(placement)))
+            found.append(Misfit(placement.source, f"not ({fits})", _does_not_fit(placement, is_utf8)))
     return found
 
 
@@ -43,7 +45,9 @@ def _plain_misfits(placement: Placement) -> list[Misfit]:
     source, family = placement.source, placement.family
     found = []
     if placement.stored and placement.stored.not_null:
-        found.append(Misfit(source, f"{source.id} is null", "does not fit a NOT NULL column"))
+        found.append(
+            Misfit(source, f"{source.id} is null and not {source.unsent or 'false'}", "does not fit a NOT NULL column")
+        )
     if family.syntax and not placement.ours and FAMILIES.get(source.kind) is not family:
         found.append(Misfit(source, f"not {matches(family.text(source), family.syntax)}", _does_not_fit(placement)))
     elif source.kind is Kind.TEXT or source.kind.is_json:
@@ -53,8 +57,15 @@ def _plain_misfits(placement: Placement) -> list[Misfit]:
     return found
 
 
-def _doubt(placement: Placement) -> str | None:
+def _doubt(placement: Placement, is_utf8: bool) -> str | None:
     """DuckDB SQL for the values that only Postgres can judge."""
+    text, of_type = placement.source.id, _doubt_of_type(placement)
+    if is_utf8 or not (placement.source.kind is Kind.TEXT or placement.source.kind.is_json):
+        return of_type
+    return any_of(filter(None, [of_type, f"strlen({text}) > length({text})", rf"contains({text}, '\u')"]))
+
+
+def _doubt_of_type(placement: Placement) -> str | None:
     text, family, kind = placement.family.text(placement.source), placement.family, placement.source.kind
     if not placement.ours:
         if placement.type in SURE_TO_FIT:
@@ -64,7 +75,7 @@ def _doubt(placement: Placement) -> str | None:
         if placement.type not in ROOMY or (family is INSTANTS and not kind.is_dated):
             return f"{text} is not null"
     if family is NUMBERS:
-        return f"contains({text}, 'E') or contains({text}, 'e') or strlen({text}) > 16000"
+        return f"contains({text}, 'E') or contains({text}, 'e') or {text}[-1] = 'y' or strlen({text}) > 16000"
     if family is JSONB and not kind.is_string:
         many_digits = f"strlen({text}) > 16000 and regexp_matches({text}, '[0-9]{{999}}')"
         return f"regexp_matches({text}, '[0-9][eE][+-]?[0-9]{{4}}') or {many_digits}"
@@ -82,10 +93,9 @@ def _refused(connection: Connection, placement: Placement, values: list[str]) ->
     changed = f"({back})::text <> value" if placement.family.widest == "json" else f"{back} <> {carried}"
     listed = sql.Literal(values).as_string(connection)
     try:
-        return [
-            value
-            for (value,) in connection.execute(f"select value from unnest({listed}::text[]) as value where {changed}")
-        ]
+        with connection.transaction():
+            query = f"select value from unnest({listed}::text[]) as value where {changed}"
+            return [value for (value,) in connection.execute(query)]
     except (psycopg.DataError, psycopg.IntegrityError, psycopg.errors.ProgramLimitExceeded):
         if len(values) == 1:
             return values
@@ -93,5 +103,6 @@ def _refused(connection: Connection, placement: Placement, values: list[str]) ->
     return _refused(connection, placement, values[:half]) + _refused(connection, placement, values[half:])
 
 
-def _does_not_fit(placement: Placement) -> str:
-    return f"does not fit exactly in the column's type, {placement.type}"
+def _does_not_fit(placement: Placement, is_utf8: bool = True) -> str:
+    encoding = "" if is_utf8 else ", in the database's encoding"
+    return f"does not fit exactly in the column's type, {placement.type}{encoding}"

@@ -1,11 +1,13 @@
 """Our own tables in a target schema: who feeds or makes which table, stored states and rejected records."""
 
+import logging
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from json import dumps
 from typing import Any
 
 import msgspec
-from psycopg.types.json import Jsonb
 
 from validated.base import wording
 from validated.base.errors import from_newer_release
@@ -22,7 +24,22 @@ DEFINITIONS = {
     "state": "state_id text primary key, state text not null",
     "rejected": "stream text not null, line bigint not null, errors jsonb not null, message text not null",
 }
+RIGHTS = {kind: ["insert"] if kind == "rejected" else ["select", "insert", "update"] for kind in DEFINITIONS}
+# A role that may not write one of these tables, which another role made, gets one of its own.
+LISTED = """
+    select tablename::text, left(%(shared)s || '_' || current_user, 63),
+        bool_and(has_table_privilege(format('%%I.%%I', schemaname, tablename), wanted))
+    from pg_tables, unnest(%(rights)s::text[]) as wanted
+    where schemaname = %(schema)s and tablename in (%(shared)s, left(%(shared)s || '_' || current_user, 63)) group by 1
+"""
+OTHER_LOADERS = """
+    select distinct grantee::regrole::text
+    from pg_namespace, aclexplode(coalesce(nspacl, acldefault('n', nspowner)))
+    where nspname = %s and privilege_type = 'CREATE' and grantee <> 0 and grantee <> quote_ident(current_user)::regrole
+"""
 COMMON = "run_id text not null, stored_at timestamptz not null default now(), format integer not null"
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -52,6 +69,8 @@ class Ledger:
 
     def state(self, state_id: str) -> bytes | None:
         row = self._find("state", "state", f"state_id = {string(state_id)}")
+        if not row and self._resolved("state")[0] != f"{PREFIX}state":
+            log.warning("This role cannot see the states in %s.%sstate, so it starts afresh.", self._schema, PREFIX)
         return row[0].encode() if row else None
 
     def create(self, kind: str, statements: str = "") -> bool:
@@ -61,6 +80,8 @@ class Ledger:
         create_schema(self._connection, self._schema)
         if is_missing := not self.exists(kind):  # another run may have made it while we waited
             self._connection.execute(statements or f"create table {self._table(kind)} ({DEFINITIONS[kind]}, {COMMON})")
+            for (role,) in self._connection.execute(OTHER_LOADERS, [self._schema]).fetchall() if kind in RIGHTS else ():
+                self._connection.execute(f"grant {', '.join(RIGHTS[kind])} on {self._table(kind)} to {role}")
         return is_missing
 
     def create_steps(self) -> None:
@@ -85,7 +106,7 @@ class Ledger:
 
     def record_state(self, state_id: str, state: bytes, run_id: str) -> None:
         self.create("state")
-        self._store("state", {"state_id": state_id, "state": state.decode()}, run_id)
+        self._store("state", {"state_id": state_id, "state": self._storable(state.decode())}, run_id)
 
     def record_rejected(self, lines: Iterable[bytes], run_id: str) -> None:
         """Store RECORD messages. Each is text, since jsonb cannot hold all that gets one rejected."""
@@ -96,10 +117,9 @@ class Ledger:
         with cursor.copy(statement) as copy:
             for line in lines:
                 message = decode(line)
-                errors = Jsonb(message.errors, msgspec.json.encode)
-                copy.write_row(
-                    [wording.printable(message.stream), message.line, errors, line[:-1].decode(), run_id, FORMAT]
-                )
+                errors = self._storable(msgspec.json.encode(message.errors).decode(), as_jsonb=True)
+                row = [wording.printable(message.stream), message.line, errors, self._storable(line[:-1].decode())]
+                copy.write_row([*row, run_id, FORMAT])
                 sent += 1
         require_taken(f"{self._schema}.{PREFIX}rejected", cursor.rowcount, sent)
 
@@ -124,11 +144,24 @@ class Ledger:
         return row[1:] if row else None
 
     def exists(self, kind: str) -> bool:
-        listed = "select from pg_tables where (schemaname, tablename) = (%s, %s)"  # to_regclass may have a stale cache
-        return bool(self._connection.execute(listed, [self._schema, PREFIX + kind]).rowcount)
+        return self._resolved(kind)[1]
 
     def _table(self, kind: str) -> str:
-        return TableName(self._schema, PREFIX + kind).sql
+        return TableName(self._schema, self._resolved(kind)[0]).sql
+
+    def _resolved(self, kind: str) -> tuple[str, bool]:
+        """The name of this role's table of a kind, and whether it exists. to_regclass may have a stale cache."""
+        named = {"schema": self._schema, "shared": (shared := PREFIX + kind), "rights": RIGHTS.get(kind, ["select"])}
+        listed = self._connection.execute(LISTED, named).fetchall()
+        for name, own, may_write in sorted(listed, key=lambda row: row[0] == shared):
+            return (name, True) if name == own or may_write or kind not in RIGHTS else (own, False)
+        return shared, False
+
+    def _storable(self, json: str, as_jsonb: bool = False) -> str:
+        """JSON that the database's encoding can hold. jsonb would decode an escape, so there it is escaped again."""
+        if self._connection.info.parameter_status("server_encoding") == "UTF8":
+            return json
+        return re.sub(r"[^\x00-\x7f]", lambda found: dumps(found[0])[1:-1].replace("\\", "\\" * (1 + as_jsonb)), json)
 
 
 def _same(table: TableName) -> str:

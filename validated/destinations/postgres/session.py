@@ -38,17 +38,17 @@ class Session:
     def transaction(self) -> Iterator[None]:
         """Commit when the block ends. Its last statement should be `check_constraints`."""
         with explaining("at the start of its transaction"):
-            self.connection.execute("begin")
+            self.connection.begin()
             ((transaction,),) = self.connection.execute("select txid_current()")
         try:
             yield
-        except DataFailure:  # the run may go on without the stream that failed
+        except DataFailure:  # the run may go on without the rows or the stream that failed
             with suppress(psycopg.Error):
-                self.connection.execute("rollback")
+                self.connection.rollback()
             raise
         with explaining("at the commit"):
             try:
-                self.connection.execute("commit")
+                self.connection.commit()
             except psycopg.OperationalError as error:
                 if not self._was_committed(transaction, reason(error)):
                     raise

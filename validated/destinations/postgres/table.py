@@ -35,6 +35,7 @@ class PostgresTable(StoredTable):
             session.claim(name)
             self._refuse_others(stored := self._inspect())
             self.exists = stored.exists
+            self.defaulted = [name for name, one in stored.columns.items() if one.default and not one.is_generated]
             elsewhere = TableName(MELTANO_SCHEMA, name.name)
             listed = "select from pg_tables where (schemaname, tablename) = (%s, %s)"
             if not stored.exists and name.schema == "public" and self._connection.execute(listed, elsewhere).rowcount:

@@ -10,12 +10,14 @@ from validated.base.errors import DestinationFailure, InputFailure
 from validated.base.kinds import Kind
 from validated.base.wording import Counted
 from validated.destinations import naming
-from validated.destinations.bookkeeping import DELETED_AT, EXTRA, VERSION
+from validated.destinations.bookkeeping import DELETED_AT, VERSION
 from validated.destinations.postgres import columns, deletes
 from validated.destinations.postgres.columns import FINER_THAN_MICROSECONDS, Placement
-from validated.destinations.postgres.definition import inspect
-from validated.destinations.postgres.ledger import PREFIX, Ledger, TableEntry
+from validated.destinations.postgres.copying import copy_rows, staging_name
+from validated.destinations.postgres.definition import inspect, views_on
+from validated.destinations.postgres.ledger import Ledger, TableEntry
 from validated.destinations.postgres.names import TableName
+from validated.destinations.postgres.statements import Statements, arriving, staged_columns
 from validated.destinations.protocol import Change, Receipt
 from validated.engines.postgres_connection import Connection, reason, require_taken
 from validated.engines.postgres_types import TYPES, kind_of
@@ -32,7 +34,8 @@ class Writing:
         self._stored = inspect(connection, name)
         self._change = change
         self._placed = {placement.source.name: placement for placement in columns.place(change.rows, self._stored)}
-        self._key = [self._placed[name] for name in change.spec.key]
+        self.statements = Statements(name, self._stored, change, self._placed)
+        self._key = self.statements.key
         self.receipt = Receipt(str(name), notes=[*self._renamed_notes(), self._microsecond_note()])
 
     def prepare(self, may_cascade_to: Collection[str]) -> None:
@@ -46,6 +49,9 @@ class Writing:
 
     def write(self) -> None:
         self.receipt.loaded = self._into_stored() if self._stored.exists else self._into_new()
+        for placement in self._placed.values():
+            if placement.stored and placement.stored.sequence and self._change.rows.count:
+                self._advance(placement.stored.sequence, placement.name)
 
     def retire(self, may_cascade_to: Collection[str]) -> None:
         """Delete the rows that a change feed removes, and mark or delete those of older versions."""
@@ -78,13 +84,26 @@ class Writing:
         Ledger(self._connection, self._name.schema).record_table(self._name, entry, run_id)
 
     def _into_new(self) -> int:
-        placements = list(self._placed.values())
-        definitions = ", ".join(f"{identifier(placement.name)} {placement.type}" for placement in placements)
-        self._execute(f"create table {self._name.sql} ({definitions})")
-        self._copy(self._change.rows, [placement.text for placement in placements], self._name.sql)
-        if self._key and self._change.spec.mode != "append":  # an index is quicker to build afterwards
-            self._execute(f"alter table {self._name.sql} add primary key ({_names(self._key)})")
+        self._execute(self.statements.create)
+        copy_rows(self._connection, self._change.rows, [one.text for one in self._placed.values()], self._name)
+        if add_key := self.statements.add_key:  # an index is quicker to build afterwards
+            self._execute(add_key)
         return self._change.rows.count
+
+    def _advance(self, sequence: str, column: str) -> None:
+        """Move a sequence past the values that we loaded, or the table's own next insert would repeat one."""
+        rights = " and ".join(
+            f"has_sequence_privilege({string(sequence)}, '{right}')" for right in ("select", "update")
+        )
+        if not self._execute(f"select where {rights}"):
+            self.receipt.notes.append(f'The role may not move {sequence} past the loaded values of "{column}".')
+            return
+        self._execute(
+            f"select setval(seqrelid, highest) from pg_sequence, {sequence},"
+            f" (select max({identifier(column)})::bigint as highest from {self._name.sql}) as loaded"
+            f" where seqrelid = {string(sequence)}::regclass"
+            " and seqincrement > 0 and highest between last_value and seqmax"
+        )
 
     def _alter(self) -> list[str]:
         notes = []
@@ -106,6 +125,11 @@ class Writing:
         respelled = placement.type in as_json and kind_of(old_type) in (Kind.DATE_TIME, Kind.TIME, Kind.NUMBER)
         if respelled and placement in self._key and self._change.spec.merges:
             raise InputFailure(f"{problem}, in which the stored keys would no longer match.", advice)
+        if views := views_on(self._connection, self._name, placement.name):
+            raise DestinationFailure(
+                f"{problem}, but Postgres refuses while {wording.listing(sorted(views))} reads it.",
+                "Drop that view, run again, and create it anew.",
+            )
         try:
             self._execute(
                 f"alter table {self._name.sql} alter column {name} type {placement.type}"
@@ -115,52 +139,34 @@ class Writing:
             raise DestinationFailure(f"{problem}, but Postgres refuses: {reason(error)}.", advice) from None
 
     def _into_stored(self) -> int:
-        spec, rows, placements = self._change.spec, self._change.rows, list(self._placed.values())
+        spec, rows, statements = self._change.spec, self._change.rows, self.statements
         if not (rows.count or self._change.spared):
             return 0
-        with self._staged(rows, placements, "rows") as staged:
-            if spec.mode == "replace" and self._change.spared:  # a key may be rejected, and also arrive sound
-                arrives = f"exists (select from {staged} as new where {self._same_key()})"
-                deletes.delete(self._connection, self._name, arrives)
-                self.receipt.spared = self._count(self._name.sql)
-            insert = (
-                f"insert into {self._name.sql} ({_names(placements)}) overriding system value"
-                f" select {', '.join(map(_arriving, placements))} from {staged} as new"
-            )
-            if not (spec.merges and spec.key):
-                return self._expect(self._execute(insert), rows.count)
-            if self._refresh(staged) == rows.count and spec.mode == "upsert":
-                return rows.count  # none is new
-            is_new = f"not exists (select from {self._name.sql} as old where {self._same_key()})"
-            inserted = self._write(f"{insert} where {is_new}", f"{staged} as new where {is_new}")
+        with self._staged(rows, list(self._placed.values()), "rows") as staged:
+            self.make_room(staged)
+            if not statements.merges:
+                return self._expect(self._execute(statements.insert(staged)[0]), rows.count)
+            if update := statements.update(staged):
+                self._refuse_ambiguous_key(staged)
+                if self._write(*update) == rows.count and spec.mode == "upsert":
+                    return rows.count  # none is new
+            inserted = self._write(*statements.insert(staged))
         return inserted if spec.mode == "insert_ignore" else rows.count
 
-    def _refresh(self, staged: str) -> int:
-        """Update the stored rows, and return how many changed. ON CONFLICT would need an index."""
-        resettable = [name for name, column in self._stored.columns.items() if column.ours or name != EXTRA]
-        changes = {}
-        for name in self._change.refreshed(resettable):
-            if (placement := self._placed.get(name)) is None:
-                changes[identifier(name)] = f"null::{self._stored.columns[name].type}"
-            elif placement not in self._key:
-                column, value = identifier(placement.name), _arriving(placement)
-                lacks = placement.source.absent and f"new.lacks_{placement.source.id}"
-                changes[column] = f"case when {lacks} then old.{column} else {value} end" if lacks else value
-        if not changes:
-            return 0
-        joined = f"{staged} as new where {self._same_key()}"
+    def make_room(self, staged: str) -> None:
+        """Under `replace`, remove the spared rows whose key was rejected, but also arrives sound."""
+        if self._change.spec.mode == "replace" and self._change.spared:
+            arrives = f"exists (select from {staged} as new where {self.statements.same_key})"
+            deletes.delete(self._connection, self._name, arrives)
+            self.receipt.spared = self._count(self._name.sql)
+
+    def _refuse_ambiguous_key(self, staged: str) -> None:
         if self._change.spec.mode == "upsert" and not self._key_is_sure():
-            key = ", ".join(map(_arriving, self._key))
+            pairs = f"{self._name.sql} as old, {staged} as new where {self.statements.same_key}"
             if self._execute(
-                f"select from {self._name.sql} as old, {joined} group by {key} having count(*) > 1 limit 1"
+                f"select from {pairs} group by {', '.join(map(arriving, self._key))} having count(*) > 1 limit 1"
             ):
                 raise naming.ambiguous_key(str(self._name), self._change.spec.key)
-        # Rows that did not change are not rewritten. `*<>` compares bytes, so it suits every type.
-        old, new = ", ".join(f"old.{name}" for name in changes), ", ".join(changes.values())
-        differs = f"row({old})::record *<> row({new})::record"
-        assignments = ", ".join(f"{name} = {value}" for name, value in changes.items())
-        update = f"update {self._name.sql} as old set {assignments} from {joined} and {differs}"
-        return self._write(update, f"{self._name.sql} as old, {joined} and {differs}")
 
     def _update(self, assignment: str, condition: str) -> int:
         rows = f"{self._name.sql} as old"
@@ -200,31 +206,17 @@ class Writing:
             identifier(placement.name if placement else field) if placement or field in self._stored.columns else None
         )
 
-    def _same_key(self) -> str:
-        return " and ".join(f"old.{identifier(placement.name)} = {_arriving(placement)}" for placement in self._key)
-
     @contextmanager
     def _staged(self, rows: StagedRows, placements: list[Placement], purpose: str) -> Iterator[str]:
-        """Copy rows into a table that lasts for the block. A role may not be allowed temporary ones."""
-        name = TableName(self._name.schema, f"{PREFIX}{purpose}_{self._connection.info.backend_pid}").sql
-        texts = {f"{one.source.id} {one.carrier}": one.text for one in placements}
-        texts |= {f"lacks_{one.source.id} boolean": one.source.absent for one in placements if one.source.absent}
-        self._execute(f"create unlogged table {name} ({', '.join(texts)})")
-        self._copy(rows, list(texts.values()), name)
+        """Copy rows into a table that lasts for the block."""
+        table, texts = staging_name(self._connection, self._name, purpose), staged_columns(placements)
+        self._execute(f"create unlogged table {(name := table.sql)} ({', '.join(texts)})")
+        copy_rows(self._connection, rows, list(texts.values()), table)
         if self._key and (self._change.spec.merges or self._change.spared):
             key = ", ".join(rows.by_name[part].id for part in self._change.spec.key)
             self._execute(f"analyze {name} ({key})")
         yield name
         self._execute(f"drop table {name}")
-
-    def _copy(self, rows: StagedRows, texts: list[str], table: str) -> None:
-        # A lone \. on a line would end the data, so a single column is always quoted.
-        options = "force_quote *" if len(texts) == 1 else "delimiter ','"
-        with self._connection.cursor() as cursor:
-            with cursor.copy(f"copy {table} from stdin (format csv, freeze)") as copy:
-                for chunk in rows.csv(texts, options):
-                    copy.write(chunk)
-            self._expect(cursor.rowcount, rows.count)
 
     def _expect(self, taken: int, sent: int) -> int:
         require_taken(str(self._name), taken, sent)
@@ -248,11 +240,3 @@ class Writing:
         ]
         cut = sum(self._change.rows.measure(finer))
         return Counted("Cut {} to microseconds, the finest that Postgres keeps.", "time", cut)
-
-
-def _names(placements: list[Placement]) -> str:
-    return ", ".join(identifier(placement.name) for placement in placements)
-
-
-def _arriving(placement: Placement) -> str:
-    return placement.cast(f"new.{placement.source.id}")
