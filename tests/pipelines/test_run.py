@@ -7,7 +7,7 @@ import signal
 import subprocess
 
 import pytest
-from harness import built, pipeline, rule, wait_until
+from harness import built, encode, pipeline, record, rule, schema, wait_until
 
 from devtools import peers
 
@@ -165,12 +165,24 @@ def test_terminal_shows_the_steps_live(tmp_path):
     assert "two  waiting" in shown and "\x1b[2A" in shown and "\x1b[32mtwo  succeeded" in shown
 
 
-def test_killed_runs_step_still_keeps_the_next_run_out(tmp_path):
-    steps = {"long": shell("touch started; while [ -e started ]; do sleep 0.05; done")}
-    with start(tmp_path, steps) as first:
+def test_killed_runs_step_stops_and_keeps_the_next_run_out_until_then(tmp_path):
+    script = "trap 'touch stopping' TERM; touch started; while [ -e started ]; do sleep 0.05; done"
+    with start(tmp_path, {"long": shell(script)}) as first:
         wait_until((tmp_path / "started").exists)
         first.kill()
+    wait_until((tmp_path / "stopping").exists)
 
     assert pipeline(tmp_path, {"long": TRUE}, lock_wait=0).exit_code == 4
     (tmp_path / "started").unlink()
     assert pipeline(tmp_path, {"long": TRUE}).exit_code == 0
+
+
+def test_killed_runs_load_does_not_publish_later(tmp_path):
+    (tmp_path / "sent").write_bytes(encode([schema(), record({"id": 1})]))
+    tap = ["sh", "-c", "cat sent; touch started; sleep 2"]
+    with start(tmp_path, {"load": {"tap": tap, "target": {"destination_path": "lake"}}}) as first:
+        wait_until((tmp_path / "started").exists)
+        first.kill()
+
+    assert pipeline(tmp_path, {"long": TRUE}).exit_code == 0  # it has waited for the load to end
+    assert list(tmp_path.glob("lake/*.csv")) == []

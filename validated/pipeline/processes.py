@@ -5,8 +5,8 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import IO
@@ -43,15 +43,28 @@ def run(
         raise UsageFailure(f"Cannot start {command[0]}: {error.strerror}.", "Check that it is installed.") from None
     copier = threading.Thread(target=_copy_masked, args=[process.stdout, log, mask], daemon=True)
     copier.start()
-    while process.poll() is None:
-        if stop.wait(POLL_SECONDS):
-            _signal_group(process.pid, signal.SIGTERM)
-            with suppress(subprocess.TimeoutExpired):
-                process.wait(GRACE_SECONDS)
-            _signal_group(process.pid, signal.SIGKILL)
-            process.wait()
+    with _watched(process.pid):
+        while process.poll() is None:
+            if stop.wait(POLL_SECONDS):
+                _signal_group(process.pid, signal.SIGTERM)
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(GRACE_SECONDS)
+                _signal_group(process.pid, signal.SIGKILL)
+                process.wait()
     copier.join(1)  # no longer: a server that the step left running holds the pipe open
     return process.returncode
+
+
+@contextmanager
+def _watched(group: int) -> Iterator[None]:
+    """Have a process group stopped if we are killed within the block. A shell waits on a pipe that only we hold."""
+    script = f"read _ || {{ kill -s TERM -- -{group} && sleep {GRACE_SECONDS} && kill -s KILL -- -{group}; }}"
+    quiet = subprocess.DEVNULL
+    with subprocess.Popen(
+        ["/bin/sh", "-c", script], stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True
+    ) as shell:
+        yield
+        shell.communicate(b"\n")
 
 
 def _copy_masked(output: IO[bytes], log: Path, mask: LogMask) -> None:
