@@ -2,6 +2,8 @@
 
 import os
 import re
+import resource
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -21,6 +23,7 @@ from validated.engines.engine import BATCH_ROWS, Engine, QueryError, Reader, Row
 MEGABYTE = 1 << 20
 FIRST_MEMORY_LIMIT = 128 * MEGABYTE
 LINES = "quote '', escape '', delimiter '\x1f'"  # CSV options that write one column of JSON as it is
+_LIMITS = "select current_setting('threads'), parse_formatted_bytes(current_setting('memory_limit'))"
 _KINDS = {
     r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|BIGNUM": Kind.INTEGER,
     r"FLOAT|DOUBLE|DECIMAL\([0-9,]+\)": Kind.NUMBER,
@@ -39,37 +42,44 @@ class DuckDB(Engine):
     sum, mean = "fsum", "favg"  # like NumPy's, they do not let rounding errors pile up
     regexes_backtrack = False
 
-    def __init__(self, folder: Path, threads: int = 2, memory: int = FIRST_MEMORY_LIMIT) -> None:
+    def __init__(self, folder: Path, threads: int | None = 2, memory_share: float | None = None) -> None:
+        """With no share of the memory it starts with little, and with no number of threads it has every core."""
         self._folder = folder
         self.worker = ThreadPoolExecutor(1)  # for queries that run beside Python
         self._numbers = count()
         self._repeats: dict[tuple[str, str], bool] = {}
         self._cursors: set[duckdb.DuckDBPyConnection] = set()
-        self._memory_limit = memory
         _open.add(self)
         self._database = duckdb.connect(
             config={
-                "threads": threads,
                 "async_threads": 0,  # they wait for remote files, and each reserves address space
-                "memory_limit": f"{self._memory_limit}B",
                 "temp_directory": str(folder / "spill"),
                 "autoinstall_known_extensions": False,
                 "autoload_known_extensions": False,
                 "ieee_floating_point_ops": False,  # dividing by zero fails, as on the other engines
             }
         )
+        # DuckDB has found the limits of a container or a job. It does not know those of `taskset` and `ulimit -v`.
+        ((cores, memory),) = self._database.execute(_LIMITS).fetchall()
+        cores = min(cores, len(os.sched_getaffinity(0))) if sys.platform == "linux" else cores
+        address_space, _ = resource.getrlimit(resource.RLIMIT_AS)
+        self._most_memory = min(memory, address_space) if address_space > 0 else memory
+        self._memory_limit = int(memory_share * self._most_memory) if memory_share else min(FIRST_MEMORY_LIMIT, memory)
+        self._database.execute(
+            f"set threads = {min(threads or cores, cores)}; set memory_limit = '{self._memory_limit}B'"
+        )
         # The host's zone and locale would otherwise choose both.
         self._database.execute("set global TimeZone = 'UTC'; set global Calendar = 'gregorian'")
 
     @classmethod
     def roomy(cls, folder: Path) -> "DuckDB":
-        """An engine for users' own queries, with every core and a quarter of the memory."""
-        return cls(folder, os.cpu_count() or 2, _all_memory() // 4)
+        """An engine for users' own queries, with every core and about a quarter of the memory."""
+        return cls(folder, threads=None, memory_share=0.3)
 
     @cached_property
     def for_parts(self) -> "DuckDB":
         """An engine for queries on one small file. A tight limit would make it free its memory after each."""
-        return DuckDB(self._folder, threads=1, memory=_all_memory())
+        return DuckDB(self._folder, threads=1, memory_share=1)
 
     def close(self) -> None:
         _open.discard(self)
@@ -177,7 +187,7 @@ class DuckDB(Engine):
                 cursor.execute(query)
                 return
             except duckdb.OutOfMemoryException:
-                if 2 * limit > _all_memory():
+                if 2 * limit > self._most_memory:
                     raise
                 self._memory_limit = max(self._memory_limit, 2 * limit)
                 cursor.execute(f"set memory_limit = '{self._memory_limit}B'")
@@ -204,10 +214,6 @@ def json_lines(path: Path, types: dict[str, str], longest_line: int) -> str:
         f"read_json({file_name(path)}, format = 'newline_delimited', columns = {{{columns}}},"
         f" maximum_object_size = {longest_line + MEGABYTE}, hive_partitioning = false)"
     )
-
-
-def _all_memory() -> int:
-    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
 
 
 def _first_line(error: Exception) -> str:
