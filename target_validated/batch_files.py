@@ -1,7 +1,6 @@
 """The files that a BATCH message lists, as RECORD lines."""
 
 import codecs
-import gzip
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,7 +9,7 @@ from urllib.parse import unquote, urlsplit
 import msgspec
 
 from target_validated.source import LineTooLong, Source
-from validated.base import exact_json, limits, wording
+from validated.base import exact_json, gzipped, limits, wording
 from validated.base.errors import InputFailure
 from validated.singer.messages import Message
 
@@ -29,7 +28,8 @@ def paths(batch: Message, where: str) -> list[Path]:
 def record_lines(batch: Message, path: Path, where: str) -> Iterator[list[bytes]]:
     start = b'{"type":"RECORD","stream":' + exact_json.dumps(batch.stream) + b',"record":'
     try:
-        with gzip.open(path) if batch.encoding.get("compression") == "gzip" else path.open("rb") as file:
+        with path.open("rb") as stored:
+            file = gzipped.opened(stored, str(path)) if batch.encoding.get("compression") == "gzip" else stored
             for lines in Source(file.read).blocks():
                 records = (line.removeprefix(codecs.BOM_UTF8).strip() for line in lines)
                 yield [_message(start, record) if record else b"\n" for record in records]

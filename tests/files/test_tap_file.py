@@ -266,3 +266,14 @@ def test_rows_that_break_a_rule_are_shown_with_their_file_and_line(csv):
     run = csv.feed(sent, stream={"expectations": [rule("column_values_to_be_between", column="cost", min_value=0)]})
 
     assert [sample["place"] for sample in run.verdicts[0]["samples"]] == ["parts.csv line 3"]
+
+
+def test_gzip_file_that_expands_past_the_limit_is_refused(tmp_path):
+    member = gzip.compress(b"1\n" * (1 << 22))
+    (tmp_path / "some.csv.gz").write_bytes(gzip.compress(b"n\n" + b"1\n" * 5000))
+    (tmp_path / "endless.csv.gz").write_bytes(gzip.compress(b"n\n") + member * 40)
+
+    refused = command(tmp_path, "tap-file", "endless.csv.gz")
+
+    assert refused.exit_code == 3 and "expands to more than 400 times" in refused.stderr
+    assert len(command(tmp_path, "tap-file", "some.csv.gz").records) == 5000

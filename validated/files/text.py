@@ -1,7 +1,6 @@
 """A file's lines, as text."""
 
 import codecs
-import gzip
 import io
 import json
 import re
@@ -15,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
-from validated.base import limits
+from validated.base import gzipped, limits
 from validated.base.errors import InputFailure
 from validated.files import encoding_advice
 from validated.files.options import STDIN
@@ -99,7 +98,7 @@ def _open(name: str, content: bytes | None, stack: ExitStack) -> Any:
         file.seek(0)
     is_gzip = file.read(2) == GZIP_MARK
     file.seek(0)
-    return stack.enter_context(gzip.open(file)) if is_gzip else file
+    return stack.enter_context(gzipped.opened(file, name)) if is_gzip else file
 
 
 def _binary(name: str) -> InputFailure:
