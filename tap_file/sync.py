@@ -13,7 +13,7 @@ from typing import Any
 import msgspec
 
 from tap_file.settings import FileStream
-from validated.base import exact_json, wording
+from validated.base import durable, exact_json, wording
 from validated.base.errors import InputFailure, UsageFailure, did_you_mean
 from validated.engines.duckdb import LINES, DuckDB
 from validated.engines.sql import json_object, string
@@ -114,7 +114,8 @@ def _reading(
     check = chosen.read_schema()
     with tempfile.TemporaryDirectory(prefix="tap-file-") as scratch, closing(DuckDB(Path(scratch))) as engine:
         chunks = {name: cells.read(name, chosen) for name in names}
-        staged, rows = cells.stage(engine, chunks, chosen, earlier)
+        with durable.blaming(f"{tempfile.gettempdir()}, which TMPDIR chooses"):
+            staged, rows = cells.stage(engine, chunks, chosen, earlier)
         files = TypedFiles.of(staged, chosen, check)
         for name in chosen.key_properties if staged.ids else []:
             if name not in staged.ids:

@@ -128,7 +128,9 @@ def test_full_disk(target, room):
     run = target.feed(b"", tap(), state_id="s", preexec_fn=limit_file_size)
 
     assert (run.exit_code, run.state, target.tables()) == (4, None, set())
-    assert "The disk failed" in run.stderr
+    assert "The disk failed" in run.stderr and " runs" in run.stderr.splitlines()[0].replace(
+        f"{target.folder}/", " "
+    ).replace('"', " ")
     rerun_leaves_the_right_rows(target)
 
 

@@ -1,15 +1,26 @@
 """Files that survive a crash: whole or absent, never half written."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
 OWNER_ONLY = 0o600  # for files that hold whole records
 
 
+@contextmanager
+def blaming(path: Path | str) -> Iterator[None]:
+    """Give a path to an error that has none, as when a write finds the disk full."""
+    try:
+        yield
+    except OSError as error:
+        error.filename = error.filename or str(path)
+        raise
+
+
 def write(path: Path, chunks: Iterable[bytes], mode: int = 0o666, how: str = "wb") -> None:
-    with open(path, how, opener=partial(os.open, mode=mode)) as file:
+    with blaming(path), open(path, how, opener=partial(os.open, mode=mode)) as file:
         file.writelines(chunks)
         file.flush()
         os.fsync(file.fileno())

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
-from validated.base import locks
+from validated.base import durable, locks
 from validated.result import run_ids
 
 _STAGING = ".staging"
@@ -81,4 +81,5 @@ def scratch(run_folder: Path) -> Iterator[Path]:
             folder.mkdir(mode=0o700)
             stack.enter_context(locks.locked(folder))
         stack.callback(shutil.rmtree, folder, ignore_errors=True)
+        stack.enter_context(durable.blaming(run_folder.parent))
         yield folder
