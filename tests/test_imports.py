@@ -1,6 +1,7 @@
 """Imports point one way: each layer may use only those below it."""
 
 import ast
+import tomllib
 from graphlib import TopologicalSorter
 
 import pytest
@@ -84,3 +85,9 @@ def test_library_is_imported_in_one_place(library, users):
     found = [path for path in SOURCES if any(module.split(".")[0] == library for module in imported_by(path))]
 
     assert [str(path.relative_to(ROOT)) for path in found] == users
+
+
+def test_distribution_has_every_package():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+
+    assert {name_of(path).rpartition(".")[0] for path in SOURCES} <= set(listed)
