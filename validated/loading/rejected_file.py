@@ -1,5 +1,7 @@
 """rejected.singer: the rejected records as a Singer stream, each with its line and its errors."""
 
+import gzip
+import io
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -18,6 +20,8 @@ from validated.schema.fault import Fault
 from validated.singer import messages
 from validated.tables.rejects import in_order
 
+BUFFER_BYTES = 1 << 16
+
 
 class RejectedFile:
     """Writes the file, and what others get to see of it: examples, and a copy with no private field."""
@@ -34,7 +38,7 @@ class RejectedFile:
         if not (streams := [name for name in rejects if rejects[name]]):
             return False
         self._public |= {name: PublicFields.of(self._batch.streams[name]) for name in streams}
-        with self._public_path.open("ab") as public_copy:
+        with io.BufferedWriter(gzip.GzipFile(self._public_path, "ab", compresslevel=1), BUFFER_BYTES) as public_copy:
             lines = self._lines(rejects, public_copy)
             if (first := next(lines, None)) is None:
                 return False
@@ -48,7 +52,7 @@ class RejectedFile:
     def public_copy(self, streams: Collection[str]) -> Iterator[bytes]:
         """This batch's rejected RECORD messages of some streams, without their private fields."""
         wanted = {b"%d" % number for number, name in enumerate(self._public) if name in streams}
-        with self._public_path.open("rb") as lines:
+        with gzip.open(self._public_path) as lines:
             yield from (message for number, _, message in (line.partition(b" ") for line in lines) if number in wanted)
 
     def _lines(self, rejects: Mapping[str, Sequence[str]], public_copy: IO[bytes]) -> Iterator[bytes]:

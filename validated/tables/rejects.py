@@ -1,5 +1,6 @@
 """Rows that passed and the faults of those that did not, together. Both stay on disk."""
 
+import gzip
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
@@ -117,7 +118,7 @@ class FaultWriter:
 
     def __init__(self, engine: DuckDB) -> None:
         self.count = 0  # of records
-        self._path = engine.new_path(".jsonl")
+        self._path = engine.new_path(".jsonl.gz")  # faults repeat, and can outgrow their records
         self._longest = 0
 
     def append(self, faults_by_seq: Mapping[int, Sequence[Fault]]) -> None:
@@ -127,7 +128,7 @@ class FaultWriter:
             for turn, fault in enumerate(faults)
         ]
         with self._path.open("ab") as file:  # not kept open: a run may have hundreds of streams
-            file.writelines(lines)
+            file.write(gzip.compress(b"".join(lines), compresslevel=1))
         self.count, self._longest = self.count + len(faults_by_seq), max(self._longest, *map(len, lines))
 
     @property
