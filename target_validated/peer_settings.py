@@ -31,6 +31,7 @@ TRANSLATED = [
     *FILE_KEYS,
 ]
 IGNORED = [
+    "$schema",
     "batch_config",
     "batch_size_rows",
     "default_target_schema_select_permission",
