@@ -18,6 +18,7 @@ from validated.singer.finish import Finish
 from validated.singer.messages import Message, Record
 
 PENDING_BYTES = 2 * 1024 * 1024  # of input, waiting in all streams together
+OVERRIDE_IT = 'Correct the tap, or give that field a schema of your own with "override" under "streams".'
 _WITH_RECORDS = ("RECORD", "BATCH", messages.UNSOUND_RECORD)
 CORRECT_IT = "Correct the tap, or the file that you gave, and run again."
 
@@ -154,7 +155,7 @@ class Intake:
         try:
             stream.set_schema(message.schema, line)
         except InvalidSchema as error:
-            raise InputFailure(f'{where} has an invalid schema for "{name}": {error}.', CORRECT_IT) from None
+            raise InputFailure(f'{where} has an invalid schema for "{name}": {error}.', OVERRIDE_IT) from None
 
     def _take_state(self, message: Message, seq: int, where: str) -> None:
         if message.value is UNSET:

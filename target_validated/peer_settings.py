@@ -38,7 +38,6 @@ IGNORED = [
     "dialect+driver",
     "disable_collection",
     "faker_config",
-    "flattening_max_key_length",
     "flush_all_streams",
     "load_method",
     "max_parallelism",
@@ -58,6 +57,7 @@ REFUSED: dict[str, tuple[list[Any], str]] = {
     "record_sort_property_name": ([], "Rows keep the tap's order; sort them where they are read."),
     "escape_character": ([], 'Quotes are doubled; "quotechar" sets the quote.'),
     "encoding": (["utf-8", "utf8"], "Files are UTF-8; convert them afterwards."),
+    "flattening_max_key_length": (["255"], 'Flattened names are not shortened; give the old ones with "select".'),
     "flattening_separator": (["__"], "Flattened names join with __."),
     "activate_version": (["true"], _NO_VERSIONS),
     "process_activate_version_messages": (["true"], _NO_VERSIONS),
@@ -85,6 +85,8 @@ def translate(given: dict[str, Any]) -> dict[str, Any]:
         ours["flatten_depth"] = given["flattening_max_depth"]
     if "dbname" in given or given.keys() & {"database", "sqlalchemy_url"}:
         ours.setdefault("naming", "pipelinewise" if "dbname" in given else "meltanolabs")
+    if ours.get("naming") == "meltanolabs" and ours.get("default_target_schema") == "":
+        ours["naming"] = "stream"
     if given.keys() & {"file_naming_scheme", "overwrite_behavior"}:
         ours = _with_meltanos_files(ours, given)
     if "validate_records" in given and not _is_on(given, "validate_records"):

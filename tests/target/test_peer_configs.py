@@ -77,6 +77,23 @@ def test_pipelinewises_schema_mapping_takes_the_second_of_four_parts(postgres):
     assert send(postgres, "db-shop-order-items", schema_mapping=mapping) == f"{postgres.schema}_shop.order_items"
 
 
+def test_pipelinewises_short_column_and_its_delete_with_no_schema_for_the_mark(postgres):
+    as_pipelinewise(postgres)
+    postgres.create("create table parts (id int primary key, csad__preferred_delivery_time_window text)")
+    name = "customer_shipping_address_details__preferred_delivery_time_window"
+    records = [{"id": 1, name: "noon"}, {"id": 2}, {"id": 2, "_sdc_deleted_at": "2031-01-01T00:00:00Z"}]
+
+    postgres.load(records, {"id": {"type": "integer"}, name: {"type": "string"}}, hard_delete=True)
+
+    assert postgres.sql("select id, csad__preferred_delivery_time_window from parts") == [(1, "noon")]
+
+
+def test_meltanos_empty_schema_means_the_streams_own(own_database):
+    own_database.settings = login(own_database) | {"default_target_schema": ""}
+
+    assert send(own_database, "shop-parts") == "shop.parts"
+
+
 def test_table_that_we_made_under_our_own_name_is_kept(postgres):
     send(postgres, "a.B")
     as_pipelinewise(postgres)
@@ -95,7 +112,7 @@ def test_no_twin_is_made_beside_a_name_in_another_case(postgres):
     postgres.create("create table userprofile (id bigint primary key)")
 
     send(postgres, "UserProfile", default_target_schema=postgres.schema.upper())
-    twins = postgres.feed(finished(schema(stream="parts"), schema(stream="Parts")))
+    twins = postgres.feed(finished(schema(stream="USERPROFILE")))
 
     assert (postgres.tables(), postgres.ids("userprofile"), twins.exit_code) == ({"userprofile"}, [1], 2)
 

@@ -55,7 +55,7 @@ def test_failure_in_the_last_table_undoes_the_first(postgres):
 
     run = postgres.feed([schema(stream="good"), record(GOOD, "good"), schema(), record(GOOD), state({"n": 1})])
 
-    assert (run.exit_code, run.state) == (4, None)
+    assert (run.exit_code, run.state) == (1, None)
     assert (postgres.tables(), postgres.tables(own=True), postgres.ids()) == ({"parts"}, set(), [])
 
 
@@ -123,13 +123,16 @@ def test_failure_says_what_where_the_state_and_the_next_step(target):
     run = target.run([GOOD, GOOD, GOOD, BAD, BAD | {"id": 4, "status": "shiped"}], properties)
 
     unchanged = {"csv": "No CSV file in lake was written or changed.", "postgres": "The table {}.parts is unchanged."}
-    assert run.stderr.splitlines()[:5] == [
+    assert run.stderr.splitlines()[:6] == [
         "parts: not published. 2 of 5 records failed their checks.",
         "  quantity  2  first on line 6 (id=3): -3 is below the minimum of 1",
         '  status    1  first on line 7 (id=4): "shiped" is not one of "open", "shipped"',
         unchanged[target.name].format(target.settings.get("default_target_schema"))
         + f" The 2 rejected records are in {run.result['rejected_path']}.",
         'To load the other 3, set "on_invalid": "quarantine".',
+        "They break only the tap's own schema. If that is wrong, add to the config:"
+        ' "streams": {"parts": {"override": {"quantity": {"type": ["integer", "null"]},'
+        ' "status": {"type": ["string", "null"]}}}}',
     ]
 
 

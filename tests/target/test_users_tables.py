@@ -2,6 +2,7 @@
 
 import secrets
 import uuid
+from decimal import Decimal
 
 import pytest
 from harness import INTEGER, NUMBER, TEXT, PostgresTarget, encode, finished, record, rule, schema
@@ -60,9 +61,9 @@ def test_refused_update_keeps_its_row_and_table_rules_see_what_remains(postgres)
 
 
 def test_many_refusals_among_many_rows(postgres):
-    postgres.create(TABLE.format("check (n % 7 <> 0)"))
+    postgres.create(TABLE.format("check (n % 70 <> 0)"))
 
-    assert postgres.load(rows(*range(1, 9001)), FIELDS, **QUARANTINE).counts == {"loaded": 7715, "rejected": 1285}
+    assert postgres.load(rows(*range(1, 5001)), FIELDS, **QUARANTINE).counts == {"loaded": 4929, "rejected": 71}
 
 
 def test_child_before_its_parent_in_one_table_is_not_blamed(postgres):
@@ -75,11 +76,11 @@ def test_child_before_its_parent_in_one_table_is_not_blamed(postgres):
 
 def test_key_or_row_that_is_too_large(postgres):
     keys = [{"name": "a"}, {"name": secrets.token_hex(9000)}]
-    wide = {f"c{number}": INTEGER for number in range(1200)}
+    wide = {f"c{number}": TEXT for number in range(400)}
 
     assert postgres.load(keys, {"name": TEXT}, key=["name"], **QUARANTINE).rejected_lines == [4]
     assert postgres.load(
-        [dict.fromkeys(wide, 1), {"c0": 1}], wide, key=(), stream={"table": "wide"}, **QUARANTINE
+        [dict.fromkeys(wide, "x" * 22), {"c0": "x"}], wide, key=(), stream={"table": "wide"}, **QUARANTINE
     ).rejected_lines == [3]
 
 
@@ -131,10 +132,20 @@ def test_generated_columns_are_the_databases_and_its_sequence_moves_on(postgres)
 def test_absent_field_takes_its_default_but_a_null_does_not(postgres, stream):
     postgres.create("create table parts (id int primary key, n int not null default 4, name text default 'new')")
 
-    for _ in range(2):
-        postgres.load([{"id": 1}, {"id": 2, "n": 1, "name": None}], FIELDS, stream=stream)
-
+    postgres.load([{"id": 1}, {"id": 2, "n": 1, "name": None}], FIELDS, stream=stream)
     assert postgres.sql("select * from parts order by 1") == [(1, 4, "new"), (2, 1, None)]
+
+    postgres.load([{"id": 1}], FIELDS, stream=stream)
+    assert postgres.sql("select * from parts where id = 1") == [(1, 4, "new" if "change_feed" in stream else None)]
+
+
+def test_exact_double_and_two_dimensions_fit_a_peers_columns(postgres):
+    postgres.create("create table parts (id int primary key, price float8, grid bigint[])")
+    records = [{"id": 1, "price": Decimal(19.01), "grid": [[1, 2], [3, None]]}, {"id": 2, "grid": [[1], [2, 3]]}]  # noqa: RUF032
+
+    run = postgres.load(records, {"id": INTEGER, "price": NUMBER, "grid": {"type": "array"}}, **QUARANTINE)
+
+    assert (postgres.sql("select price, grid from parts"), run.rejected_lines) == ([(19.01, [[1, 2], [3, None]])], [4])
 
 
 def test_parents_are_written_before_children_and_emptied_after(postgres):

@@ -107,6 +107,20 @@ def test_types_only_drops_constraints_but_not_types(target, settings):
     assert (done.counts, target.column("price")) == ({"loaded": 1, "rejected": 1}, ["190.011"])
 
 
+def test_rounding_gives_back_a_price_that_came_as_a_whole_double(target):
+    run(
+        target, PRICE, Decimal(19.01), tap_schema="types_only", stream={"set": {"v": "cast(v::text as decimal(10, 2))"}}
+    )
+
+    assert target.column("v") == ["19.01"]
+
+
+def test_repeated_type_and_null_schema_have_one_meaning(postgres):
+    postgres.load([{"id": 1, "v": "a", "w": 1}], {"id": INTEGER, "v": {"type": ["null", "string", "null"]}, "w": None})
+
+    assert postgres.types() == {"id": "bigint", "v": "text", "w": "jsonb"}
+
+
 def test_column_limit_is_for_what_is_published(postgres):
     properties = {"id": INTEGER} | {f"c{number}": INTEGER for number in range(1700)}
 

@@ -34,8 +34,8 @@ class DestinationSettings(RejectSettings, frozen=True, kw_only=True):
     ] = {}
     default_target_schema: Annotated[Name | None, about("Postgres: the schema. Unset: `public`")] = None
     naming: Annotated[
-        Literal["pipelinewise", "meltanolabs"] | None,
-        about("Postgres: find tables where this peer would. Unset: its own keys in the config tell"),
+        Literal["pipelinewise", "meltanolabs", "stream"] | None,
+        about("Postgres: find tables where this peer would, or in the `stream`'s own schema. Unset: the keys tell"),
     ] = None
     schema_mapping: Annotated[
         dict[str, dict[Literal["target_schema"], Name]],

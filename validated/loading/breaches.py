@@ -6,6 +6,7 @@ from typing import Any
 
 from validated.base import wording
 from validated.schema.fault import Fault, TapsFault
+from validated.schema.types import TypeReader, schema_of
 
 MOST_OVERRIDES = 10
 _TYPES = {'"': "string", "[": "array", "{": "object", "t": "boolean", "f": "boolean", "n": "null"}
@@ -13,11 +14,13 @@ _TYPES = {'"': "string", "[": "array", "{": "object", "t": "boolean", "f": "bool
 
 class Breaches:
     def __init__(self) -> None:
-        self.rules: dict[str, Any] = {}  # each field's schema
         self.records = 0  # that broke nothing else
         self._keywords: dict[str, set[str]] = defaultdict(set)  # by field. A fault inside one counts as "inner"
         self._types: dict[str, set[str]] = defaultdict(set)  # of the values that had a wrong one
         self._needs_types_only = False
+
+    def use(self, reader: TypeReader, rules: dict[str, Any]) -> None:
+        self._reader, self.rules = reader, rules
 
     def add(self, faults_of_records: Iterable[list[Fault]]) -> None:
         for faults in faults_of_records:
@@ -42,11 +45,18 @@ class Breaches:
         }
         return {"tap_schema": "types_only"} | ({"override": typed} if typed else {})
 
+    @property
+    def widens(self) -> bool:
+        """Whether the settings would give a column another type."""
+        return any(
+            "format" in broken or self._types[field] - {"null", "array"} for field, broken in self._keywords.items()
+        )
+
     def _override(self, field: str) -> dict[str, Any]:
         """A field's schema without the keywords that were broken, and with the types that came."""
         rule, broken = self.rules[field], self._keywords[field]
         if not (isinstance(rule, dict) and "type" in rule and broken - {"inner"} <= rule.keys()):
-            return {}
+            return {} if self._types[field] or "format" in broken else schema_of(self._reader.kind(rule))
         declared = rule["type"] if isinstance(rule["type"], list) else [rule["type"]]
         types = list(dict.fromkeys([*declared, *sorted(self._types[field])]))
         if {"object", "array"} & set(types):

@@ -203,7 +203,7 @@ class Stream:
         defaulted = [name for name in outputs if matching(name, self.table.defaulted) and name not in self.spec.key]
         self._defaulted = self._sources(defaulted, list(column_map.kinds))
         types = TypeReader(check.schema)
-        self.breaches.rules = types.properties(check.schema.root)
+        self.breaches.use(types, types.properties(check.schema.root))
         if self.settings.tap_schema == "types_only":
             check = SchemaCheck(lenient.types_only(check.schema, self.settings.flatten_depth, self._overrides))
         self.record_check = RecordCheck(
@@ -220,8 +220,16 @@ class Stream:
         return {name: source for name in outputs if (source := self.selection.source_of(name, inputs)) is not None}
 
     def _take(self, seqs: list[int], messages: list[Record], columns: Columns, faults: Faults) -> None:
+        if DELETED_AT in columns.values and not self.log and self._deletes_as_pipelinewise:
+            self._become_feed()
         partial = self.log.add(seqs, columns, self.record_check) if self.log else set()
         self.stage(seqs, messages, columns, faults, partial)
+
+    @property
+    def _deletes_as_pipelinewise(self) -> bool:
+        """Its `hard_delete` acts on a record's mark, even where no schema declares one."""
+        is_asked = self.settings.naming == "pipelinewise" and self.settings.hard_delete
+        return is_asked and self.spec.mode == "upsert" and self.plan.settings.change_feed is None
 
     def _become_feed(self) -> None:
         """Start the list of changes, with the records that came under an earlier schema."""

@@ -38,7 +38,7 @@ def summary(result: RunResult) -> Iterator[Line]:
     if closing := " ".join(filter(None, [result.data_state, _where_rejected(result), phrases.held(result)])):
         yield closing, None
     if result.advice:
-        yield result.advice, None
+        yield from ((line, None) for line in result.advice.split("\n"))
     if result.published and not result.streams:
         yield "The tap sent no streams.", None
     if result.report_path:

@@ -12,7 +12,7 @@ from validated.schema.drafts import Schema, subschemas
 from validated.schema.types import TypeReader, schema_of, target_of
 
 MOST_REPAIRS = 2000
-_NEEDED = {"properties", "$ref", "definitions", "$defs"}  # without these we would not know the columns
+_NEEDED = {"type", "properties", "$ref", "definitions", "$defs"}  # without these we would not know the columns
 
 
 def checked(written: Any) -> tuple[SchemaCheck, list[str]]:
@@ -24,11 +24,13 @@ def checked(written: Any) -> tuple[SchemaCheck, list[str]]:
         except InvalidSchema as error:
             written = deepcopy(written)
             node, keyword, place = _culprit(written, list(error.path))
-            if keyword is None or keyword in _NEEDED or len(ignored) > MOST_REPAIRS:
+            if keyword is None or len(ignored) > MOST_REPAIRS:
                 raise
             value = node.pop(keyword)
-            if keyword == "pattern" and isinstance(value, str) and _is_valid(other := javascript.respelled(value)):
-                node[keyword] = other
+            if (meant := _as_meant(keyword, value)) not in (None, value):
+                node[keyword] = meant
+            elif keyword in _NEEDED and value is not None:
+                raise
             else:
                 ignored.append(f'"{keyword}": {wording.show(value)}' + (f' of "{place}"' if place else ""))
 
@@ -82,6 +84,17 @@ def _culprit(root: Any, path: list[str | int]) -> tuple[Any, str | None, str]:
         except (LookupError, TypeError):
             break
     return found
+
+
+def _as_meant(keyword: str, value: Any) -> Any:
+    """A keyword's value in a valid spelling, if it has one clear meaning."""
+    if keyword == "pattern" and isinstance(value, str) and _is_valid(other := javascript.respelled(value)):
+        return other
+    if keyword in ("type", "required") and isinstance(value, list) and all(isinstance(item, str) for item in value):
+        return list(dict.fromkeys(value))
+    if keyword == "properties" and isinstance(value, dict):
+        return {name: {} if rule is None else rule for name, rule in value.items()}
+    return None
 
 
 def _is_valid(pattern: str) -> bool:

@@ -96,7 +96,10 @@ class Placement:
         """Postgres SQL from the carrier type to the column's."""
         if self.stored and self.stored.base_type == "array":
             elements = "jsonb_array_elements" if self.type in ("jsonb[]", "json[]") else "jsonb_array_elements_text"
-            return f"(case when {carried} is not null then array(select {elements}({carried})) end)::{self.type}"
+            flat = f"(case when {carried} is not null then array(select {elements}({carried})) end)::{self.type}"
+            nested = f"translate({carried}::text, '[]', '{{}}')::{self.type}"  # a value that this changes will not fit
+            is_nested = f"jsonb_typeof({carried} -> 0) = 'array'"
+            return f"(case when {is_nested} then {nested} else {flat} end)" if elements.endswith("text") else flat
         return f"{carried}::{self.type}"
 
 

@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Collection
 
+import psycopg
+
 from validated.base import wording
 from validated.base.errors import DestinationFailure, UsageFailure
 from validated.destinations.postgres.names import TableName
@@ -33,7 +35,13 @@ def delete(connection: Connection, name: TableName, condition: str, may_cascade_
     table, place = name.sql, str(name)
     rows = f"from {table} as old where {condition}"
     before = _changes(connection, table)
-    deleted = connection.execute(f"delete {rows}").rowcount
+    try:
+        deleted = connection.execute(f"delete {rows}").rowcount
+    except (psycopg.errors.ForeignKeyViolation, psycopg.errors.RestrictViolation) as error:
+        raise DestinationFailure(
+            f"Rows of {place} must go, but {error.diag.table_name} still refers to them.",
+            f'Remove its rows, or the key {error.diag.constraint_name}. Or use "upsert" without "hard_delete".',
+        ) from None
     changed = _changes(connection, table) - before
     if connection.execute("select where not current_setting('track_counts')::boolean").rowcount:
         changed = Counter(dict.fromkeys(_reached(connection, table), deleted))  # any of them may have changed

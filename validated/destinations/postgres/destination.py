@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from validated.base import config
-from validated.base.errors import DestinationFailure, UsageFailure
-from validated.destinations import naming
+from validated.base.errors import DestinationFailure
 from validated.destinations.postgres import finding, names, refusals
 from validated.destinations.postgres.definition import parents_first
 from validated.destinations.postgres.ledger import Ledger
@@ -51,12 +50,8 @@ class PostgresDestination:
     def claim(self, spec: TableSpec) -> PostgresTable:
         with explaining(f'while the table of "{spec.stream}" was looked up'):
             name = finding.table(self._session.connection, spec, self._settings)
-            table = PostgresTable(spec, name, self._session)
-        alike = (other for other in self._names.values() if other != name and str(other).lower() == str(name).lower())
-        for other in alike if not table.exists else ():
-            raise UsageFailure(f"{name} would differ from {other} only in letter case.", naming.SET_TABLE)
         self._names[spec.stream] = name
-        return table
+        return PostgresTable(spec, name, self._session)
 
     def claim_state(self, state_id: str) -> None:
         with explaining("while the state was read"):

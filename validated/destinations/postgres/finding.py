@@ -28,6 +28,8 @@ def candidates(spec: TableSpec, settings: DestinationSettings) -> list[TableName
         source, table = (parts[1], "_".join(parts[2:])) if len(parts) > 2 else (["", *parts][-2], parts[-1])
         schema = settings.schema_mapping.get(source, {}).get("target_schema") or home_schema(settings)
         return [TableName.of(schema.lower(), spec.table or _cut(table.replace(".", "_").lower())), ours]
+    if settings.naming == "stream" and len(parts) in (2, 3) and not mapped:
+        return [TableName.of(parts[-2], spec.table_name), ours]
     cut = TableName.of(ours.schema, _cut(spec.table_name))
     is_meltanos_default = settings.naming == "meltanolabs" and not (mapped or settings.default_target_schema)
     return [ours, *[cut] * bool(settings.naming), *[cut._replace(schema=MELTANO_SCHEMA)] * is_meltanos_default]

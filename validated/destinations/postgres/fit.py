@@ -4,6 +4,7 @@ DuckDB picks out the values that might not fit, and Postgres itself has the last
 """
 
 import re
+from decimal import Decimal
 from functools import partial
 
 import psycopg
@@ -95,7 +96,10 @@ def _refused(connection: Connection, placement: Placement, values: list[str]) ->
     try:
         with connection.transaction():
             query = f"select value from unnest({listed}::text[]) as value where {changed}"
-            return [value for (value,) in connection.execute(query)]
+            changed_values = [value for (value,) in connection.execute(query)]
+        # Postgres prints a double with few digits, so one that came with all of its own only seems to change.
+        is_double = placement.type == "double precision"
+        return [value for value in changed_values if not (is_double and Decimal(value) == float(value))]
     except (psycopg.DataError, psycopg.IntegrityError, psycopg.errors.ProgramLimitExceeded):
         if len(values) == 1:
             return values

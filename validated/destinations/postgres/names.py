@@ -1,5 +1,6 @@
 """Streams and fields as Postgres names."""
 
+import re
 from collections import Counter
 from collections.abc import Collection
 from typing import NamedTuple
@@ -35,9 +36,13 @@ def storable(name: str, reserved: Collection[str] = ()) -> str:
 
 
 def columns_for(fields: list[str], stored: Collection[str]) -> dict[str, str]:
-    """Each field's column. A stored one may spell the field in another case, or cut at 63 bytes."""
+    """Each field's column. A stored one may spell the field in another case, cut or shortened."""
     names = {field: storable(field, SYSTEM_COLUMNS) for field in fields}
     taken = set(names.values())
+    for field in (field for field, name in names.items() if len(field) >= NAME_BYTES and name not in stored):
+        if (short := _as_pipelinewise_shortens(field)) in stored and short not in taken:
+            names[field] = short
+            taken.add(short)
     unmatched = [field for field, name in names.items() if name not in stored]
     free = [column for column in stored if column not in taken]
     loose = {name: name.encode()[:NAME_BYTES].decode(errors="ignore").casefold() for name in [*unmatched, *free]}
@@ -48,3 +53,13 @@ def columns_for(fields: list[str], stored: Collection[str]) -> dict[str, str]:
         for field in unmatched
         if field_counts[loose[field]] == column_counts[loose[field]] == 1
     }
+
+
+def _as_pipelinewise_shortens(name: str) -> str:
+    """From the first on, each level of a flattened name keeps only its capitals and the initials of its words."""
+    levels = name.split("__")
+    for place, level in enumerate(levels):
+        if len("__".join(levels)) >= NAME_BYTES:
+            initials = re.sub("[a-z]", "", re.sub("(?:^|_)(.)", lambda found: found[1].upper(), level))
+            levels[place] = initials if len(initials) > 1 else level[:3]
+    return "__".join(levels).lower()

@@ -21,7 +21,7 @@ OF_A_ROW = (psycopg.IntegrityError, psycopg.DataError, psycopg.errors.ProgramLim
 SPAN = 4096  # of seqs that are tried together at first
 # Rows that go in stay in, so that a later one meets them. They leave the staged table, and the others get their reason.
 SEARCH = """
-    <<search>> declare spans bigint[]; low bigint; high bigint; middle bigint;
+    <<search>> declare spans bigint[]; low bigint; high bigint; middle bigint; context text;
     begin
         for spans in select array[min(seq), max(seq)] from {staged} group by seq / {span} order by 1 loop
             while cardinality(spans) > 0 loop
@@ -32,8 +32,12 @@ SEARCH = """
                     {statements};
                     delete from {staged} where seq between low and high;
                 exception when integrity_constraint_violation or data_exception or program_limit_exceeded then
-                    if low = high then
-                        update {staged} set refusal = sqlerrm, may_pass = sqlstate in ('23503', '23505')
+                    get stacked diagnostics context = pg_exception_context;
+                    if context like '%) line % at RAISE%' then
+                        raise;  -- a trigger's own words, which may quote the row
+                    elsif low = high then
+                        update {staged} set may_pass = sqlstate in ('23503', '23505'),
+                            refusal = case when sqlstate like '22%' then 'SQLSTATE ' || sqlstate else sqlerrm end
                         where seq = low;
                     else
                         middle := (low + high) / 2;
@@ -85,7 +89,7 @@ def _copy_what_fits(
     except OF_A_ROW as error:
         low, high = rows.engine.measure(rows.relation, ["min(seq)", "max(seq)"])
         if low == high:
-            yield low, reason(error)
+            yield low, f"SQLSTATE {error.sqlstate}" if isinstance(error, psycopg.DataError) else reason(error)
             return
     middle = (low + high) // 2
     for start, end in ((low, middle + 1), (middle + 1, high + 1)):

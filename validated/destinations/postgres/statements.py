@@ -70,7 +70,10 @@ class Statements:
             if (placement := self.placed.get(name)) is None:
                 changes[identifier(name)] = f"null::{columns[name].type}"
             elif placement not in self.key and placement.name not in fixed:
-                changes[identifier(placement.name)] = _or_else(placement, f"old.{identifier(placement.name)}")
+                # Outside a change feed an absent field becomes null, if the column allows that.
+                keeps = self.change.is_feed or (placement.stored and placement.stored.not_null)
+                column = identifier(placement.name)
+                changes[column] = _or_else(placement, f"old.{column}" if keeps else None)
         return changes
 
 

@@ -34,7 +34,6 @@ class PostgresTable(StoredTable):
         with explaining(f"while {name} was looked up"):
             session.claim(name)
             self._refuse_others(stored := self._inspect())
-            self.exists = stored.exists
             self.defaulted = [name for name, one in stored.columns.items() if one.default and not one.is_generated]
             elsewhere = TableName(MELTANO_SCHEMA, name.name)
             listed = "select from pg_tables where (schemaname, tablename) = (%s, %s)"

@@ -146,6 +146,7 @@ class Writing:
             self.make_room(staged)
             if not statements.merges:
                 return self._expect(self._execute(statements.insert(staged)[0]), rows.count)
+            self._note_fixed_values(staged)
             if update := statements.update(staged):
                 self._refuse_ambiguous_key(staged)
                 if self._write(*update) == rows.count and spec.mode == "upsert":
@@ -159,6 +160,13 @@ class Writing:
             arrives = f"exists (select from {staged} as new where {self.statements.same_key})"
             deletes.delete(self._connection, self._name, arrives)
             self.receipt.spared = self._count(self._name.sql)
+
+    def _note_fixed_values(self, staged: str) -> None:
+        for one in self._placed.values():
+            if one.stored and one.stored.is_fixed and one not in self._key and self._change.spec.mode == "upsert":
+                differs = f"{self.statements.same_key} and old.{identifier(one.name)} <> {arriving(one)}"
+                count = self._count(f"{self._name.sql} as old, {staged} as new where {differs}")
+                self.receipt.notes.append(Counted("Kept the stored identity, not the record's, in {}.", "row", count))
 
     def _refuse_ambiguous_key(self, staged: str) -> None:
         if self._change.spec.mode == "upsert" and not self._key_is_sure():
