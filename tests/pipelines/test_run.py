@@ -166,7 +166,9 @@ def test_terminal_shows_the_steps_live(tmp_path):
 
 
 def test_killed_runs_step_stops_and_keeps_the_next_run_out_until_then(tmp_path):
-    script = "trap 'touch stopping' TERM; touch started; while [ -e started ]; do sleep 0.05; done"
+    script = (
+        "exec 2>&-; trap 'touch stopping' TERM; sleep 0.1; touch started; while [ -e started ]; do sleep 0.05; done"
+    )
     with start(tmp_path, {"long": shell(script)}) as first:
         wait_until((tmp_path / "started").exists)
         first.kill()

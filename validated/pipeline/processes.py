@@ -29,21 +29,11 @@ def run(
     command: Sequence[object], log: Path, mask: LogMask, stop: threading.Event, lock: int, variables: dict[str, str]
 ) -> int:
     """Run a command and return its exit code. Its arguments may hold secrets, so we never show them."""
-    try:
-        process = subprocess.Popen(
-            list(map(str, command)),
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            env=os.environ | variables | {"PATH": search_path()},
-            start_new_session=True,
-            pass_fds=[lock],
-        )
-    except OSError as error:
-        raise UsageFailure(f"Cannot start {command[0]}: {error.strerror}.", "Check that it is installed.") from None
-    copier = threading.Thread(target=_copy_masked, args=[process.stdout, log, mask], daemon=True)
-    copier.start()
-    with _watched(process.pid):
+    with _watchdog() as watched:
+        process = _start(command, lock, variables)
+        print(process.pid, file=watched, flush=True)
+        copier = threading.Thread(target=_copy_masked, args=[process.stdout, log, mask], daemon=True)
+        copier.start()
         while process.poll() is None:
             if stop.wait(POLL_SECONDS):
                 _signal_group(process.pid, signal.SIGTERM)
@@ -55,16 +45,31 @@ def run(
     return process.returncode
 
 
+def _start(command: Sequence[object], lock: int, variables: dict[str, str]) -> "subprocess.Popen[bytes]":
+    try:
+        return subprocess.Popen(
+            list(map(str, command)),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            env=os.environ | variables | {"PATH": search_path()},
+            start_new_session=True,
+            pass_fds=[lock],
+        )
+    except OSError as error:
+        raise UsageFailure(f"Cannot start {command[0]}: {error.strerror}.", "Check that it is installed.") from None
+
+
 @contextmanager
-def _watched(group: int) -> Iterator[None]:
-    """Have a process group stopped if we are killed within the block. A shell waits on a pipe that only we hold."""
-    script = f"read _ || {{ kill -s TERM -- -{group} && sleep {GRACE_SECONDS} && kill -s KILL -- -{group}; }}"
-    quiet = subprocess.DEVNULL
+def _watchdog() -> Iterator[IO[str] | None]:
+    """Give a pipe to a shell. It stops the process group that it reads there, if we are killed within the block."""
+    stop = f'kill -s TERM -- "-$group" && sleep {GRACE_SECONDS} && kill -s KILL -- "-$group"'
+    command, quiet = ["/bin/sh", "-c", f"read group && ! read done && {stop}"], subprocess.DEVNULL
     with subprocess.Popen(
-        ["/bin/sh", "-c", script], stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True
+        command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True, text=True
     ) as shell:
-        yield
-        shell.communicate(b"\n")
+        yield shell.stdin
+        shell.communicate("\n")
 
 
 def _copy_masked(output: IO[bytes], log: Path, mask: LogMask) -> None:
