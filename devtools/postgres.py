@@ -31,11 +31,11 @@ NO_POSTGRES = (
 
 
 @contextmanager
-def database(on_server: str | None = None) -> Iterator[str]:
+def database(on_server: str | None = None, settings: dict[str, str] | None = None) -> Iterator[str]:
     """The URL of an empty database, on TEST_POSTGRES_URL's server or on one of our own."""
     given = on_server or os.environ.get("TEST_POSTGRES_URL")
     if not given:
-        with server() as url:
+        with server(settings) as url:
             yield url
         return
     name = f"validated_{uuid.uuid4().hex}"
@@ -74,21 +74,10 @@ def server(
         if IS_ROOT:
             shutil.chown(folder, "nobody")
         put(folder / "password", PASSWORD)
-        run(
-            "initdb",
-            "-U",
-            "postgres",
-            "-A",
-            "scram-sha-256",
-            "--pwfile",
-            folder / "password",
-            "-N",
-            "-EUTF8",
-            "--locale=C",
-        )
-        chosen = {"port": str(port), "listen_addresses": "127.0.0.1", "unix_socket_directories": name} | (
-            settings or {}
-        )
+        login = ["-U", "postgres", "-A", "md5", "--pwfile", folder / "password"]  # SCRAM takes 10 ms for each login
+        run("initdb", *login, "-N", "-EUTF8", "--locale=C")
+        place = {"port": str(port), "listen_addresses": "127.0.0.1", "unix_socket_directories": name}
+        chosen = place | (settings or {})
         put(data / "postgresql.auto.conf", "".join(f"{key} = '{value}'\n" for key, value in chosen.items()))
         for file_name, text in (files or {}).items():
             put(data / file_name, text)

@@ -12,7 +12,7 @@ from harness import CsvTarget, PostgresTarget  # noqa: E402
 
 @pytest.fixture(scope="session")
 def postgres_url():
-    with postgres_server.database() as url:
+    with postgres_server.database(settings={"fsync": "off", "wal_level": "minimal", "max_wal_senders": "0"}) as url:
         yield url
 
 

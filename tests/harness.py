@@ -300,7 +300,7 @@ class PostgresTarget(Target):
 def read_csv(path):
     """Unlike the csv module, it tells an empty string from a null."""
     rows = [[]]
-    for quoted, bare, end in re.findall(r'(?:("(?:[^"]|"")*")|([^,\n]*))(,|\n)', path.read_bytes().decode()):
+    for quoted, bare, end in re.findall(r'(?:("[^"]*(?:""[^"]*)*")|([^,\n]*))(,|\n)', path.read_bytes().decode()):
         rows[-1].append(quoted[1:-1].replace('""', '"') if quoted else bare or None)
         if end == "\n":
             rows.append([])

@@ -155,7 +155,7 @@ def test_runs_at_once_never_mix(target):
 def test_second_run_is_refused_when_its_wait_is_over(target):
     with target.start(stream={"mode": "upsert"}) as first:
         first.stdin.write(encode([schema(), *[record({"id": 1})] * 5000]))  # more than a pipe holds
-        first.stdin.write(b"\n" * (2 << 20))
+        first.stdin.write((b" " * 1023 + b"\n") * (8 << 10))
         first.stdin.flush()
 
         second = target.run([{"id": 2}], stream={"mode": "upsert"}, lock_wait=0.2)

@@ -110,7 +110,7 @@ def test_tls_settings_of_other_targets(csv):
     subprocess.run([*request.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True)
     files = {"server.key": key.read_text(), "server.crt": certificate.read_text()}
 
-    with server({"ssl": "on"}, files | {"pg_hba.conf": "hostssl all all 127.0.0.1/32 scram-sha-256"}) as url:
+    with server({"ssl": "on"}, files | {"pg_hba.conf": "hostssl all all 127.0.0.1/32 md5"}) as url:
         port = url.rpartition(":")[2].partition("/")[0]
         csv.settings = {"host": "127.0.0.1", "port": port, "user": "postgres", "password": PASSWORD}
         trusted = csv.run(

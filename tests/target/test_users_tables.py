@@ -141,7 +141,10 @@ def test_absent_field_takes_its_default_but_a_null_does_not(postgres, stream):
 
 def test_exact_double_and_two_dimensions_fit_a_peers_columns(postgres):
     postgres.create("create table parts (id int primary key, price float8, grid bigint[])")
-    records = [{"id": 1, "price": Decimal(19.01), "grid": [[1, 2], [3, None]]}, {"id": 2, "grid": [[1], [2, 3]]}]  # noqa: RUF032
+    records = [
+        {"id": 1, "price": Decimal.from_float(19.01), "grid": [[1, 2], [3, None]]},
+        {"id": 2, "grid": [[1], [2, 3]]},
+    ]
 
     run = postgres.load(records, {"id": INTEGER, "price": NUMBER, "grid": {"type": "array"}}, **QUARANTINE)
 

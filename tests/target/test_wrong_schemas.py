@@ -109,7 +109,11 @@ def test_types_only_drops_constraints_but_not_types(target, settings):
 
 def test_rounding_gives_back_a_price_that_came_as_a_whole_double(target):
     run(
-        target, PRICE, Decimal(19.01), tap_schema="types_only", stream={"set": {"v": "cast(v::text as decimal(10, 2))"}}
+        target,
+        PRICE,
+        Decimal.from_float(19.01),
+        tap_schema="types_only",
+        stream={"set": {"v": "cast(v::text as decimal(10, 2))"}},
     )
 
     assert target.column("v") == ["19.01"]
