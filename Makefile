@@ -6,7 +6,7 @@ BIN := .venv/bin
 READY := .venv/ready
 
 .PHONY: demo test test-integration lint bench api csv postgres docs lock
-.PHONY: bench-spark bench-latency customers products providers flights rankings prices replication scheduled
+.PHONY: bench-spark bench-replication customers products providers flights rankings prices replication scheduled
 
 demo: $(READY)  ## Load 200 items, some of them dirty, from a mock of its own into lake/
 	@$(BIN)/python -m devtools.mock --items 200 --dirty 0.05 -- $(BIN)/python -m devtools.demo
@@ -28,8 +28,8 @@ bench: $(READY)
 bench-spark: $(READY)
 	$(BIN)/python -m benchmarks.spark $(ARGS)
 
-bench-latency: $(READY)
-	$(BIN)/python -m benchmarks.latency
+bench-replication: $(READY)
+	$(BIN)/python -m benchmarks.replication
 
 api: $(READY)  ## The mock on port 5000, for the next two
 	$(BIN)/mock-api $(ARGS)

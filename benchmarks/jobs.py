@@ -164,7 +164,6 @@ ALL: list[Callable[[Bench], Iterator[Comparison]]] = [
     into_csv,
     into_postgres,
     upsert,
-    change_feed,
     wide,
     seven_records,
     check,
@@ -172,6 +171,5 @@ ALL: list[Callable[[Bench], Iterator[Comparison]]] = [
     customers,
     bare_copy,
     quarantine,
-    checkpoints,
     ten_times,
 ]

@@ -1,4 +1,4 @@
-"""`make bench-latency`: how soon a change is readable, on a feed of a thousand records a second with no STATE."""
+"""`make bench-replication`: a large change feed, many checkpoints, and how soon a change is readable."""
 
 import json
 import statistics
@@ -11,7 +11,8 @@ from pathlib import Path
 
 import psycopg
 
-from benchmarks import figures, records
+from benchmarks import figures, jobs, records
+from benchmarks.bench import Bench
 from devtools import postgres
 from devtools.mock import BIN
 
@@ -19,7 +20,7 @@ SECONDS, TICKS, RECORDS_PER_TICK = 30, 50, 20
 
 
 def delays(url: str, folder: Path) -> list[float]:
-    """For each tick, the seconds from sending its records until a query sees the last of them."""
+    """On a feed with no STATE: for each tick, the seconds from sending its records until a query sees them."""
     streams = {"products": {"expectations": records.EXPECTATIONS}}
     config = folder / "config.json"
     config.write_text(json.dumps({"postgres_url": url, "checkpoint": {"seconds": 1}, "streams": streams}))
@@ -49,8 +50,10 @@ def delays(url: str, folder: Path) -> list[float]:
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch, postgres.database() as database_url:
         found = delays(database_url, Path(scratch))
-    sentence = (
+        bench = Bench(Path(scratch), database_url, size=1_000_000, tries=2)
+        rows = [figures.row(comparison) for job in (jobs.change_feed, jobs.checkpoints) for comparison in job(bench)]
+    delay = (
         f"A row is readable after {statistics.median(found):.1f} seconds at the median, and {max(found):.1f} at most."
     )
-    print(sentence)
-    figures.put_in_manual("latency", sentence)
+    print(text := "\n".join([figures.HEADER, *rows, "", delay]))
+    figures.put_in_manual("replication", text)
