@@ -4,7 +4,8 @@ import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from target_validated.intake import Intake, Piece
+from target_validated.block import Block
+from target_validated.intake import Intake
 from target_validated.source import BLOCK_BYTES, LineTooLong
 from validated.base.errors import InputFailure
 from validated.loading.settings import Checkpoint
@@ -25,13 +26,13 @@ class Checkpoints:
         self._waiting = scratch / "waiting"
         self._is_waiting = False
 
-    def ends(self, blocks: Iterable[list[bytes]]) -> Iterator[None]:
+    def ends(self, blocks: Iterable[Block]) -> Iterator[None]:
         """Take in the whole input, and pause at the end of each batch but the last."""
         try:
-            for lines in blocks:
-                self._heard_at = time.monotonic() if lines else self._heard_at
-                self._has_paused |= not lines and self._intake.finish.has_records
-                for piece in self._intake.pieces(lines):
+            for block in blocks:
+                self._heard_at = time.monotonic() if block.lines else self._heard_at
+                self._has_paused |= not block.lines and self._intake.finish.has_records
+                for piece in self._intake.pieces(block):
                     self._offer(piece)
                     yield from self._end_if_due()
                 yield from self._end_if_due()
@@ -50,17 +51,17 @@ class Checkpoints:
             due = max(due, min(self._heard_at + PAUSE_SECONDS, self._began + CATCH_UP_SECONDS))
         return max(due - now, 0)
 
-    def _offer(self, piece: Piece) -> None:
+    def _offer(self, piece: Block) -> None:
         is_timed = self._due is not None and self._can_end and not piece.ends_with_state
         if is_timed and (self._is_waiting or self._intake.needs_state(piece)):
             self._is_waiting = True
             with self._waiting.open("ab") as file:
-                file.writelines(piece.lines)
+                file.write(piece.text)
         else:
             self._take_waiting()
             self._take(piece)
 
-    def _take(self, piece: Piece) -> None:
+    def _take(self, piece: Block) -> None:
         self._can_end = piece.ends_with_state or (self._can_end and not self._intake.needs_state(piece))
         self._intake.take(piece)
         self._has_news = self._has_news or piece.ends_with_state or self._intake.received > 0
@@ -75,7 +76,7 @@ class Checkpoints:
             self._is_waiting = False
             with self._waiting.open("rb") as file:
                 while lines := file.readlines(BLOCK_BYTES):
-                    for piece in self._intake.pieces(lines):
+                    for piece in self._intake.pieces(Block.of(lines)):
                         self._take(piece)
             self._waiting.unlink()
 

@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import Any
 
 from target_validated import batch_files
+from target_validated.block import Block
 from validated.base import durable
 from validated.base.errors import Failure
 from validated.destinations.opening import address
@@ -64,17 +65,15 @@ class Held:
     def has_feeds(self) -> bool:
         return bool(self._own)
 
-    def keep(self, lines: list[bytes]) -> None:
-        """Hold the records of change feeds among the next lines of the input. The reading thread calls this."""
-        first, self._next_line = self._next_line, self._next_line + len(lines)
-        block = b"".join(lines)
-        if not (self._own or b'"schema"' in block):
+    def keep(self, block: Block) -> None:
+        """Hold the records of change feeds among the next lines of the input. The reading thread may call this."""
+        first, self._next_line = self._next_line, self._next_line + len(block.lines)
+        if not (self._own or any(isinstance(item, Message) and item.type == "SCHEMA" for item in block.parsed)):
             return
         with self._writing:
             texts: dict[str, list[bytes]] = defaultdict(list)
-            items = messages.parse(lines, block)
-            parsed: Iterator[Any] = chain.from_iterable(item if isinstance(item, list) else [item] for item in items)
-            for number, line, message in zip(count(first), lines, parsed):
+            parsed: Iterator[Any] = chain.from_iterable(one if isinstance(one, list) else [one] for one in block.parsed)
+            for number, line, message in zip(count(first), block.lines, parsed):
                 if message.type == "SCHEMA":
                     self._note_schema(message, line)
                 elif file := self._own.get(message.stream):

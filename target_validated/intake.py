@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from msgspec import UNSET
 
 from target_validated import batch_files
+from target_validated.block import Block
 from target_validated.holding import Holding
 from validated.base import limits, wording
 from validated.base.errors import InputFailure
@@ -21,17 +22,6 @@ PENDING_BYTES = 2 * 1024 * 1024  # of input, waiting in all streams together
 OVERRIDE_IT = 'Correct the tap, or give that field a schema of your own with "override" under "streams".'
 _WITH_RECORDS = ("RECORD", "BATCH", messages.UNSOUND_RECORD)
 CORRECT_IT = "Correct the tap, or the file that you gave, and run again."
-
-
-class Piece(NamedTuple):
-    """Lines that go into the journal together, and their messages."""
-
-    lines: list[bytes]
-    parsed: list[list[Record] | Message]
-
-    @property
-    def ends_with_state(self) -> bool:
-        return isinstance(self.parsed[-1], Message) and self.parsed[-1].type == "STATE"
 
 
 class Intake:
@@ -56,23 +46,18 @@ class Intake:
     def may_be_repeating(self) -> bool:
         return self._holding is not None and self._holding.may_be_repeating
 
-    def pieces(self, lines: list[bytes]) -> Iterator[Piece]:
+    def pieces(self, block: Block) -> Iterator[Block]:
         """Cut a block after each message that must take effect before the next line gets its seq."""
-        parsed, first, start, end = messages.parse(lines, b"".join(lines)), 0, 0, 0
-        for place, item in enumerate(parsed, 1):
-            end += len(item) if isinstance(item, list) else 1
-            if place == len(parsed) or (isinstance(item, Message) and item.type in self._last_in_piece):
-                yield Piece(lines[start:end], parsed[first:place])
-                first, start = place, end
+        return block.cut_after(self._last_in_piece)
 
-    def needs_state(self, piece: Piece) -> bool:
+    def needs_state(self, piece: Block) -> bool:
         """Whether a piece has records that need a STATE to be published. A change feed's may safely come twice."""
         firsts = (item[0] if isinstance(item, list) else item for item in piece.parsed)
         streams = (self._batch.streams.get(one.stream or "") for one in firsts if one.type in _WITH_RECORDS)
         return not all(stream and stream.log for stream in streams)
 
-    def take(self, piece: Piece) -> None:
-        text, first_line = b"".join(piece.lines), self.next_line
+    def take(self, piece: Block) -> None:
+        text, first_line = piece.text, self.next_line
         self.next_line += len(piece.lines)
         seq = self._batch.journal.append(text, len(piece.lines), range(first_line, self.next_line))
         self._dispatch(piece, seq, first_line, "Line {:,}")
@@ -91,7 +76,7 @@ class Intake:
             for what, number in self._skipped.items()
         ]
 
-    def _dispatch(self, piece: Piece, seq: int, line: int, place: str) -> None:
+    def _dispatch(self, piece: Block, seq: int, line: int, place: str) -> None:
         offset = 0
         for item in piece.parsed:
             if isinstance(item, Message):
@@ -170,10 +155,11 @@ class Intake:
             line = 1
             place = "Line {:,} of " + str(path).replace("{", "{{").replace("}", "}}")
             for lines in filter(None, batch_files.record_lines(batch, path, where)):
-                block = b"".join(lines)
-                seq = self._batch.journal.append(block, len(lines), self.next_line - 1)
-                self._dispatch(Piece(lines, messages.parse(lines, block)), seq, line, place)
-                self._count_pending(len(block))
+                block = Block.of(lines)
+                self._dispatch(
+                    block, self._batch.journal.append(block.text, len(lines), self.next_line - 1), line, place
+                )
+                self._count_pending(len(block.text))
                 line += len(lines)
 
     def _stream_of(self, message: Record | Message, where: str) -> Stream:

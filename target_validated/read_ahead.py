@@ -4,54 +4,78 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator
 
-AHEAD_BYTES = 2 * 1024 * 1024
+from target_validated.block import Block
 
-Block = list[bytes]
+AHEAD_BYTES = 2 * 1024 * 1024
 
 
 class ReadAhead:
-    def __init__(self, blocks: Iterator[Block], keep: Callable[[Block], None]) -> None:
-        """`keep` gets each block at once, on the reading thread."""
-        self._ready: deque[tuple[Block, int] | Exception | None] = deque()  # None is the end
+    """The thread reads until blocks are first asked for, and then only if `is_needed`: it slows a run by a tenth."""
+
+    def __init__(self, blocks: Iterator[Block], keep: Callable[[Block], None], is_needed: Callable[[], bool]) -> None:
+        """`keep` gets each block as soon as it is read."""
+        self._blocks, self._keep, self._is_needed = blocks, keep, is_needed
+        self._ready: deque[Block | Exception | None] = deque()  # None is the end
         self._bytes = 0
-        self._is_wanted = True
+        self._is_asked = self._is_draining = False
         self._changed = threading.Condition()
-        self._thread = threading.Thread(target=self._read, args=[blocks, keep], daemon=True)
-        self._thread.start()
+        self._thread: threading.Thread | None = None
+        self._start()
 
     def blocks(self, patience: Callable[[], float | None]) -> Iterator[Block]:
         """Each block, and an empty one whenever none has come within so many seconds."""
-        while True:
-            with self._changed:
-                found = self._ready.popleft() if self._changed.wait_for(lambda: self._ready, patience()) else ([], 0)
-                if isinstance(found, Exception):
-                    raise found
-                if found is None:
-                    return
-                self._bytes -= found[1]
-                self._changed.notify()
-            yield found[0]
+        self._is_asked = True
+        while (block := self._next(patience())) is not None:
+            yield block
 
     def drain(self, seconds: float | None) -> None:
         """Give the rest of the input to `keep` alone, and wait for its end."""
         with self._changed:
-            self._is_wanted = False
+            self._is_draining = True
             self._changed.notify()
-        self._thread.join(seconds)
+            thread = self._thread or self._start()
+        thread.join(seconds)
 
-    def _read(self, blocks: Iterator[Block], keep: Callable[[Block], None]) -> None:
-        try:
-            for block in blocks:
-                keep(block)
-                self._put((block, sum(map(len, block))))
-            self._put(None)
-        except Exception as error:
-            self._put(error)
-
-    def _put(self, item: tuple[Block, int] | Exception | None) -> None:
+    def _next(self, seconds: float | None) -> Block | None:
         with self._changed:
-            self._changed.wait_for(lambda: self._bytes < AHEAD_BYTES or not self._is_wanted)
-            if self._is_wanted:
-                self._ready.append(item)
-                self._bytes += item[1] if isinstance(item, tuple) else 0
+            if not self._thread and self._is_needed():
+                self._start()
+            if not self._changed.wait_for(lambda: self._ready or not self._thread, seconds):
+                return Block.of([])
+            if self._ready:
+                found = self._ready.popleft()
+                if isinstance(found, Exception):
+                    raise found
+                self._bytes -= len(found.text) if found else 0
                 self._changed.notify()
+                return found
+        if block := next(self._blocks, None):
+            self._keep(block)
+        return block
+
+    def _start(self) -> threading.Thread:
+        self._thread = thread = threading.Thread(target=self._read, daemon=True)
+        thread.start()
+        return thread
+
+    def _read(self) -> None:
+        try:
+            for block in self._blocks:
+                self._keep(block)
+                with self._changed:
+                    self._put(block)
+                    if self._is_asked and not (self._is_draining or self._is_needed()):
+                        self._thread = None
+                        return
+            end: Exception | None = None
+        except Exception as error:
+            end = error
+        with self._changed:
+            self._put(end)
+
+    def _put(self, item: Block | Exception | None) -> None:
+        self._changed.wait_for(lambda: self._bytes < AHEAD_BYTES or self._is_draining)
+        if not self._is_draining:
+            self._ready.append(item)
+            self._bytes += len(item.text) if isinstance(item, Block) else 0
+            self._changed.notify()

@@ -5,6 +5,7 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from target_validated import deleted_keys
+from target_validated.block import Block
 from target_validated.checkpoints import Checkpoints
 from target_validated.forward import Forward
 from target_validated.held import Held
@@ -126,7 +127,12 @@ class Run:
 
     def _start_reading(self, path: Path | None, tap: Sequence[str]) -> None:
         self._source = self._stack.enter_context(open_source(path, tap))
-        self._ahead = ReadAhead(self._source.blocks(), self._holding.files.keep if self._holding else lambda _: None)
+        held = self._holding.files if self._holding else None
+        self._ahead = ReadAhead(
+            map(Block.of, self._replay.blocks(self._source.blocks()) if self._replay else self._source.blocks()),
+            keep=held.keep if held else lambda block: None,
+            is_needed=lambda: held is not None and (held.has_feeds or self._settings.checkpoint is not None),
+        )
         if self._holding:
             self._stack.callback(self._hold_the_rest, self._holding)
 
@@ -140,10 +146,9 @@ class Run:
         if folders := holding.close():
             self._result.held_path = str(folders[0] if len(folders) == 1 else folders[0].parent)
 
-    def _blocks(self, show_progress: Callable[[int], None]) -> Iterator[list[bytes]]:
-        blocks = self._ahead.blocks(self._checkpoints.patience)
-        for lines in self._replay.blocks(blocks) if self._replay else blocks:
-            yield lines
+    def _blocks(self, show_progress: Callable[[int], None]) -> Iterator[Block]:
+        for block in self._ahead.blocks(self._checkpoints.patience):
+            yield block
             show_progress(self._intake.received + sum(one.received for one in self._load.tally.earlier.values()))
 
     def _read_batch(self, ends: Iterator[None]) -> None:
