@@ -88,7 +88,10 @@ def refuse_unknown_keys(given: Iterable[Any], known: Iterable[str], where: str) 
     known = list(known)
     for key in given:
         if key not in known:
-            raise UsageFailure(f'Unknown key "{key}" in {where}.', did_you_mean(str(key), known))
+            raise UsageFailure(
+                f'Unknown key "{key}" in {where}.',
+                did_you_mean(str(key), known) or "Remove it, or see the manual for the keys.",
+            )
 
 
 def refuse_database_url(value: object, what: str, right_place: str) -> None:

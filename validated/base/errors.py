@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+MOST_LISTED = 200  # characters
 HIDDEN = '"show_values" hides the reason'
 
 
@@ -77,7 +78,12 @@ def as_failure(error: BaseException, show_values: bool = True) -> Failure:
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:
-    """A sentence that offers the nearest known name, or nothing when there are none."""
-    by_folded = {candidate.casefold(): candidate for candidate in known}
-    nearest = get_close_matches(name.casefold(), by_folded, n=1, cutoff=0)
-    return f'Did you mean "{by_folded[nearest[0]]}"?' if nearest else ""
+    """A sentence that offers a known name that is close or, if none is and they are few, all of them."""
+    by_folded, folded = {candidate.casefold(): candidate for candidate in known}, name.casefold()
+    # Long names share so much, as rules do, that only a few letters may differ.
+    close = get_close_matches(folded, by_folded, n=1, cutoff=max(0.66, 1 - 4 / max(len(folded), 1)))
+    longer = [one for one in by_folded if min(len(one), len(folded)) > 3 and (folded in one or one in folded)]
+    if nearest := close or (longer if len(longer) == 1 else []):
+        return f'Did you mean "{by_folded[nearest[0]]}"?'
+    listed = ", ".join(f'"{candidate}"' for candidate in by_folded.values())
+    return f"There {'is' if len(by_folded) == 1 else 'are'}: {listed}." if 0 < len(listed) <= MOST_LISTED else ""
