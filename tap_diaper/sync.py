@@ -41,7 +41,7 @@ def sync(settings: Settings, selection: Selection, state: dict[str, Any]) -> Non
     taps.write_state(state, syncing=STREAM)
     if selection.selected:
         replication_keys = [REPLICATION_KEY] if selection.incremental else None
-        taps.write_schema(STREAM, selection.schema(), selection.key, replication_keys)
+        taps.write_message(taps.schema_message(STREAM, selection.schema(), selection.key, replication_keys))
         for shop, items in _shelves(settings):
             first_day = (settings.start_date or "")[:10]
             if selection.incremental:

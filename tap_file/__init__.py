@@ -1,1 +1,1 @@
-"""A Singer tap for CSV, TSV and JSON Lines files."""
+"""A Singer tap for files."""

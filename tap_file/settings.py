@@ -3,14 +3,17 @@
 import glob
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
 from validated.base import config
 from validated.base.errors import UsageFailure
 from validated.base.settings import Name, about
-from validated.files.options import STDIN, FileOptions, stem
+from validated.files import flags, opening, paths
+from validated.files.options import FileOptions
+from validated.files.paths import STDIN, stem
+from validated.files.workbook import Workbook, is_workbook
 
 
 class FileStream(FileOptions, frozen=True, kw_only=True):
@@ -40,21 +43,46 @@ class Settings(FileStream, frozen=True, kw_only=True):
     streams: Annotated[list[FileStream], about("One entry for each stream")] = []
 
 
-def load(path: Path | None, files: Sequence[str], encoding: str | None) -> list[FileStream]:
-    flags = {"encoding": encoding} if encoding else {}
-    shared = config.read_config(path) if path else {}
+def streams(
+    written: Mapping[str, Any], files: Sequence[str], options: Mapping[str, Any], where: str = "the config"
+) -> tuple[list[FileStream], list[str]]:
+    """The streams of a config, with the files and the options of the command line. Also returns notes."""
+    shared = dict(written)
+    notes: list[str] = []
     entries = _entries(shared.pop("streams", None) or [])
-    config.refuse_unknown_keys(shared, Settings.__struct_fields__, "the config")
-    if files or not (entries or "path" in shared):
+    config.refuse_unknown_keys(shared, Settings.__struct_fields__, where)
+    if files and not (entries or "name" in shared or "sheet" in shared | flags.given(options)):
+        entries, notes = _by_sheet(files)
+    elif files or not (entries or "path" in shared):
         entries = _with_files(entries, files or _stdin(), shared)
-    streams: dict[str, FileStream] = {}
+    found: dict[str, FileStream] = {}
     for number, entry in enumerate(entries or [{}], 1):
-        chosen = config.convert(shared | entry | flags, FileStream, f"stream {number} of tap-file's settings")
-        if streams.setdefault(chosen.stream, chosen) is not chosen:
+        chosen = config.convert(
+            shared | entry | flags.given(options), FileStream, f"stream {number} of the file settings"
+        )
+        if found.setdefault(chosen.stream, chosen) is not chosen:
             raise UsageFailure(
                 f'Two streams are named "{chosen.stream}".', 'Set "name", or list both files under one "path".'
             )
-    return list(streams.values())
+    return list(found.values()), notes
+
+
+def _by_sheet(files: Sequence[str]) -> tuple[list[dict[str, Any]], list[str]]:
+    """A stream for each file or, where it is a workbook with several tables, for each of those."""
+    entries: dict[tuple[str, str | None], dict[str, Any]] = {}
+    notes = []
+    for file in files:
+        sheets: list[Any] = []
+        first = paths.expand(file)[0][0]
+        if paths.suffix(first) in paths.WORKBOOK_SUFFIXES:
+            with opening.opened(first) as content:
+                if is_workbook(first, content) and len(tables := (book := Workbook(first, content)).tables()) > 1:
+                    sheets = tables
+                    notes += book.passed_over(tables)
+        for sheet in sheets or [None]:
+            name = sheet.strip().replace("-", "_") if sheet else FileStream(path=file).stream
+            entries.setdefault((name, sheet), {"name": name, "sheet": sheet, "path": []})["path"].append(file)
+    return list(entries.values()), notes
 
 
 def _entries(written: Any) -> list[dict[str, Any]]:
@@ -75,12 +103,12 @@ def _with_files(entries: list[dict[str, Any]], files: Sequence[str], shared: dic
         return (
             [entries[0] | {"path": list(files)}]
             if "name" in entries[0]
-            else [entries[0] | {"path": paths} for paths in by_name.values()]
+            else [entries[0] | {"path": some} for some in by_name.values()]
         )
     named = {config.convert({"path": ""} | shared | entry, FileStream, "the config").stream: entry for entry in entries}
     if entries and (unknown := by_name.keys() - named.keys()):
         raise UsageFailure(f'The config has no stream named "{min(unknown)}".', "Add one, or leave out that file.")
-    return [named.get(name, {}) | {"path": paths} for name, paths in by_name.items()]
+    return [named.get(name, {}) | {"path": some} for name, some in by_name.items()]
 
 
 def _stdin() -> list[str]:

@@ -9,7 +9,7 @@ from urllib.parse import unquote, urlsplit
 import msgspec
 
 from target_validated.source import LineTooLong, Source
-from validated.base import exact_json, gzipped, limits, wording
+from validated.base import exact_json, limits, unpacking, wording
 from validated.base.errors import InputFailure
 from validated.singer.messages import Message
 
@@ -29,7 +29,7 @@ def record_lines(batch: Message, path: Path, where: str) -> Iterator[list[bytes]
     start = b'{"type":"RECORD","stream":' + exact_json.dumps(batch.stream) + b',"record":'
     try:
         with path.open("rb") as stored:
-            file = gzipped.opened(stored, str(path)) if batch.encoding.get("compression") == "gzip" else stored
+            file = unpacking.gzipped(stored, str(path)) if batch.encoding.get("compression") == "gzip" else stored
             for lines in Source(file.read).blocks():
                 records = (line.removeprefix(codecs.BOM_UTF8).strip() for line in lines)
                 yield [_message(start, record) if record else b"\n" for record in records]

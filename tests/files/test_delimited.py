@@ -1,6 +1,6 @@
 from random import Random
 
-from validated.files import cells, delimited
+from validated.files import grid, readers
 from validated.files.options import FileOptions
 
 CELLS = ["1", "x", "a", "é y", "", " ", "\0", "\x0b", "\u2028"]
@@ -9,7 +9,7 @@ ENDINGS = ["\n", "\r\n", "\r"]
 
 def rows_of(content):
     found = []
-    for batch in cells.read(
+    for batch in readers.read(
         "f.csv", FileOptions(path="f.csv", delimiter=",", header_line=1, quotechar='"'), content.encode()
     ):
         flaws = map(batch.flaws.get, range(len(batch.lines)))
@@ -18,7 +18,7 @@ def rows_of(content):
 
 
 def test_rows_read_the_same_with_and_without_quotes(monkeypatch):
-    monkeypatch.setattr(delimited, "CHUNK_CELLS", 6)
+    monkeypatch.setattr(grid, "CHUNK_CELLS", 6)
     random = Random(0)
     for _ in range(300):
         width, usual_ending = random.randint(1, 3), random.choice(ENDINGS)
@@ -35,7 +35,7 @@ def test_rows_read_the_same_with_and_without_quotes(monkeypatch):
 
 
 def test_row_that_spans_batches_keeps_later_line_numbers_right(monkeypatch):
-    monkeypatch.setattr(delimited, "CHUNK_CELLS", 4)
+    monkeypatch.setattr(grid, "CHUNK_CELLS", 4)
 
     rows = rows_of('a,b\n1,x\n2,"y\n3,y\n4,y"\n5,z\n6,z\n7\n')
 

@@ -131,7 +131,7 @@ def test_settings(tmp_path):
     ("content", "words"),
     [
         (b"a\n" + "é\n".encode() * 2_000_000 + b"\xe9\n", ["Line 2,000,002 of parts.csv", '"encoding"']),
-        (b"PK\x03\x04\x14\x00", ["binary"]),
+        (b"PK\x03\x04\x14\x00", ["damaged"]),
         (bytes(range(256)), ["binary"]),
         (gzip.compress(CLEAN.encode())[:-9], ["cut short"]),
         (b"", ["is empty"]),

@@ -11,9 +11,11 @@ from validated.base.kinds import Kind
 from validated.engines.duckdb import DuckDB
 from validated.engines.sql import count_where
 from validated.expectations.column import Column
-from validated.files import cells, text
-from validated.files.options import FileOptions, stem
+from validated.files import cells, opening, parquet, readers
+from validated.files.options import FileOptions
+from validated.files.paths import ARCHIVE, stem
 from validated.files.singer import SingerStream
+from validated.files.text import Text
 from validated.files.typed import TypedFiles
 from validated.tables.table import Table
 
@@ -28,30 +30,31 @@ _MESSAGE = re.compile(
 _IDENTIFIER = re.compile(r"(?i:(^|[\W_])(id|key|uuid|guid|code|number|no|sku|zip))$|[a-z](Id|ID|Key)$")
 
 
-def read(engine: DuckDB, source: str, stream: str | None, encoding: str | None) -> tuple[str, Table, list[str]]:
+def read(engine: DuckDB, source: str, stream: str | None, settings: dict[str, Any]) -> tuple[str, Table, list[str]]:
     """The name and the rows of a file or of a tap's stream, and notes for the user."""
-    options = config.convert({"path": source, "encoding": encoding}, FileOptions, "the options")
-    first, *others = options.files()
-    singer = SingerStream(stream)
-    with text.opened(first, encoding) as file:
-        if is_singer := any(map(_MESSAGE.match, next(file.blocks(), []))):
-            chunks = {first: singer.chunks(file.blocks())}
-        else:
-            chunks = {first: cells.chunks(file, options)}
-            chunks |= {name: cells.read(name, options) for name in others}
-        staged, _ = cells.stage(engine, chunks, options)
+    options = config.convert(settings | {"path": source}, FileOptions, "the file settings")
+    first, *others = names = options.files()
+    singer, is_singer = SingerStream(stream), False
+    if parquet.are_all(names):
+        staged, _ = cells.read(engine, names, options)
+    else:
+        with opening.opened(first) as content:
+            file = Text.of(first, content, options.encoding, show_values=True)
+            is_singer = any(map(_MESSAGE.match, file.start().splitlines()))
+            chunks = {first: singer.chunks(file.blocks()) if is_singer else readers.chunks(file, options)}
+            staged, _ = cells.stage(engine, chunks | {name: readers.read(name, options) for name in others}, options)
     if is_singer and singer.check is None:
         raise InputFailure(
             f"The tap sent no SCHEMA{f' for {stream}' if stream else ''}.", did_you_mean(stream or "", singer.others)
         )
     notes = staged.survey.notes
-    files = TypedFiles.of(staged, options, singer.check)
+    files = TypedFiles.of(staged, options, singer.check or options.read_schema())
     if is_singer:  # the target's rules do not see undeclared fields as columns
-        files = files.without(frozenset(staged.ids) - files.declared)
+        files = files.without(frozenset(staged.ids) - frozenset(files.asked.declared))
     if singer.others and not stream:
         notes.append(f"The suite is for {singer.name}. --stream chooses among {wording.listing(singer.others)}.")
     table = files.table(f"(from {staged.relation} where {staged.flaw} is null) as good")
-    return singer.name or stem(first), table, notes
+    return singer.name or stem(source if source.lower().endswith(ARCHIVE) else first), table, notes
 
 
 def suite(name: str, table: Table) -> dict[str, Any]:

@@ -139,6 +139,14 @@ class Engine(ABC):
     def string(self, text: str) -> str:
         return sql.string(text)
 
+    def replaced(self, text: str, pattern: str, template: str) -> str:
+        """SQL for a text with an anchored regex replaced. In the template, \\1 is its first group."""
+        return f"regexp_replace({text}, {self.string(pattern)}, {self.string(template)})"
+
+    def strptime(self, text: str, format_: str) -> str:
+        """SQL for a text in a format as `2031-01-13 10:00:00`, in UTC if it has a zone. Null if it does not fit."""
+        return self.text(f"cast(try_strptime({text}, {self.string(format_)}) as timestamp)")
+
     def json_string(self, text: str) -> str:
         """SQL for a text as JSON spells it; null for null."""
         return self.text(f"to_json({text})")

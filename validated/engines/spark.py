@@ -10,7 +10,8 @@ import threading
 import uuid
 import zipfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -104,6 +105,19 @@ class Spark(Engine):
 
     def matches(self, text: str, pattern: str) -> str:
         return f"({text} rlike {self.string(pattern)})"
+
+    def replaced(self, text: str, pattern: str, template: str) -> str:
+        return super().replaced(text, pattern, template.replace("\\", "$"))
+
+    def strptime(self, text: str, format_: str) -> str:
+        def parse(value: str | None) -> str | None:
+            with suppress(ValueError, OverflowError):
+                moment = datetime.strptime(value or "", format_.replace("%-", "%"))  # noqa: DTZ007
+                spelled = str((moment.astimezone(UTC) if moment.tzinfo else moment).replace(tzinfo=None))
+                return spelled.rstrip("0") if moment.microsecond else spelled
+            return None
+
+        return f"{self.function(parse, 'string')}({text})"
 
     def json_array(self, texts: Sequence[str]) -> str:
         return f"to_json(array({', '.join(texts)}))"

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import msgspec
@@ -11,12 +11,10 @@ from validated.base.errors import Failure, InputFailure
 from validated.base.kinds import Kind
 from validated.engines.duckdb import DuckDB
 from validated.engines.engine import Engine
-from validated.files import delimited, json_lines, text
+from validated.files import parquet, readers
 from validated.files.chunk import Chunk
-from validated.files.options import JSON_SUFFIXES, FileOptions, suffix
-from validated.files.survey import LINES_PER_FILE as LINES_PER_FILE
-from validated.files.survey import Survey
-from validated.files.text import Text
+from validated.files.options import FileOptions
+from validated.files.survey import LINES_PER_FILE, Survey
 from validated.tables.staged import StagedRows
 from validated.tables.writer import TableWriter, encode_column
 
@@ -30,24 +28,26 @@ class Cells:
     flaw: str  # SQL: null, or why the row is malformed
     original: str  # SQL: a JSON Lines row as it was written
 
+    @classmethod
+    def of(cls, rows: StagedRows, survey: Survey) -> "Cells":
+        ids = {name: rows.by_name[f"cell {name}"].id for name in survey.names}
+        return cls(rows.engine, rows.relation, survey, ids, rows.by_name["flaw"].id, rows.by_name["original"].id)
 
-def read(name: str, options: FileOptions, content: bytes | None = None, show_values: bool = True) -> Iterator[Chunk]:
-    with text.opened(name, options.encoding, content, show_values) as file:
-        yield from chunks(file, options)
 
-
-def chunks(file: Text, options: FileOptions) -> Iterator[Chunk]:
-    """Read an open file as JSON Lines or as CSV, by its name and its first lines."""
-    start = "".join(next(file.blocks(), [])[:5])
-    if suffix(file.name) in JSON_SUFFIXES or start.lstrip().startswith('{"'):
-        return json_lines.chunks(file.name, file.blocks(), options)
-    return delimited.chunks(file, options)
+def read(
+    engine: DuckDB, names: list[str], options: FileOptions, earlier: Sequence[str] = (), show_values: bool = True
+) -> tuple[Cells, StagedRows]:
+    """Put the rows of files of any kind on disk. `earlier` are the columns of the files that earlier runs read."""
+    if parquet.are_all(names):
+        rows = parquet.stage(engine, survey := Survey(names, options), options)
+        return Cells.of(rows, survey), rows
+    return stage(engine, {name: readers.read(name, options, None, show_values) for name in names}, options, earlier)
 
 
 def stage(
     engine: DuckDB, files: Mapping[str, Iterable[Chunk]], options: FileOptions, earlier: Sequence[str] = ()
 ) -> tuple[Cells, StagedRows]:
-    """Put the files' rows on disk. `earlier` are the columns of the files that earlier runs read."""
+    """Put on disk what the readers gave for each file."""
     survey, staged = Survey(list(files), options, earlier), TableWriter(engine)
     for ours in ("flaw", "original"):
         staged.declare(ours, Kind.TEXT)
@@ -63,8 +63,7 @@ def stage(
                     list(map((number * LINES_PER_FILE).__add__, chunk.lines) if number else chunk.lines), values
                 )
     rows = staged.finish()
-    ids = {name: rows.by_name[f"cell {name}"].id for name in survey.names}
-    return Cells(engine, rows.relation, survey, ids, rows.by_name["flaw"].id, rows.by_name["original"].id), rows
+    return Cells.of(rows, survey), rows
 
 
 def as_json_chunks(
@@ -74,7 +73,7 @@ def as_json_chunks(
     number, name, content = task
     first = number * LINES_PER_FILE
     try:
-        for chunk in read(name, options, content, show_values):
+        for chunk in readers.read(name, options, content, show_values):
             kind = Kind.TEXT if chunk.originals is None else Kind.JSON
             columns = {
                 "seq": [first + line for line in chunk.lines],
@@ -82,16 +81,9 @@ def as_json_chunks(
                 "original": chunk.originals,
                 "cells": {name: msgspec.Raw(encode_column(cells, kind)) for name, cells in chunk.cells.items()},
             }
-            outline = {
-                "cells": dict.fromkeys(chunk.cells, ()),
-                "originals": chunk.originals and [],
-                "delimiter": chunk.delimiter,
-                "notes": chunk.notes,
-                "codes": chunk.codes,
-            }
             yield (
                 first + (chunk.lines[0] if chunk.lines else LINES_PER_FILE - 1),
-                json.dumps({"number": number, "outline": outline}),
+                json.dumps({"number": number, "outline": asdict(chunk.outline())}),
                 msgspec.json.encode(columns).decode(),
             )
     except Failure as failure:
@@ -104,5 +96,5 @@ def survey_of(files: list[str], options: FileOptions, parts: Iterable[dict[str, 
     for part in parts:
         if "problem" in part:
             raise InputFailure(part["problem"], part["advice"])
-        survey.add(part["number"], Chunk([], **part["outline"]))
+        survey.add(part["number"], Chunk(**part["outline"]))
     return survey

@@ -1,7 +1,7 @@
-"""What the readers of both formats give."""
+"""What every reader gives."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 
@@ -14,7 +14,16 @@ class Chunk:
     delimiter: str | None = None
     notes: list[str] = field(default_factory=list)
     codes: list[str] = field(default_factory=list)  # the columns whose numbers are no quantities
+    pointed: list[str] = field(default_factory=list)  # those with a workbook's own numbers, whose mark is not in doubt
+    errors: dict[str, list[str]] = field(default_factory=dict)  # by column: the texts of a workbook's error cells
+    unit: str = "line"  # what `lines` counts
 
     def without_last(self) -> "Chunk":
         flaws = {place: flaw for place, flaw in self.flaws.items() if place < len(self.lines) - 1}
-        return Chunk(self.lines[:-1], {name: cells[:-1] for name, cells in self.cells.items()}, flaws)
+        cells = {name: cells[:-1] for name, cells in self.cells.items()}
+        return replace(self, lines=self.lines[:-1], cells=cells, flaws=flaws)
+
+    def outline(self) -> "Chunk":
+        """All that it tells of its file, without its rows."""
+        originals: list[str] | None = None if self.originals is None else []
+        return replace(self, lines=[], cells=dict.fromkeys(self.cells, ()), flaws={}, originals=originals)

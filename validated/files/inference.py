@@ -1,7 +1,6 @@
 """Each column's type, from all of its cells. The first rows only rule readings out."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import msgspec
@@ -10,8 +9,9 @@ from validated.base import wording
 from validated.base.errors import InputFailure
 from validated.base.kinds import Kind
 from validated.engines.engine import Engine
-from validated.engines.sql import count_where
-from validated.files import readings
+from validated.engines.sql import any_of, count_where
+from validated.files import amounts, readings, staying_text
+from validated.files.amounts import Amounts
 from validated.files.cells import Cells
 from validated.files.options import FileOptions
 from validated.files.readings import Reading
@@ -26,6 +26,7 @@ class TypedColumn:
     text: str  # SQL for the value as its kind keeps it, where it fits
     json: str  # SQL for its JSON. A cell that does not fit stays a string, for the schema to refuse
     cell: str | None = None  # SQL for a CSV cell as it is written, after `null_values`
+    misfit: str | None = None  # SQL for the rows in which it may break the column's schema
 
 
 @dataclass
@@ -33,6 +34,9 @@ class _Column:
     name: str
     cell: str
     given: Kind | None
+    format: str | None
+    written: str  # SQL for the cell before its errors and its unit are taken out
+    amounts: Amounts | None = None
     candidates: list[Reading] = field(default_factory=list)
     seen: list[str] = field(default_factory=list)  # in the first rows
     filled: int = 0
@@ -45,8 +49,17 @@ class _Column:
         return [reading for reading in self.candidates if self.misfits.get(reading) == fewest]
 
 
-def infer(cells: Cells, options: FileOptions, given: dict[str, Kind]) -> list[TypedColumn]:
-    return _Inference(cells, options).columns(given)
+def infer(
+    cells: Cells, options: FileOptions, given: Mapping[str, Kind], formats: Mapping[str, str]
+) -> list[TypedColumn]:
+    """Type each column. Some have a `given` kind, and some of those a strptime format."""
+    return _Inference(cells, options).columns(given, formats)
+
+
+def without_nulls(engine: Engine, text: str, nulls: Collection[str], value: str | None = None) -> str:
+    """SQL for a value, but null where its text is one of these."""
+    listed = ", ".join(map(engine.string, sorted(nulls)))
+    return f"(case when trim({text}) in ({listed}) then null else {value or text} end)" if nulls else value or text
 
 
 class _Inference:
@@ -56,17 +69,10 @@ class _Inference:
         self._options = options
         self._source = cells.survey.files[0] + (" and the files with it" if len(cells.survey.files) > 1 else "")
         self._order = {"d": "DMY", "m": "MDY"}.get((options.date_order or " ")[0].lower())
+        self._delimiters = cells.survey.delimiters or {","}
 
-    def columns(self, given: dict[str, Kind]) -> list[TypedColumn]:
-        nulls = ", ".join(map(self._engine.string, self._options.null_values))
-        columns = [
-            _Column(
-                name,
-                f"(case when trim({id_}) in ({nulls}) then null else {id_} end)" if nulls else id_,
-                given.get(name),
-            )
-            for name, id_ in self._cells.ids.items()
-        ]
+    def columns(self, given: Mapping[str, Kind], formats: Mapping[str, str]) -> list[TypedColumn]:
+        columns = [self._column(name, given.get(name), formats.get(name)) for name in self._cells.ids]
         looked_at = ", ".join(f"left({column.cell}, 100)" for column in columns)
         sample = self._engine.rows(f"select {looked_at} from {self._cells.relation} limit {ROWS_LOOKED_AT}")
         for place, column in enumerate(columns):
@@ -84,13 +90,28 @@ class _Inference:
         marks = {found.pop() or "" for found in (used & {".", ","} for used in in_use) if len(found) == 1}
         return [self._typed(column, self._choose(column, marks)) for column in columns]
 
+    def _column(self, name: str, given: Kind | None, format_: str | None) -> _Column:
+        written = without_nulls(self._engine, self._cells.ids[name], self._options.nulls_of(name))
+        cell = without_nulls(self._engine, written, self._errors(name))
+        if not (given and given.is_numeric):
+            return _Column(name, cell, given, format_, written)
+        found = Amounts.find(self._engine, self._cells.relation, cell, f'The column "{name}" of {self._source}')
+        self._cells.survey.currencies |= {name: found.unit} if found else {}
+        return _Column(name, found.bare if found else cell, given, format_, written, found)
+
+    def _errors(self, name: str) -> set[str]:
+        return self._cells.survey.errors.get(name, set()) - set(self._options.nulls_of(name))
+
     def _offered(self, column: _Column) -> list[Reading]:
-        given, mark = column.given, self._options.decimal_mark
+        given = column.given
+        mark = self._options.decimal_mark or ("." if column.name in self._cells.survey.pointed else None)
+        if given and column.format:
+            return [readings.formatted(given, column.format)]
         if not given and column.name in self._options.keys:
             return readings.KEYS
         numbers = [readings.PLAIN_INTEGER, *([readings.PLAIN_NUMBER] if mark != "," else [])]
         numbers += [] if given else [readings.PHONES_AND_ADDRESSES]
-        bare_dots = bool(mark or given) or ";" in self._cells.survey.delimiters
+        bare_dots = bool(mark or given) or ";" in self._delimiters
         pairs = [readings.numbers(one, bool(given), bare_dots) for one in mark or ".,"]
         numbers += [pair[place] for place in (0, 1) for pair in pairs]
         dates = [readings.ISO_DATE, readings.ISO_DATE_TIME, *readings.dates(None)]
@@ -137,7 +158,7 @@ class _Inference:
 
     def _may_be_lists(self, column: _Column) -> bool:
         """Whether only a decimal comma makes numbers of cells like "1,3", and the file gives no evidence of one."""
-        is_guess = not (column.given or self._options.decimal_mark) and "," in self._cells.survey.delimiters
+        is_guess = not (column.given or self._options.decimal_mark) and "," in self._delimiters
         if not is_guess or column.best[0].convention != ",":
             return False
         return not self._has(column, readings.SURE_DECIMAL_COMMA)
@@ -152,7 +173,7 @@ class _Inference:
 
     def _plausible(self, column: _Column) -> list[Reading]:
         """The readings that may be chosen. Neither a stray cell nor another file may decide for all the rest."""
-        if len(self._cells.survey.delimiters) > 1 and column.best[0].kind.is_numeric:
+        if len(self._delimiters) > 1 and column.best[0].kind.is_numeric:
             return [reading for reading in self._offered(column) if reading.kind is Kind.NUMBER]
         if column.given and column.given.is_numeric:
             return sorted(
@@ -163,10 +184,13 @@ class _Inference:
 
     def _decimal_mark(self, column: _Column, example: str, marks: set[str]) -> str:
         """The decimal mark that the other columns use, or else the one that goes with the delimiter."""
-        delimiters, has_dot = self._cells.survey.delimiters, "." in example
-        if len(delimiters) == 1:
-            if len(marks) == 1:
-                return next(iter(marks))
+        delimiters, has_dot = self._delimiters, "." in example
+        is_money = column.amounts and column.amounts.unit != amounts.PERCENT
+        if len(delimiters) == 1 and len(marks) == 1:
+            return next(iter(marks))
+        if column.amounts and column.amounts.decimal_mark:
+            return column.amounts.decimal_mark
+        if len(delimiters) == 1 and not is_money:  # few amounts have three places
             if delimiters == {","} or (has_dot and delimiters != {";"}):
                 return "."
             if delimiters == {";"} and not has_dot:
@@ -203,35 +227,44 @@ class _Inference:
         )
 
     def _typed(self, column: _Column, reading: Reading | None) -> TypedColumn:
-        engine, cell = self._engine, column.cell
-        if note := reading.note if reading else self._why_text(column):
+        engine, cell, written = self._engine, column.cell, column.written
+        if reading in (None, readings.SHORT_YEARS) and (note := self._why_text(column)):
             self._cells.survey.notes.append(f'The column "{column.name}" of {self._source} {note}.')
         if column.given is Kind.JSON:
             return _json_column(engine, self._cells.relation, column)
+        is_error = (
+            f"({written} is not null and {without_nulls(engine, written, errors)} is null)"
+            if (errors := self._errors(column.name))
+            else None
+        )
         if reading is None or reading.kind is Kind.TEXT:
-            return TypedColumn(column.name, column.given or Kind.TEXT, cell, engine.json_string(cell), cell)
-        text = reading.value(engine, cell)
+            kind = column.given or Kind.TEXT
+            misfit = is_error if kind is Kind.TEXT else f"{written} is not null"
+            return TypedColumn(column.name, kind, written, engine.json_string(written), written, misfit)
+        text, fits = reading.value(engine, cell), reading.fits(engine, cell) if column.misfits[reading] else "true"
+        if column.amounts:
+            text, fits = column.amounts.value(text), f"({fits} and {column.amounts.is_clear(text)})"
         json = engine.json_string(text) if reading.kind.is_string else text
-        if column.misfits[reading]:
-            fits = f"coalesce({reading.fits(engine, cell)}, true)"
-            text, json = (
-                f"(case when {fits} then {text} end)",
-                f"(case when {fits} then {json} else {engine.json_string(cell)} end)",
-            )
-        return TypedColumn(column.name, column.given or reading.kind, text, json, cell)
+        misfits = [*filter(None, [is_error]), *([f"not coalesce({fits}, true)"] if fits != "true" else [])]
+        if misfits:
+            json = f"(case when {any_of(misfits)} then {engine.json_string(written)} else {json} end)"
+            text = f"(case when not {any_of(misfits)} then {text} end)"
+        if column.given is Kind.INTEGER and (reading.kind is Kind.NUMBER or column.amounts):
+            misfits.append(engine.matches(text, "[.eE]"))
+        return TypedColumn(
+            column.name, column.given or reading.kind, text, json, written, any_of(misfits) if misfits else None
+        )
 
     def _why_text(self, column: _Column) -> str | None:
-        """Note the stray value, such as n/a, that keeps a column of numbers or dates as text."""
-        if column.given or column.name in self._options.keys or column.name in self._cells.survey.codes:
+        def first_unlike(pattern: str) -> str | None:
+            if column.name in self._cells.survey.codes:
+                return None
+            (seq,) = self._measure(f"min(case when not {self._engine.matches(column.cell, pattern)} then seq end)")
+            return None if seq is None else self._cells.survey.locate(seq)
+
+        if column.given or column.name in self._options.keys:
             return None
-        for what, pattern in readings.LOOKS.items():
-            alike = sum(bool(re.search(pattern, text)) for text in column.seen)
-            if alike and 2 * alike >= len(column.seen):
-                stray = f"not {self._engine.matches(column.cell, pattern)}"
-                if (seq := self._measure(f"min(case when {stray} then seq end)")[0]) is not None:
-                    place = self._cells.survey.locate(seq)
-                    return f'stays text, since {place} has no {what} there. See "null_values" and "schema"'
-        return None
+        return staying_text.reason(column.name, column.seen, self._order, first_unlike)
 
     def _measure(self, *aggregates: str) -> Sequence[int]:
         return self._engine.measure(self._cells.relation, aggregates)

@@ -1,31 +1,32 @@
 """The rows of a JSON Lines file, each value still as its JSON text."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from itertools import chain, repeat
 
 import msgspec
 from msgspec import Raw
 
-from validated.base.errors import InputFailure
 from validated.files.chunk import Chunk
 from validated.files.options import FileOptions
+from validated.files.text import Text
 
 _NULL = Raw(b"null")
 _decode = msgspec.json.Decoder(dict[str, Raw]).decode
 
 
-def chunks(name: str, blocks: Iterable[list[str]], options: FileOptions) -> Iterator[Chunk]:
-    column_name = cache(options.column_name) if options.lowercase_columns or options.rename else None
-    next_line = 1
-    for block in blocks:
-        if next_line == 1 and ((start := block[0].strip()) == "{" or start.startswith("[")):
-            raise InputFailure(f"{name} is one JSON document, not JSON Lines.", "Write one object on each line.")
+def chunks(file: Text, options: FileOptions) -> Iterator[Chunk]:
+    next_line, column_name = 1, renaming(options)
+    for block in file.blocks():
         numbered = [(number, text) for number, line in enumerate(block, next_line) if (text := line.strip())]
         next_line += len(block)
         if numbered:
             lines, texts = zip(*numbered, strict=True)
             yield chunk(lines, texts, column_name)
+
+
+def renaming(options: FileOptions) -> Callable[[str], str] | None:
+    return cache(options.column_name) if options.lowercase_columns or options.rename else None
 
 
 def chunk(lines: Sequence[int], texts: Sequence[str], column_name: Callable[[str], str] | None = None) -> Chunk:

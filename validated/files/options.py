@@ -1,21 +1,25 @@
 """How to read a file: the settings that tap-file's streams and pipelines' sources share."""
 
 import codecs
-import glob
-from pathlib import Path
-from typing import Annotated, Any, Literal
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Annotated, Any, Literal, TypeVar
 
 from msgspec import Meta, Struct
 
-from validated.base import config
 from validated.base.errors import InputFailure
+from validated.base.kinds import Kind
 from validated.base.settings import Name, about
+from validated.files import paths
 from validated.schema.check import SchemaCheck
 
-STDIN = "-"
-JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
-TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".psv", ".parquet", *JSON_SUFFIXES)
+EVERY_COLUMN = "*"
+TYPES = {"string": Kind.TEXT} | {
+    str(kind): kind for kind in (Kind.INTEGER, Kind.NUMBER, Kind.BOOLEAN, Kind.DATE, Kind.DATE_TIME)
+}
 
+Entry = TypeVar("Entry")
 Character = Annotated[str, Meta(pattern=r"^[^\r\n ]?\Z")]
 
 
@@ -25,6 +29,16 @@ class FileOptions(Struct, frozen=True, kw_only=True):
         about("A file, a folder, a glob, or a list of them. `-` is stdin"),
     ]
     schema: Annotated[str | dict[str, Any] | None, about("A JSON Schema, or its file. It decides the types")] = None
+    types: Annotated[
+        dict[str, str],
+        about(
+            "A map from a column, or `*`, to `string`, `integer`, `number`, `boolean`, `date`, `date-time` or a format"
+        ),
+    ] = {}
+    sheet: Annotated[Name | int | None, about("A workbook's sheet, by name. Unset: the only one with a table")] = None
+    records: Annotated[
+        Name | None, about("Where the records are in a JSON document, as a JMESPath. Unset: it is an array")
+    ] = None
     encoding: Annotated[str | None, about("Such as `cp1252`, for a file with no BOM. Unset: UTF-8")] = None
     delimiter: Annotated[
         Annotated[str, Meta(pattern=r'^([^\r\n"]|\\t)\Z')] | None,
@@ -47,7 +61,10 @@ class FileOptions(Struct, frozen=True, kw_only=True):
         about("`DMY` or `MDY`, for dates like 01/02/2024"),
     ] = None
     decimal_mark: Annotated[Literal[".", ","] | None, about("`.` or `,`, for numbers like 1,234")] = None
-    null_values: Annotated[list[str], about("Text that means null, besides an empty cell")] = []
+    null_values: Annotated[
+        list[str] | dict[str, list[str]],
+        about("Text that means null, besides an empty cell: a list, or a map from a column, or `*`, to one"),
+    ] = []
     lowercase_columns: Annotated[bool, about("Put the column names in lower case")] = False
 
     def __post_init__(self) -> None:
@@ -55,6 +72,8 @@ class FileOptions(Struct, frozen=True, kw_only=True):
             "".encode(codecs.lookup(self.encoding or "utf-8").name)
         except LookupError:
             raise ValueError('"encoding" is not one that Python knows') from None
+        for type_ in self.types.values():
+            kind_of(type_)
         if len(set(self.columns)) < len(self.columns):
             raise ValueError('"columns" has a name twice')
         if self.delimiter and self.delimiter in (self.quotechar, self.escapechar):
@@ -69,14 +88,30 @@ class FileOptions(Struct, frozen=True, kw_only=True):
     def paths(self) -> list[str]:
         return [self.path] if isinstance(self.path, str) else self.path
 
+    @property
+    def changes_columns(self) -> bool:
+        """Whether any setting renames columns, or changes their values."""
+        return bool(self.types or self.rename or self.null_values or self.lowercase_columns)
+
     def files(self) -> list[str]:
         """Each file once. Those of one folder or glob are in the order of their names."""
-        return list(dict.fromkeys(name for pattern in self.paths for name in _expand(pattern)))
+        return list(dict.fromkeys(name for pattern in self.paths for name in paths.expand(pattern)[0]))
 
     def passed_over(self) -> list[str]:
-        """The files in its folders that are of no kind that we read."""
-        found = [_in_folder(path) for path in map(config.path, self.paths) if path.is_dir()]
-        return [name for names in found for name in sorted({*names} - {*tables_among(names)})]
+        """The files in its folders and archives that are of no kind that we read."""
+        with suppress(InputFailure):  # on another file system
+            return [name for pattern in self.paths for name in paths.expand(pattern)[1]]
+        return []
+
+    def for_column(self, entries: Mapping[str, Entry], column: str) -> Entry | None:
+        """A column's own entry in a map, under its name in any letter case or one that `rename` changes to it."""
+        alike = (entry for name, entry in entries.items() if self.column_name(name).casefold() == column.casefold())
+        return entries[column] if column in entries else next(alike, None)
+
+    def nulls_of(self, column: str) -> list[str]:
+        if isinstance(self.null_values, list):
+            return self.null_values
+        return [*self.null_values.get(EVERY_COLUMN, []), *(self.for_column(self.null_values, column) or [])]
 
     def column_name(self, written: str) -> str:
         """Apply `rename` and `lowercase_columns` to a name in a file."""
@@ -88,39 +123,15 @@ class FileOptions(Struct, frozen=True, kw_only=True):
         return None if self.schema is None else SchemaCheck.of_setting(self.schema)
 
 
-def _expand(pattern: str) -> list[str]:
-    path = config.path(pattern)
-    if pattern == STDIN or (path.exists() and not path.is_dir()):
-        return [str(path)]
-    if path.is_dir():
-        if files := tables_among(_in_folder(path)):
-            return files
-        raise InputFailure(
-            f"The folder {pattern} has no file whose name ends in {', '.join(TABLE_SUFFIXES)} or .txt.",
-            f"Check the path. For files with other names, give a glob such as {path / '*'}.",
-        )
-    found = map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207 - the pattern may be absolute
-    if files := sorted(str(file) for file in found if file.is_file()):
-        return files
-    problem = f"No file matches {pattern}." if glob.has_magic(pattern) else f"There is no file {pattern}."
-    raise InputFailure(problem, "Check the path.")
-
-
-def _in_folder(folder: Path) -> list[str]:
-    """Its files at any depth, but not the hidden ones."""
-    found = (file for file in folder.rglob("*") if not any(part[0] in "._" for part in file.relative_to(folder).parts))
-    return sorted(str(file) for file in found if file.is_file())
-
-
-def tables_among(files: list[str]) -> list[str]:
-    """Choose a folder's files by their names. Beside other tables, a .txt file is more likely a note."""
-    texts = [name for name in files if suffix(name) == ".txt" and stem(name).lower() != "readme"]
-    return [name for name in files if suffix(name) in TABLE_SUFFIXES] or texts
-
-
-def suffix(path: str) -> str:
-    return Path(path.lower().removesuffix(".gz")).suffix
-
-
-def stem(path: str) -> str:
-    return "stdin" if path == STDIN else Path(path.removesuffix(".gz")).stem
+def kind_of(type_: str) -> Kind:
+    """The kind that an entry of `types` asks for. Raises ValueError."""
+    if type_ in TYPES:
+        return TYPES[type_]
+    codes = set(re.findall("%-?(.)", type_)) - {"%"}
+    if not codes or codes - set("YyGmbBdjVUWaAwuHIpMSfzZ"):
+        raise ValueError(f'"types" has "{type_}", which is none of {", ".join(TYPES)}, and no format like "%d/%m/%y"')
+    if codes & set("YyG"):
+        return Kind.DATE_TIME if codes & set("HI") else Kind.DATE
+    if codes - set("HIpMSf"):
+        raise ValueError(f'"types" has the format "{type_}", which gives no year')
+    return Kind.TIME

@@ -5,7 +5,7 @@ from urllib.parse import unquote
 
 from validated.base import formats
 from validated.engines.engine import Engine
-from validated.files.cells import LINES_PER_FILE
+from validated.files.survey import LINES_PER_FILE
 
 _NULL = "__HIVE_DEFAULT_PARTITION__"
 

@@ -17,7 +17,6 @@ class Reading:
     pattern: str
     respell: Respell | None = None  # None: the text is spelled for JSON as it stands
     convention: str | None = None  # readings of two conventions may both fit, and disagree
-    note: str | None = None
 
     def could_be(self, text: str) -> bool:
         text = text.strip() if self.respell else text
@@ -31,9 +30,10 @@ class Reading:
 
     def fits(self, engine: Engine, cell: str) -> str:
         """SQL that is true where a cell can be read so, and null for a null cell."""
-        if not (self.respell and self.kind.is_dated):
+        if not (self.respell and self.kind.is_string):
             return self.has_shape(engine, cell)
-        return f"({self.has_shape(engine, cell)} and {_whole(engine, self.value(engine, cell), formats.DATE_TIME)})"
+        valid = formats.TIME if self.kind is Kind.TIME else formats.DATE_TIME
+        return f"({self.has_shape(engine, cell)} and {_whole(engine, self.value(engine, cell), valid)})"
 
 
 def _whole(engine: Engine, text: str, pattern: str) -> str:
@@ -63,6 +63,7 @@ def numbers(mark: str, any_digits: bool, bare_dots: bool = True) -> list[Reading
     )
     exponent = "[eE][+-]?[0-9]+"
     fractional = f"(?:{whole}|{grouped})?{point}[0-9]+(?:{exponent})?|(?:{digits})[eE][+-]{'?' * any_digits}[0-9]+"
+    owed = f"{whole}|{fractional}" if any_digits else fractional  # unasked, (1) is more often a footnote
 
     def respell(engine: Engine, text: str) -> str:
         dropped = [(char, "") for char in _SPACERS + grouper[-1]]
@@ -74,9 +75,7 @@ def numbers(mark: str, any_digits: bool, bare_dots: bool = True) -> list[Reading
 
     return [
         Reading(Kind.INTEGER, f"[-+\u2212]?(?:{whole})", respell, mark),
-        Reading(
-            Kind.NUMBER, f"[-+\u2212]?(?:{whole}|{fractional})|[(](?:{fractional})[)]|(?:{fractional})-", respell, mark
-        ),
+        Reading(Kind.NUMBER, f"[-+\u2212]?(?:{whole}|{fractional})|[(](?:{owed})[)]|(?:{owed})-", respell, mark),
     ]
 
 
@@ -121,9 +120,7 @@ SURE_DECIMAL_COMMA = "[0-9][^0-9,][0-9]{3},|,0|^ *[-(]?0?,[0-9]{2}|^ *[-(]"
 SHORT_YEARS = Reading(
     Kind.TEXT,
     "[0-9]{1,2}/[0-9]{1,2}/[0-9]{2}|[0-9]{2}[-.][0-9]{2}[-.][0-9]{2}|[0-9]{1,2}-[A-Za-z]{3}-[0-9]{2}",
-    note="looks like dates with two-digit years. It stays text, since the century is unknown",
 )
-LOOKS = {"date": "^ *[0-9]{1,4}[-/.][0-9]{1,2}[-/.][0-9]{2,4}", "number": "^ *[-+]?[0-9][0-9.,]* *$"}
 
 
 def dates(order: str | None) -> list[Reading]:
@@ -141,6 +138,26 @@ def dates(order: str | None) -> list[Reading]:
         return f"({day(engine, text)} || 'T' || {_iso_clock(engine, text)})"
 
     return [Reading(Kind.DATE, either, day, order), Reading(Kind.DATE_TIME, f"{either}(?:{_CLOCK})?", moment, order)]
+
+
+def formatted(kind: Kind, format_: str) -> Reading:
+    """The reading of a strptime format. ISO's spelling fits too, since a workbook's own dates have it."""
+
+    def respell(engine: Engine, text: str) -> str:
+        moment = f"replace({engine.strptime(text, format_)}, ' ', 'T')"
+        if kind is Kind.TIME:
+            return (
+                f"coalesce(substr({moment}, 12), case when {_whole(engine, text, formats.CLOCK)} then {text} end, '')"
+            )
+        # %Y takes 26 for a year of its own, and "infinity" fits any format.
+        parsed = f"regexp_extract({moment}, '^[1-9][0-9]{{3}}-{'.{5}' if kind is Kind.DATE else '.*'}', 0)"
+        zone = " || 'Z'" if kind is Kind.DATE_TIME and re.search("%[zZ]", format_) else ""
+        iso = _whole(engine, text, formats.DATE if kind is Kind.DATE else formats.DATE_TIME)
+        return f"coalesce(nullif({parsed}, ''){zone}, case when {iso} then {text} end, '')"
+
+    return Reading(
+        kind, "(?s).*", lambda engine, text: f"(case when {text} is not null then {respell(engine, text)} end)"
+    )
 
 
 def _groups(engine: Engine, text: str, pattern: str, numbers: tuple[int, ...]) -> list[str]:

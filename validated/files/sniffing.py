@@ -12,6 +12,7 @@ from validated.files.sample import SampleRow
 DELIMITERS = "\t;,|"  # of two that fit as well, the earlier
 
 _DECIMAL_COMMA = re.compile(r"\s*[-+]?[0-9][0-9.]*(,[0-9]+)?\s*")
+_R_HEADER = re.compile(r'"[^"]*"(?: "[^"]*")+\s*')  # as write.table gives it
 _SINGLE_QUOTED = re.compile(r"'.*'")
 # A comma that belongs to a sentence or a number is no sign of a delimiter.
 _DELIMITER_IN_CELL = re.compile(r"[\t;|]|,(?! )(?<![0-9],)|,(?![ 0-9])")
@@ -27,7 +28,7 @@ def first_rows(
     def parsed(delimiter: str, quotechar: str = quotechar) -> list[SampleRow]:
         return sample.rows(lines, first_line, Dialect(delimiter, quotechar, escapechar))
 
-    if delimiter:
+    if delimiter := delimiter or (" " if _R_HEADER.fullmatch("".join(lines[:1])) else None):
         rows = parsed(delimiter)
     else:
         tries = [parsed(one) for one in DELIMITERS if one == "," or any(one in line for line in lines)]

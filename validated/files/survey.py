@@ -1,10 +1,14 @@
 """What is known of a stream's files, besides their rows. Here their columns are matched."""
 
+import re
+from collections import defaultdict
 from collections.abc import Collection, Sequence
+from pathlib import Path
 from typing import Any
 
 from validated.base import limits, wording
 from validated.base.errors import InputFailure
+from validated.base.kinds import Kind
 from validated.files.chunk import Chunk
 from validated.files.options import FileOptions
 from validated.schema.types import TypeReader
@@ -20,12 +24,20 @@ class Survey:
         self.known = dict.fromkeys(name.lower() if options.lowercase_columns else name for name in earlier)
         self.columns_of: dict[int, dict[str, str]] = {}  # by a CSV file's number: the column for each of its names
         self.codes: set[str] = set()
+        self.pointed: set[str] = set()
+        self.errors: dict[str, set[str]] = defaultdict(set)
+        self.currencies: dict[str, str] = {}
+        self.units: dict[int, str] = {}  # by a file's number: what counts its rows
+        self.kinds: dict[str, Kind] | None = None  # where the files have types of their own
         self.delimiters: set[str] = set()
         self.is_json = False
         self.notes = []
         self._options = options
+        self._gists: dict[str, tuple[int, str, int]] = {}
         if others := options.passed_over():
-            self.notes.append(f"Passed over {wording.listing(others)}: not CSV, TSV or JSON Lines by name.")
+            self.notes.append(
+                f"Passed over {wording.listing(Path(name).name for name in others)}: by name, of no kind that we read."
+            )
 
     def add(self, number: int, chunk: Chunk) -> dict[str, Sequence[Any]]:
         """Take note of a chunk of the file with that number. Returns its cells by column."""
@@ -34,21 +46,38 @@ class Survey:
             if number not in self.columns_of:
                 self.columns_of[number] = self._match(self.files[number], cells)
             cells = {self.columns_of[number][name]: column for name, column in cells.items()}
-            self.codes.update(self.columns_of[number][name] for name in chunk.codes)
+            column_of = self.columns_of[number].__getitem__
+            self.codes.update(map(column_of, chunk.codes))
+            self.pointed.update(map(column_of, chunk.pointed))
+            for name, texts in chunk.errors.items():
+                self.errors[column_of(name)].update(texts)
+        self.units[number] = chunk.unit
         self.names |= dict.fromkeys(cells)
         self.delimiters |= {chunk.delimiter} if chunk.delimiter else set()
         self.is_json |= chunk.originals is not None
-        self.notes += chunk.notes
+        for note in chunk.notes:
+            self._note(note, self.files[number])
         if self.is_json and self.columns_of:
             raise InputFailure(
-                f"{self.files[number]} and the files before it are a mix of CSV and JSON Lines.", "Read them apart."
+                f"{self.files[number]} and the files before it are a mix of JSON and other kinds.", "Read them apart."
             )
         if len(self.names) > limits.COLUMNS:
             raise InputFailure(f"{self.files[0]} has more than {limits.COLUMNS:,} columns.", "Nest some of the fields.")
         return cells
 
     def locate(self, seq: int) -> str:
-        return f"{self.files[seq // LINES_PER_FILE]} line {seq % LINES_PER_FILE}"
+        return f"{self.label(seq // LINES_PER_FILE)} {seq % LINES_PER_FILE}"
+
+    def label(self, number: int) -> str:
+        """What stands before the number of a row of that file, as in "a.xlsx sheet May row"."""
+        return f"{self.files[number]} {self.units.get(number, 'line')}"
+
+    def _note(self, note: str, file: str) -> None:
+        """Add a note. Files whose titles or totals were skipped alike share one."""
+        gist = re.sub(r"[0-9,]+|s\b| sheet .*", "", note.replace(file, "")) if note.startswith("Skipped") else note
+        place, first, count = self._gists.get(gist, (len(self.notes), note, 0))
+        self._gists[gist] = place, first, count + 1
+        self.notes[place : place + 1] = [f"{first[:-1]}, and likewise in {count:,} more." if count else note]
 
     def _match(self, file: str, names: Collection[str]) -> dict[str, str]:
         """Find each name among the known columns, in any letter case. Stop at what may be a renamed column."""
@@ -60,7 +89,8 @@ class Survey:
             raise InputFailure(
                 f"{file} has {wording.listing(added)} and lacks {wording.listing(lacking)}, unlike earlier files.",
                 f'If a column was renamed, set "rename": {{{new}: {old}}}. '
-                'If they are different columns, declare them all in "schema".',
+                'If they are different columns, declare them all in "types" or "schema". '
+                "If they are different tables, give each file a stream.",
             )
         self.known |= dict.fromkeys(added)
         return columns
@@ -69,4 +99,4 @@ class Survey:
         """The names that the settings mention, in folded case."""
         check, rename = self._options.read_schema(), self._options.rename
         declared = TypeReader(check.schema).properties(check.schema.root) if check else {}
-        return {name.casefold() for name in (*declared, *rename, *rename.values())}
+        return {name.casefold() for name in (*declared, *self._options.types, *rename, *rename.values())}

@@ -11,6 +11,7 @@ from validated.files.chunk import Chunk
 _TOTAL = r"totals?|totaal|totale|totalt|sum|summe|summa|suma|gesamt(?:summe|ergebnis)?|razem|celkem|итого|всего"
 _LABEL = re.compile(rf"(?i)\b(?:{_TOTAL})\b")
 _BARE_LABEL = re.compile(rf"(?i)\W*(?:grand )?(?:{_TOTAL})\W*")
+_ERROR = re.compile(r"#[A-Z][A-Z0-9 /]+[!?]?")
 _BEYOND_PLAIN = re.compile(r"[^-0-9.\n]")
 _FLOAT_ERROR = Decimal("1e-12")
 
@@ -18,7 +19,13 @@ _FLOAT_ERROR = Decimal("1e-12")
 def says_total(row: Sequence[str]) -> bool:
     """Whether the row starts with a label like "Total", and has a number."""
     label = next(filter(str.strip, row), "")
-    return bool(_LABEL.search(label)) and any(shapes.is_number(cell) for cell in row)
+    return bool(_LABEL.search(label)) and (any(map(shapes.is_number, row)) or has_no_sums(row))
+
+
+def has_no_sums(row: Sequence[str]) -> bool:
+    """Whether the row says just "Total", beside formulas that failed or were never calculated."""
+    label, *others = [*filter(str.strip, row)] or [""]
+    return bool(_BARE_LABEL.fullmatch(label)) and any(map(_ERROR.fullmatch, others))
 
 
 def adds_up(row: Sequence[str], line: int, chunks: Iterable[Chunk]) -> bool:

@@ -5,15 +5,18 @@ from functools import partial, reduce
 from typing import Any
 
 from validated.base import formats, wording
+from validated.base.errors import did_you_mean
 from validated.base.kinds import Kind
-from validated.engines.sql import json_object
+from validated.engines.engine import Engine
+from validated.engines.sql import any_of, json_object
 from validated.files import readings
+from validated.files.asked import Asked
 from validated.files.cells import Cells
 from validated.files.guess import Guess
-from validated.files.inference import TypedColumn, infer
-from validated.files.options import FileOptions
+from validated.files.inference import TypedColumn, infer, without_nulls
+from validated.files.options import EVERY_COLUMN, FileOptions
 from validated.schema.check import SchemaCheck
-from validated.schema.types import TypeReader, schema_of
+from validated.schema.types import schema_of
 from validated.tables import text_table
 from validated.tables.table import Table, Written
 from validated.tables.text_table import TextColumn
@@ -34,47 +37,71 @@ _JSON_KINDS = {
 class TypedFiles:
     cells: Cells
     columns: list[TypedColumn]
+    options: FileOptions
     check: SchemaCheck | None
-    declared: frozenset[str]  # by the given schema
-    is_whole: bool = True
+    asked: Asked
+    left_out: frozenset[str] = frozenset()
 
     @classmethod
     def of(cls, cells: Cells, options: FileOptions, check: SchemaCheck | None) -> "TypedFiles":
-        given = {}
-        if check:
-            types = TypeReader(check.schema)
-            given = {name: types.kind(rule) for name, rule in types.properties(check.schema.root).items()}
-        if cells.survey.is_json or not cells.ids:
-            columns = _json_columns(cells, given)
+        asked, survey = Asked.of(cells.ids, options, check), cells.survey
+        if survey.is_json or survey.kinds or not cells.ids:
+            columns = _with_own_types(cells, options, asked)
         else:
-            columns = infer(cells, options, {name: kind for name, kind in given.items() if kind is not Kind.MIXED})
-        absent = cells.engine.text("null")
-        columns += [TypedColumn(name, kind, absent, "") for name, kind in given.items() if name not in cells.ids]
-        if given and (lacking := [name for name in given if name not in cells.ids]) and not cells.survey.is_json:
-            cells.survey.notes.append(f"{cells.survey.files[0]} lacks the schema's {wording.listing(lacking)}.")
-        return cls(cells, columns, check, frozenset(given))
+            given = {name: kind for name, kind in asked.kinds.items() if kind is not Kind.MIXED}
+            columns = infer(cells, options, given, asked.formats)
+        lacking = {name: kind for name, kind in asked.declared.items() if name not in cells.ids}
+        columns += [TypedColumn(name, kind, cells.engine.text("null"), "") for name, kind in lacking.items()]
+        if lacking and not survey.is_json:
+            survey.notes.append(f"{survey.files[0]} lacks the schema's {wording.listing(lacking)}.")
+        survey.notes += _on_unknown_columns(cells, options) if cells.ids else []
+        return cls(cells, columns, options, check, asked)
 
     def without(self, names: frozenset[str]) -> "TypedFiles":
-        return replace(
-            self, columns=[column for column in self.columns if column.name not in names], is_whole=not names
-        )
+        return replace(self, columns=[column for column in self.columns if column.name not in names], left_out=names)
 
     @property
     def record(self) -> str:
         """SQL for a row that is not malformed, as a JSON object."""
-        if self.cells.survey.is_json and self.is_whole:
+        if self.cells.survey.is_json and not (self.left_out or self.asked.types or self.options.null_values):
             return self.cells.original
         values = {column.name: column.json for column in self.columns if column.json}
         return json_object(values, self.cells.engine.string)
 
-    def schema(self) -> dict[str, Any]:
-        return {"type": "object", "properties": {column.name: schema_of(column.kind) for column in self.columns}}
+    @property
+    def doubt(self) -> str | None:
+        """SQL for the rows that may break the schema, or None if none can."""
+        misfits = [column.misfit for column in self.columns if column.misfit]
+        return "true" if self.check else f"coalesce({any_of(misfits)}, false)" if misfits else None
 
-    def guess(self, options: FileOptions) -> Guess:
-        guessed = [column for column in self.columns if column.name not in self.declared]
-        names, delimiters = [column.name for column in guessed], sorted(self.cells.survey.delimiters)
-        merging = [column.name for column in guessed if self._merges_spellings(column)]
-        return Guess(names, delimiters, options.date_order, options.decimal_mark, merging)
+    def schema(self) -> dict[str, Any]:
+        """A given schema as it is, with the columns that it leaves open. An error cell fits no column."""
+        given: dict[str, Any] = (
+            self.check.written if self.check and isinstance(self.check.written, dict) else {"type": "object"}
+        )
+        is_open = given.get("additionalProperties", True) is True and given.get("unevaluatedProperties", True) is True
+        properties = dict(given.get("properties", {}))
+        for name, kind in ((column.name, column.kind) for column in self.columns):
+            if name not in self.asked.declared and (is_open or name in self.asked.others):
+                properties[name] = self.asked.others.get(name) or schema_of(kind)
+            if name in properties and (errors := self.cells.survey.errors.get(name)) and kind.published is Kind.TEXT:
+                properties[name] = {"allOf": [properties[name]], "not": {"enum": sorted(errors)}}
+        schema = given | {"properties": {name: rule for name, rule in properties.items() if name not in self.left_out}}
+        required = [name for name in given.get("required", []) if name not in self.left_out]
+        return schema | ({"required": required} if "required" in given else {})
+
+    def guess(self) -> Guess:
+        guessed = [column for column in self.columns if column.name not in self.asked.kinds]
+        survey = self.cells.survey
+        return Guess(
+            columns=[] if survey.kinds else [column.name for column in guessed],
+            delimiters=sorted(survey.delimiters),
+            date_order=self.options.date_order,
+            decimal_mark=self.options.decimal_mark,
+            merging=[column.name for column in guessed if self._merges_spellings(column)],
+            formats=self.asked.formats,
+            currencies=survey.currencies,
+        )
 
     def table(self, relation: str) -> Table:
         """Some of the cells' rows, as a table for the rules."""
@@ -83,10 +110,11 @@ class TypedFiles:
         for number, column in enumerate(self.columns):
             cells.append(f"{column.text} as t{number}")
             written = None
-            if column.cell and not (column.name in self.declared and column.kind in (Kind.TEXT, Kind.JSON)):
+            is_asked = column.name in self.asked.kinds
+            if column.cell and not (is_asked and column.kind in (Kind.TEXT, Kind.JSON)):
                 cells += [f"{column.cell} as w{number}"] if column.cell != column.text else []
                 id_ = f"w{number}" if column.cell != column.text else f"t{number}"
-                written = Written(id_, partial(_could_be, column.kind, column.name in self.declared))
+                written = Written(id_, partial(_could_be, column.kind, is_asked))
             columns.append(TextColumn(column.name, column.kind, f"t{number}", written=written))
         typed = f"(select {', '.join(cells)} from {relation}) as typed"
         if any(column.text not in self.cells.ids.values() for column in self.columns):
@@ -110,17 +138,66 @@ def _could_be(kind: Kind, is_declared: bool, text: str) -> bool:
     return not kind.is_dated or any(reading.could_be(text) for reading in readings.dates("DMY"))
 
 
-def _json_columns(cells: Cells, given: dict[str, Kind]) -> list[TypedColumn]:
-    engine, kinds = cells.engine, dict(given)
-    unknown = [name for name in cells.ids if name not in given]
-    found = engine.measure(cells.relation, [_kinds_in(cells, name) for name in unknown])
+def _with_own_types(cells: Cells, options: FileOptions, asked: Asked) -> list[TypedColumn]:
+    """The columns of JSON or Parquet. Values stay as they are, but in those that `types` names."""
+    engine, survey = cells.engine, cells.survey
+    plain = {name: engine.json_scalar(id_) if survey.is_json else id_ for name, id_ in cells.ids.items()}
+    ids = {name: without_nulls(engine, plain[name], options.nulls_of(name), id_) for name, id_ in cells.ids.items()}
+    kinds = survey.kinds or _json_kinds(replace(cells, ids=ids), asked.declared)
+    typed = [
+        name
+        for name in asked.types
+        if kinds[name] is not Kind.JSON or options.for_column(options.types, name) is not None
+    ]
+    survey.pointed |= {name for name in typed if kinds[name].is_numeric and options.decimal_mark != ","}
+    for name in typed if options.decimal_mark == "," else ():
+        plain[name] = f"replace({plain[name]}, '.', ',')" if kinds[name].is_numeric else plain[name]
+    given = {name: asked.kinds[name] for name in typed}
+    read = (
+        infer(replace(cells, ids={name: plain[name] for name in typed}), options, given, asked.formats) if typed else []
+    )
+    as_it_is = _json_column if survey.is_json else _parquet_column
+    columns = {name: as_it_is(engine, name, kinds[name], id_) for name, id_ in ids.items()}
+    return list((columns | {column.name: column for column in read}).values())
+
+
+def _json_column(engine: Engine, name: str, kind: Kind, json: str) -> TypedColumn:
+    return TypedColumn(name, kind, json if kind.is_json else engine.json_scalar(json), json)
+
+
+def _parquet_column(engine: Engine, name: str, kind: Kind, text: str) -> TypedColumn:
+    """NaN, infinity and the years before 1 stay text, for the schema to refuse."""
+    patterns = {
+        Kind.NUMBER: "[-+.0-9e]+",
+        Kind.DATE: formats.DATE,
+        Kind.DATE_TIME: formats.DATE_TIME,
+        Kind.TIME: formats.TIME,
+    }
+    misfit = f"not {engine.matches(text, f'^(?:{patterns[kind]})$')}" if kind in patterns else None
+    json = engine.json_string(text) if kind.is_string else text
+    if kind is Kind.NUMBER:
+        json = f"(case when {misfit} then {engine.json_string(text)} else {text} end)"
+    return TypedColumn(name, kind, text, json, misfit=misfit)
+
+
+def _on_unknown_columns(cells: Cells, options: FileOptions) -> list[str]:
+    known = {name.casefold() for name in cells.ids} | {EVERY_COLUMN}
+    maps = {"types": options.types, "null_values": options.null_values}
+    return [
+        f'"{setting}" names "{name}", which {cells.survey.files[0]} lacks. {did_you_mean(name, cells.ids)}'.strip()
+        for setting, entries in maps.items()
+        for name in (entries if isinstance(entries, dict) else ())
+        if options.column_name(name).casefold() not in known
+    ]
+
+
+def _json_kinds(cells: Cells, declared: dict[str, Kind]) -> dict[str, Kind]:
+    kinds, unknown = dict(declared), [name for name in cells.ids if name not in declared]
+    found = cells.engine.measure(cells.relation, [_kinds_in(cells, name) for name in unknown])
     for name, bits in zip(unknown, found, strict=True):
         present = [kind for bit, kind in enumerate([*_JSON_KINDS, Kind.JSON]) if (bits or 0) >> bit & 1]
         kinds[name] = reduce(Kind.widen, present) if present else Kind.TEXT
-    return [
-        TypedColumn(name, kinds[name], id_ if kinds[name].is_json else engine.json_scalar(id_), id_)
-        for name, id_ in cells.ids.items()
-    ]
+    return kinds
 
 
 def _kinds_in(cells: Cells, name: str) -> str:

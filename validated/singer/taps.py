@@ -49,14 +49,18 @@ def write_message(message: dict[str, Any]) -> None:
     sys.stdout.buffer.flush()
 
 
-def write_state(state: dict[str, Any], syncing: str | None) -> None:
-    """Send a STATE. While it names a stream as syncing, a target knows that the input is not whole."""
-    write_message({"type": "STATE", "value": state | {"currently_syncing": syncing}})
+def state_message(state: dict[str, Any], syncing: str | None) -> dict[str, Any]:
+    """A STATE. While it names a stream as syncing, a target knows that the input is not whole."""
+    return {"type": "STATE", "value": state | {"currently_syncing": syncing}}
 
 
-def write_schema(stream: str, schema: dict[str, Any], key: list[str], bookmarks: list[str] | None = None) -> None:
+def schema_message(stream: str, schema: Any, key: list[str], bookmarks: list[str] | None = None) -> dict[str, Any]:
     more = {"bookmark_properties": bookmarks} if bookmarks else {}
-    write_message({"type": "SCHEMA", "stream": stream, "schema": schema, "key_properties": key} | more)
+    return {"type": "SCHEMA", "stream": stream, "schema": schema, "key_properties": key} | more
+
+
+def write_state(state: dict[str, Any], syncing: str | None) -> None:
+    write_message(state_message(state, syncing))
 
 
 def write_catalog(entries: list[dict[str, Any]]) -> None:

@@ -9,20 +9,26 @@ from itertools import groupby
 from pathlib import Path
 
 from validated.base.kinds import Kind
-from validated.engines.duckdb import DuckDB, parquet
+from validated.engines.duckdb import DuckDB, file_name, parquet
 from validated.tables import as_text, text_table
 from validated.tables.table import Table
 from validated.tables.text_table import TextColumn
 
 PARTS_AHEAD = 2
+PART_CELLS = 600_000
+# These files are read soon and then deleted, so little effort goes into making them small.
+PART_FORMAT = "format parquet, compression uncompressed, dictionary_size_limit 2000, write_bloom_filter false"
 
 
 @dataclass(frozen=True)
 class Part:
+    """The rows of a file between two seqs: few enough to hold in memory."""
+
     path: Path
     kinds: dict[str, Kind]  # by column id, as they were when the part was written
     first_seq: int
     last_seq: int
+    reading: str = "*"  # SQL for `seq` and each id, if the file has them under other names
 
 
 @dataclass(frozen=True)
@@ -33,6 +39,19 @@ class StagedRows:
     count: int
     joins: tuple[tuple[str, str], ...] = ()  # relations with a `seq`, each after its kind of join
     rewrites: dict[str, str] = field(default_factory=dict)  # by column id: SQL for what stands in for its text
+
+    @classmethod
+    def of_query(cls, engine: DuckDB, query: str, columns: list[TextColumn]) -> "StagedRows":
+        """Stage the rows of a query, which gives an ascending `seq` and each column's id."""
+        path, size = engine.new_path(".parquet"), max(PART_CELLS // len(columns), 2048)
+        engine.copy(query, path, f"{PART_FORMAT}, row_group_size {size}")
+        groups = engine.rows(
+            "select stats_min_value::bigint, stats_max_value::bigint, row_group_num_rows"
+            f" from parquet_metadata({file_name(path)}) where column_id = 0 order by 1"
+        )
+        kinds = {column.id: column.kind for column in columns}
+        parts = [Part(path, kinds, first, last) for first, last, count in groups if count]
+        return cls(engine, columns, parts, sum(count for *_, count in groups))
 
     @cached_property
     def by_name(self) -> dict[str, TextColumn]:
@@ -108,23 +127,28 @@ class StagedRows:
         return replace(fewer, count=fewer.measure(["count(*)"])[0])
 
     def _relation(self, parts: list[Part]) -> str:
-        selects = [
-            f"select seq, {self._projection(kinds)} from {parquet(part.path for part in alike)}"
-            for kinds, alike in groupby(parts, lambda part: part.kinds)
-        ]
         if not parts:
             return f"(select cast(null as bigint) as seq, {self._projection({})} where false) as staged"
-        span = f"seq between {parts[0].first_seq} and {parts[-1].last_seq}"
+        selects = [self._select(list(alike)) for _, alike in groupby(parts, lambda part: (part.kinds, part.reading))]
         joins = "".join(
-            f" {kind} join (from {seqs} where {span}) as joined{number} using (seq)"
+            f" {kind} join (from {seqs} where {_span(parts)}) as joined{number} using (seq)"
             for number, (kind, seqs) in enumerate(self.joins)
         )
         rewritten = ", ".join(f"{self.text(one)} as {one.id}" for one in self.columns if one.id in self.rewrites)
         every = f"* replace ({rewritten})" if rewritten else "*"
         return f"(select {every} from ({' union all '.join(selects)}) as parts{joins}) as staged"
 
+    def _select(self, alike: list[Part]) -> str:
+        """A query for neighbouring parts of one form."""
+        rows = f"(select {alike[0].reading} from {parquet(dict.fromkeys(part.path for part in alike))})"
+        return f"select seq, {self._projection(alike[0].kinds)} from {rows} where {_span(alike)}"
+
     def _projection(self, kinds: dict[str, Kind]) -> str:
         def cell(column: TextColumn) -> str:
             return as_text.convert(column.id, kinds[column.id], column.kind) if column.id in kinds else "null::varchar"
 
         return ", ".join(f"{cell(column)} as {column.id}" for column in self.columns)
+
+
+def _span(parts: list[Part]) -> str:
+    return f"seq between {min(part.first_seq for part in parts)} and {max(part.last_seq for part in parts)}"

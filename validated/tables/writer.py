@@ -16,13 +16,11 @@ import msgspec
 
 from validated.base.kinds import Kind
 from validated.engines.duckdb import MEGABYTE, DuckDB, json_lines
-from validated.tables.staged import Part, StagedRows
+from validated.tables.staged import PART_FORMAT, Part, StagedRows
 from validated.tables.text_table import TextColumn
 
 SPOOL_BYTES = 6 * MEGABYTE
 PLAIN_DIGITS = 100  # an integer whose exponent is beyond this keeps its exponent
-# These files are read soon and then deleted, so little effort goes into making them small.
-PART_FORMAT = "format parquet, compression uncompressed, dictionary_size_limit 2000, write_bloom_filter false"
 
 _encode = msgspec.json.Encoder().encode
 _split = msgspec.json.Decoder(list[msgspec.Raw]).decode
@@ -62,10 +60,17 @@ class TableWriter:
         with self._spool.open("ab") as file:  # not kept open: a run may have hundreds of streams
             file.write(line)
         self._count += len(seqs)
-        self._spooled.append(_Line(len(line), seqs[0], seqs[-1]))
+        self._spooled.append(_Line(len(line), min(seqs), max(seqs)))
         self._spooled_bytes += len(line)
         if self._spooled_bytes >= SPOOL_BYTES:
             self._seal()
+
+    def adopt(self, part: Part, count: int) -> None:
+        """Add so many rows that are on disk already."""
+        self._seal()
+        self._parts.append(Future())
+        self._parts[-1].set_result(part)
+        self._count += count
 
     def finish(self) -> StagedRows:
         self._seal()
@@ -75,7 +80,8 @@ class TableWriter:
     def _seal(self) -> None:
         if lines := self._spooled:
             kinds = {column.id: column.kind for column in self.columns.values()}
-            part = Part(self._engine.new_path(".parquet"), kinds, lines[0].first_seq, lines[-1].last_seq)
+            span = min(line.first_seq for line in lines), max(line.last_seq for line in lines)
+            part = Part(self._engine.new_path(".parquet"), kinds, *span)
             is_small = not self._parts and self._spooled_bytes < SPOOL_BYTES  # not worth a second engine
             engine = self._engine if is_small else self._engine.for_parts
             self._parts.append(self._engine.worker.submit(self._convert, engine, self._spool, max(lines).size, part))

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from validated.engines.duckdb import DuckDB, file_name
+from validated.engines.duckdb import DuckDB
 from validated.engines.engine import QueryError
 from validated.engines.sql import identifier
-from validated.files import cells
-from validated.files.cells import LINES_PER_FILE, Cells
+from validated.files import cells, parquet
+from validated.files.cells import Cells
 from validated.files.options import FileOptions
 from validated.workspaces.lake import Lake
 from validated.workspaces.screening import Annotate
@@ -28,20 +28,10 @@ class DuckDBLake(Lake):
         return options.files()
 
     def cells(self, files: list[str], options: FileOptions) -> Cells:
-        chunks = {name: cells.read(name, options, show_values=self._settings.show_values) for name in files}
-        return cells.stage(self.engine, chunks, options)[0]
+        return cells.read(self.engine, files, options, show_values=self._settings.show_values)[0]
 
     def parquet(self, files: list[str]) -> str:
-        listed = ", ".join(file_name(Path(name)) for name in files)
-        rows = f"read_parquet([{listed}], union_by_name = true, hive_partitioning = false)"
-        names = {name.lower() for name, _ in self.engine.describe(f"from {rows}")}
-        mixed = f"select lower(name) from parquet_schema([{listed}]) group by 1"
-        mixed += " having bool_or(type = 'INT64') and bool_or(type in ('DOUBLE', 'FLOAT'))"
-        for name in names.intersection(name for (name,) in self.engine.rows(mixed)) if len(files) > 1 else ():
-            raise QueryError(f'"{name}" holds integers in some files and doubles in others, and would be rounded')
-        seq = f"cast(file_index as bigint) * {LINES_PER_FILE} + file_row_number + 1"
-        hidden = names & {"file_index", "file_row_number"}  # a real column hides DuckDB's own
-        return f"select {self.engine.row_number if hidden else seq} as _validated_seq, * from {rows}"
+        return parquet.query(self.engine, files)
 
     def annotated(self, relation: str, text: str, annotate: Annotate) -> str:
         def annotations() -> Iterator[dict[str, object]]:

@@ -18,14 +18,18 @@ from validated.destinations import naming
 from validated.destinations.disk import Disk
 from validated.destinations.folder import Folder, Manifest
 from validated.engines.engine import QueryError
-from validated.files.cells import LINES_PER_FILE, Cells
-from validated.files.options import FileOptions, stem
+from validated.files import parquet, partitions, paths
+from validated.files.cells import Cells
+from validated.files.options import FileOptions
+from validated.files.paths import stem
+from validated.files.survey import Survey
 from validated.files.typed import TypedFiles
 from validated.result import StreamResult
 from validated.runs.fault_groups import FaultGroups
+from validated.schema.check import SchemaCheck
 from validated.tables.catalog import Catalog
 from validated.tables.table import CannotRun, Table, matching
-from validated.workspaces import partitions, screening
+from validated.workspaces import screening
 from validated.workspaces.workspace import Draft, Opened, Shared, Workspace, is_file, is_query
 
 
@@ -142,7 +146,8 @@ class Lake(Workspace):
     def _read(self, name: str, options: FileOptions) -> Opened:
         files = self.files(options)
         # An earlier step may have rewritten a file.
-        version = (name, *((file, Path(file).stat().st_mtime_ns if Path(file).exists() else 0) for file in files))
+        on_disk = (Path(paths.split(file)[0]) for file in files)
+        version = (name, *files, *(path.stat().st_mtime_ns for path in on_disk if path.exists()))
         with self._shared.reading:
             if version not in self._shared.sources:
                 try:
@@ -156,34 +161,34 @@ class Lake(Workspace):
         return replace(opened, table=replace(opened.table, engine=self.engine), reading=structs.replace(opened.reading))
 
     def _screen(self, name: str, files: list[str], options: FileOptions) -> Opened:
-        check, notes = options.read_schema(), []
+        check = options.read_schema()
         rows_as_table: Callable[[str], Table]
-        if all(file.lower().endswith(".parquet") for file in files):
-            whole, unit = self._parquet_files(files, options), "row"
+        if parquet.are_all(files) and not options.changes_columns:  # then its columns keep their very types
+            whole, survey, doubt = self._parquet_files(files, options), Survey(files, options), "true"
+            survey.units = dict.fromkeys(range(len(files)), "row")
             rows = whole.relation, self.engine.text("null"), screening.record_of(whole)
             rows_as_table = lambda relation: replace(whole, relation=relation)  # noqa: E731
         else:
-            typed, unit = TypedFiles.of(self.cells(files, options), options, check), "line"
-            rows = typed.cells.relation, typed.cells.flaw, typed.record
-            rows_as_table, notes = typed.table, typed.cells.survey.notes
-
-        def locate(seq: int) -> str:
-            return f"{files[seq // LINES_PER_FILE]} {unit} {seq % LINES_PER_FILE}"
-
-        screened = screening.Screening(self.engine, *rows).against(check, self.annotated)
+            typed = TypedFiles.of(self.cells(files, options), options, check)
+            rows, rows_as_table = (typed.cells.relation, typed.cells.flaw, typed.record), typed.table
+            survey, doubt = typed.cells.survey, typed.doubt or "false"
+            check = SchemaCheck(typed.schema()) if typed.doubt else None
+        screened = screening.Screening(self.engine, *rows).against(check, doubt, self.annotated)
         (received, rejected), location = screened.count(), ", ".join(options.paths)
-        reading = StreamResult(received=received, rejected=rejected, location=location, notes=notes)
+        reading = StreamResult(received=received, rejected=rejected, location=location, notes=survey.notes)
         reading.problems = self._settings.problems_with(rejected, received)
         reading.settle(passed=not reading.problems)
         groups = FaultGroups(self._settings.show_values)
-        lines = screened.rejects(groups, files, unit) if rejected else iter(())
+        lines = screened.rejects(groups, survey) if rejected else iter(())
         if rejected and self._shared.in_pipeline:
             reading.rejected_path = path = self._rejects_path(name)
             self._disk_for(path).make_folder(path.rpartition("/")[0])
             self._disk_for(path).write(path, lines, durable.OWNER_ONLY)
         deque(lines, maxlen=0)  # a check writes none, but it counts their faults
         reading.faults = groups.largest_first
-        return Opened(name, rows_as_table(screened.good), location, locate, reading)
+        table, shown = rows_as_table(screened.good), self._settings.show_values
+        as_rows = partial(screened.as_rows, survey, table.names if shown else [], shown) if rejected else None
+        return Opened(name, table, location, survey.locate, reading, as_rows)
 
     def _rejects_path(self, name: str) -> str:
         earlier = sum(version[0] == name for version in self._shared.sources)

@@ -10,8 +10,10 @@ import msgspec
 from validated.base import exact_json
 from validated.engines.engine import Engine
 from validated.engines.sql import count_where, json_object
-from validated.files.cells import LINES_PER_FILE
+from validated.files.survey import LINES_PER_FILE, Survey
+from validated.runs import row_files
 from validated.runs.fault_groups import FaultGroups, Record
+from validated.runs.row_files import cell_of, reasons
 from validated.schema.check import SchemaCheck
 from validated.schema.fault import Fault
 from validated.tables.table import Table
@@ -30,13 +32,15 @@ class Screening:
     flaw: str  # SQL: null, or why the row is malformed
     record: str  # SQL: the row as a JSON object
 
-    def against(self, check: SchemaCheck | None, annotated: Callable[[str, str, Annotate], str]) -> "Screening":
-        """The same rows with their annotations. `annotated` runs Python on them where they lie."""
+    def against(
+        self, check: SchemaCheck | None, doubt: str, annotated: Callable[[str, str, Annotate], str]
+    ) -> "Screening":
+        """The same rows with annotations on those in `doubt`. `annotated` runs Python on them where they lie."""
         if not check:
             return replace(
                 self, relation=f"(select *, {self.engine.text('null')} as annotation from {self.relation}) as unchecked"
             )
-        record = f"case when {self.flaw} is null then {self.record} end"
+        record = f"case when {self.flaw} is null and {doubt} then {self.record} end"
         return replace(self, relation=annotated(self.relation, record, partial(_annotations, check)))
 
     def count(self) -> tuple[int, ...]:
@@ -47,17 +51,31 @@ class Screening:
     def good(self) -> str:
         return f"(select * from {self.relation} where not {self._is_bad}) as good"
 
-    def rejects(self, groups: FaultGroups, files: list[str], unit: str) -> Iterator[bytes]:
+    def rejects(self, groups: FaultGroups, survey: Survey) -> Iterator[bytes]:
         """Each bad row as a line of JSON. On the way, its faults are counted into the groups."""
+        for seq, flaw, faults, text in self._bad_rows():
+            number, line = divmod(seq, LINES_PER_FILE)
+            sheet, _, unit = survey.units.get(number, "line").removeprefix("sheet ").rpartition(" ")
+            place = {"file": survey.files[number]} | ({"sheet": sheet} if sheet else {})
+            groups.add(faults, line, survey.locate(seq), partial(_with_no_key, text))
+            errors = [fault.as_error() for fault in ([Fault("malformed", "", flaw)] if flaw else faults)]
+            found = {"line" if unit == "line" else "row": line, "errors": errors, "record": msgspec.Raw(text)}
+            yield exact_json.dumps(place | found) + b"\n"
+
+    def as_rows(self, survey: Survey, names: list[str], show_values: bool) -> tuple[list[str], Iterator[list[str]]]:
+        """The bad rows for a CSV file: a header, and each one's place, reasons and some columns."""
+        rows = (
+            [survey.locate(seq), reasons(faults, show_values), *map(cell_of, map(_with_no_key(text)[0].get, names))]
+            for seq, _, faults, text in self._bad_rows()
+        )
+        return [*row_files.own_names(row_files.OWN_COLUMNS, names), *names], rows
+
+    def _bad_rows(self) -> Iterator[tuple[int, str | None, list[Fault], str]]:
         record = f"case when {self.flaw} is null then {self.record} else '{{}}' end"
         query = f"select seq, {self.flaw}, annotation, {record} from {self.relation} where {self._is_bad} order by seq"
         for seq, flaw, found, text in self.engine.stream(query):
-            file, line = files[seq // LINES_PER_FILE], seq % LINES_PER_FILE
-            faults = [Fault("malformed", "", flaw)] if flaw else _decode_faults(found)
-            counted = [Fault("malformed", "", "is malformed", f"the row ({flaw})")] if flaw else faults
-            groups.add(counted, line, f"{file} {unit} {line}", partial(_with_no_key, text))
-            errors = [fault.as_error() for fault in faults]
-            yield exact_json.dumps({"file": file, unit: line, "errors": errors, "record": msgspec.Raw(text)}) + b"\n"
+            malformed = [Fault("malformed", "", "is malformed", f"the row ({flaw})")]
+            yield seq, flaw, malformed if flaw else _decode_faults(found), text
 
     @property
     def _is_bad(self) -> str:

@@ -12,8 +12,10 @@ from validated.destinations.disk import Disk
 from validated.engines.engine import QueryError
 from validated.engines.spark import Spark, explaining
 from validated.files import cells
-from validated.files.cells import LINES_PER_FILE, Cells
-from validated.files.options import FileOptions, tables_among
+from validated.files.cells import Cells
+from validated.files.options import FileOptions
+from validated.files.paths import tables_among
+from validated.files.survey import LINES_PER_FILE
 from validated.workspaces.hadoop import HadoopDisk, as_url, is_url
 from validated.workspaces.lake import Lake
 from validated.workspaces.screening import Annotate

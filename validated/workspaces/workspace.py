@@ -3,7 +3,7 @@
 import re
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,6 +11,7 @@ from typing import Any
 
 from validated.engines.duckdb import DuckDB
 from validated.engines.engine import Engine
+from validated.files import paths
 from validated.result import StreamResult
 from validated.tables.catalog import Catalog
 from validated.tables.table import Table
@@ -26,6 +27,7 @@ class Opened:
     location: str | None = None
     locate: Callable[[int], str] = lambda seq: ""
     reading: StreamResult | None = None  # for a source: what became of its rows
+    rejected_rows: Callable[[], tuple[list[str], Iterable[Sequence[str | None]]]] | None = None  # a header and rows
     relation: tuple[str, str] | None = None  # in Postgres: the schema and the table
 
 
@@ -77,4 +79,5 @@ def is_query(source: str) -> bool:
 
 
 def is_file(source: str) -> bool:
-    return not is_query(source) and bool(re.search(r"(?i)/|\.(csv|tsv|txt|jsonl?|ndjson|parquet)(\.gz)?$|^-$", source))
+    is_named_so = paths.suffix(source) in {*paths.TABLE_SUFFIXES, ".txt", paths.ARCHIVE} - {".tab", ".pq"}
+    return not is_query(source) and (is_named_so or "/" in source or source == paths.STDIN)

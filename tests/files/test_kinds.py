@@ -1,0 +1,150 @@
+"""JSON documents, Parquet, archives, and the kinds that we do not read."""
+
+import bz2
+import json
+import zipfile
+from decimal import Decimal as D
+
+import duckdb
+import pytest
+from harness import command, pipeline, read_parquet, recorded
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from reading import chunks, refusal, sent, values, workbook
+
+from validated.files import text
+
+SCALARS = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.text()
+RECORDS = st.dictionaries(st.text(max_size=3), st.recursive(SCALARS, st.lists, max_leaves=4), max_size=3)
+
+
+def saved(path, content):
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return path
+
+
+def zipped(path, **members):
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return path
+
+
+@settings(max_examples=60, derandomize=True, deadline=None)
+@given(st.lists(RECORDS, max_size=6), st.sampled_from([None, 1]), st.integers(1, 40))
+def test_document_gives_its_records_wherever_it_is_cut(records, indent, piece):
+    document = json.dumps({"before": records, "data": {"items": records}, "after": 1.5}, indent=indent)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(text, "PIECE_CHARACTERS", piece)
+        found = chunks(document, records="data.items")
+
+    assert [json.loads(one) for chunk in found for one in chunk.originals] == records
+
+
+@pytest.mark.parametrize(
+    ("document", "path", "expected"),
+    [
+        ('[\r\n {"n": 1.10},\r\n {"n": 12345678901234567.89}\r\n]', None, [D("1.10"), D("12345678901234567.89")]),
+        ("[]", None, []),
+        ('{"n": 1}', None, [1]),
+        ('{\n "n": 1\n}\n{\n "n": 2\n}', None, [1, 2]),
+        ('{"a b": [{"n": 1}]}\n{"a b": [{"n": 2}]}', '"a b"', [1, 2]),
+        ('{"x": {"n": 1.10}, "y": {"n": 2}}', "*", [D("1.10"), 2]),
+        ('{"rows": [{"v": {"n": 1}}]}', "rows[].v", [1]),
+    ],
+)
+def test_json_documents(tmp_path, document, path, expected):
+    found = values(saved(tmp_path / "t.json", document), records=path)
+
+    assert [str(number) for (number,) in found] == list(map(str, expected))
+
+
+@pytest.mark.parametrize(
+    ("document", "path", "words"),
+    [
+        ('{"meta": {"n": 1}, "data": [{"n": 1}]}', None, 'Set "records", or --records, to "data"'),
+        ('{"data": [\n{"n": 1},\n{"n": 2}]}', None, "one JSON object"),
+        ('{"data": [{"n": 1}]}', "dta", 'no records at "dta". Set "records", or --records, to "data"'),
+        ('[{"n": 1},\n{"n": 2} {"n": 3}]', None, "Line 2 of"),
+        ('[{"n": 1}, {"n": 2}', None, "cut short"),
+        ('[{"n": 1}, {"n": "a', None, "cut short"),
+        (b'[{"n": 1},\n{"n": "caf\xe9"}]', None, "Line 2 of"),
+    ],
+)
+def test_json_that_stops_the_read(tmp_path, document, path, words):
+    assert words in refusal(values, saved(tmp_path / "t.json", document), records=path)
+
+
+def test_item_that_is_no_object_is_malformed(tmp_path):
+    messages, _ = sent(saved(tmp_path / "t.json", '[{"n": 1}, 7]'))
+
+    assert list(messages[1]["record"]) == ["_malformed"] and messages[1]["source"].endswith("t.json record 2")
+
+
+def test_parquet_keeps_its_values(tmp_path):
+    chosen = "1::bigint a, 12345678901234567.80 b, '0101' c, date '2031-01-14' d, {x: [1, null]} e, 'nan'::double f"
+    duckdb.sql(f"select {chosen}").write_parquet(str(tmp_path / "t.parquet"))
+
+    assert values(tmp_path / "t.parquet") == [
+        [1, D("12345678901234567.80"), "0101", "2031-01-14", {"x": [1, None]}, "nan"]
+    ]
+    assert values(tmp_path / "t.parquet", types={"c": "integer"}, null_values={"f": ["nan"]})[0][2::3] == [101, None]
+
+
+@pytest.fixture(params=["t.xlsx", "t.json", "t.parquet"])
+def file(request, tmp_path):
+    workbook(tmp_path / "t.xlsx", [["id", "cost"], [1, 19.99], [2, 0.5]])
+    saved(tmp_path / "t.json", '[{"id": 1, "cost": 19.99}, {"id": 2, "cost": 0.5}]')
+    duckdb.sql("from values (1, 19.99), (2, 0.5) t(id, cost)").write_parquet(str(tmp_path / "t.parquet"))
+    return request.param
+
+
+@pytest.mark.parametrize("is_zipped", [False, True])
+def test_every_command_reads_every_kind(tmp_path, file, is_zipped):
+    members = {f"in/{file}": (tmp_path / file).read_bytes(), "README.txt": "x", "__MACOSX/._t.csv": "x"}
+    name = zipped(tmp_path / "t.zip", **members).name if is_zipped else file
+    (tmp_path / "suite.json").write_text(command(tmp_path, "validated", "suggest", name).stdout)
+    (tmp_path / "q.sql").write_text("select sum(cost) from t")
+
+    tap = command(tmp_path, "tap-file", name)
+    check = recorded(tmp_path, "validated", "check", name, "--suite", "suite.json")
+    steps = pipeline(tmp_path, {"q": {"sql": "q.sql"}}, sources={"t": name})
+
+    assert tap.records == [{"id": 1, "cost": D("19.99")}, {"id": 2, "cost": D("0.5")}]
+    assert (check.exit_code, check.stream["received"], len(check.verdicts)) == (0, 2, 5)
+    assert (steps.exit_code, read_parquet(tmp_path / "tables/q.parquet")) == (0, [(D("20.49"),)])
+
+
+def test_archive_is_a_folder(tmp_path):
+    path = zipped(tmp_path / "t.zip", **{"a.csv": "id,n\n1,2\n", "b.csv": "n,id\n4,3\n", "logo.png": "x"})
+
+    messages, notes = sent(path)
+
+    assert [one["source"].rpartition("t.zip/")[2] for one in messages] == ["a.csv line 2", "b.csv line 2"]
+    assert "logo.png" in notes[0] and values(path / "b.csv") == [[4, 3]] and len(values(path / "*.csv")) == 2
+
+
+def test_archive_that_expands_without_measure_is_refused(tmp_path):
+    with zipfile.ZipFile(tmp_path / "t.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("a.csv", b"1\n" * (129 << 20))
+
+    assert "expands to more than 400 times" in refusal(values, tmp_path / "t.zip")
+
+
+@pytest.mark.parametrize(
+    ("content", "kind"),
+    [
+        (b"%PDF-1.7\n", "a PDF document"),
+        (b"SQLite format 3\0", "an SQLite database"),
+        (bz2.compress(b"a,b\n"), "packed with bzip2"),
+        (b"<!DOCTYPE html>\n<html><body>Please log in</body></html>", "an HTML page"),
+        (b'<?xml version="1.0"?>\n<rows><row a="1"/></rows>', "an XML document"),
+    ],
+)
+def test_other_kinds_are_named(tmp_path, content, kind):
+    assert f"t.csv is {kind}." in refusal(values, saved(tmp_path / "t.csv", content))
+
+
+def test_word_document_is_named(tmp_path):
+    assert "is a Word document" in refusal(values, zipped(tmp_path / "t.docx", **{"word/document.xml": "x"}))

@@ -1,0 +1,38 @@
+"""JMESPath, by which users point into a JSON document."""
+
+import json
+import re
+from typing import Any
+
+from validated.base.errors import UsageFailure
+
+_NAME = r"[A-Za-z_]\w*"
+_STEP = rf'{_NAME}|"(?:[^"\\]|\\["\\])*"'
+
+
+def steps(path: str) -> list[str] | None:
+    """The keys that a path goes through, or None if it does more than that."""
+    path = path.strip().removesuffix("[*]")
+    if path in ("@", ""):
+        return []
+    if not re.fullmatch(rf"(?:{_STEP})(?:\.(?:{_STEP}))*", path, re.ASCII):
+        return None
+    return [json.loads(step) if step[0] == '"' else step for step in re.findall(_STEP, path, re.ASCII)]
+
+
+def spelled(keys: list[str]) -> str:
+    return ".".join(key if re.fullmatch(_NAME, key, re.ASCII) else json.dumps(key) for key in keys) or "@"
+
+
+def search(path: str, document: Any, setting: str) -> Any:
+    """What a path finds, or None."""
+    import jmespath
+
+    try:
+        return jmespath.search(path, document)
+    except jmespath.exceptions.JMESPathTypeError:  # its message would quote the document
+        return None
+    except ValueError as error:
+        reason = str(error).partition("\n")[0].rstrip(":")
+        advice = 'Write it like data.items, with double quotes around a name like "odata.next".'
+        raise UsageFailure(f"{setting} is not a JMESPath: {reason}.", advice) from None
