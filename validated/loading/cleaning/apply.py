@@ -1,19 +1,22 @@
 """Cleaning a stream's rows, a part at a time."""
 
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
 from validated.base.errors import DataFailure
 from validated.engines.duckdb import parquet
 from validated.engines.engine import QueryError
-from validated.engines.sql import count_where
+from validated.engines.sql import count_where, string
 from validated.loading.cleaning.plan import Cleaning, Output
 from validated.loading.cleaning.selection import Selection
 from validated.schema.fault import Fault
 from validated.tables.rejects import Failing
-from validated.tables.staged import Part, StagedRows
+from validated.tables.staged import PART_FORMAT, Part, StagedRows
 from validated.tables.text_table import TextColumn
-from validated.tables.writer import PART_FORMAT
+
+MOST_CAUSES = 20
 
 
 class Cleaned(NamedTuple):
@@ -38,9 +41,10 @@ def clean(rows: StagedRows, stream: str, selection: Selection, show_values: bool
     failed = [f"{step.fault} is not null and not filtered" for step in plan.steps]
     filtered, *counts = rows.engine.measure(everything, list(map(count_where, ["filtered", *failed])))
     failings = [
-        Failing(f"(from {everything} where {condition})", step.fault, _fault(step))
+        failing
         for step, condition, count in zip(plan.steps, failed, counts, strict=True)
         if count
+        for failing in _by_cause(plan, step, f"(from {everything} where {condition})")
     ]
     passing = f"{rows.relation} semi join (from {everything} where not filtered) using (seq)"
     failings += [
@@ -58,13 +62,27 @@ def clean(rows: StagedRows, stream: str, selection: Selection, show_values: bool
 def _clean_part(plan: Cleaning, part: Part) -> Part:
     path = plan.rows.engine.new_path(".parquet")
     plan.rows.engine.copy(plan.query(replace(plan.rows, parts=[part]).relation), path, PART_FORMAT)
-    return replace(part, path=path, kinds={column.id: column.kind for column in plan.columns})
+    return Part(path, {column.id: column.kind for column in plan.columns}, part.first_seq, part.last_seq)
 
 
-def _fault(step: Output) -> Fault:
+def _by_cause(plan: Cleaning, step: Output, failed: str) -> Iterator[Failing]:
+    """The rows on which an expression failed, by why it did. One row is tried for all whose inputs look alike."""
+    shape = rf"regexp_replace(regexp_replace({step.fault}, '\pL[\pL ]*', 'a', 'g'), '[1-9][0-9]{{0,3}}', '1', 'g')"
+    commonest = f"select {shape}, min(seq) from {failed} group by 1 order by count(*) desc, 2 limit {MOST_CAUSES}"
+    shapes = defaultdict(list)
+    for text, seq in (tried := plan.rows.engine.rows(commonest)):
+        shapes[plan.why_it_fails(step, seq)].append(string(text))
+    for cause, alike in shapes.items():
+        yield Failing(f"(from {failed} where {shape} in ({', '.join(alike)}))", step.fault, _fault(step, f": {cause}"))
+    if len(tried) == MOST_CAUSES:
+        others = f"(from {failed} where {shape} not in ({', '.join(string(text) for text, _ in tried)}))"
+        yield Failing(others, step.fault, _fault(step))
+
+
+def _fault(step: Output, cause: str = "") -> Fault:
     inputs, expression = ", ".join(column.name for column in step.inputs), step.calculation.expression
     reason = f"(from {inputs}) fails in {expression}" if inputs else f"fails in {expression}"
-    return Fault.at([expression.output or inputs], "where" if expression.output is None else "select", reason)
+    return Fault.at([expression.output or inputs], "where" if expression.output is None else "select", reason + cause)
 
 
 def _unknown(step: Output, column: TextColumn) -> Fault:

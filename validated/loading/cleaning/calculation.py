@@ -56,7 +56,8 @@ class Calculation:
         self.type = usual.type if self.has_one_type else "VARCHAR"
         self.kind = reduce(Kind.widen, map(self._kind, variants), self._kind(usual))
         self.text = engine.reader(f"{id_}.v", self.type).text
-        self.sql = self._cases(variants or [usual._replace(condition="false" if self.numbers.columns else "true")])
+        variants = variants or [usual._replace(condition="false" if self.numbers.columns else "true")]
+        self.sql, self.raising = self._cases(variants), self._cases(variants, guard="")
         # 38 digits may not do for a comparison or a cast, whose result the type of the numbers does not change.
         if self.has_one_type and not _FINER_THAN_A_DOUBLE.search(self.type) and (doubles := self.numbers.as_doubles):
             for variant in self._if_possible(doubles, usual):
@@ -67,13 +68,12 @@ class Calculation:
         endless = [f"not {as_text.matches(self.text, SPELLINGS[self.kind])}"] if self.kind in SPELLINGS else []
         return any_of([f"{self.id} is null", *endless])
 
-    def _cases(self, variants: list[_Variant]) -> str:
+    def _cases(self, variants: list[_Variant], guard: str = "try") -> str:
         def value(variant: _Variant) -> str:
             return variant.sql if self.has_one_type else self._engine.reader(variant.sql, variant.type).text
 
-        return (
-            f"case {' '.join(f'when {one.condition} then try(struct_pack(v := {value(one)}))' for one in variants)} end"
-        )
+        cases = (f"when {one.condition} then {guard}(struct_pack(v := {value(one)}))" for one in variants)
+        return f"case {' '.join(cases)} end"
 
     def _checked(self, spellings: dict[Operand, str]) -> _Variant:
         variant = self._variant(self.numbers.usual, spellings)

@@ -1,5 +1,6 @@
 """A stream's `select` and `where` as one query. An expression that fails on a row marks that row."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,6 +9,7 @@ from validated.base import formats
 from validated.base.errors import did_you_mean
 from validated.base.kinds import Kind
 from validated.destinations.bookkeeping import DELETED_AT, EXTRA, POSITION, VERSION
+from validated.engines.engine import MOST_DIGITS, QueryError
 from validated.engines.sql import all_of, any_of
 from validated.loading.cleaning import operands
 from validated.loading.cleaning.calculation import Calculation
@@ -97,6 +99,21 @@ class Cleaning:
         filtered = f"not coalesce(passes, false) and not {any_of(f'{step.fault} is not null' for step in undecided)}"
         cleaned = f"select seq, {passes} as passes, {', '.join(cells)} from {_calculated(relation, self.steps)}"
         return f"select *, {filtered} as filtered from ({cleaned})"
+
+    def why_it_fails(self, step: Output, seq: int) -> str:
+        """Work out an expression for one row, with nothing to catch its error. The answer holds no value."""
+        one, row = step.calculation, self._engine.keep(f"from {self.rows.relation} where seq = {seq}")
+        scaled = f"select {', '.join(['*', *one.numbers.columns])} from {_calculated(row, step.earlier)}"
+        try:
+            has_result = self._engine.value(f"select cast({one.raising} as varchar) is not null from ({scaled})")
+        except QueryError as error:
+            reason = re.sub(r"""["'].*["']|(?<![\w(,])-?[0-9][\w.+-]*""", "...", str(error).partition(" Error: ")[2])
+            return re.sub(
+                r"(?i) when casting from source.*| in expression.*|\. Use .*", "", reason[:1].lower() + reason[1:]
+            )
+        return (
+            "its result is infinite, or beyond the year 9999" if has_result else f"it needs over {MOST_DIGITS} digits"
+        )
 
     @property
     def _named(self) -> dict[str, Output]:
