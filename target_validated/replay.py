@@ -1,7 +1,7 @@
-"""--replay: a corrected rejected.singer. It adds what is missing, and touches nothing else unless told to."""
+"""--replay: corrected rejects. It adds what is missing, and touches nothing else unless told to."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from hashlib import sha256
@@ -13,7 +13,7 @@ from msgspec import Raw
 from target_validated.deleted_keys import deleted_since
 from validated.base import wording
 from validated.destinations.bookkeeping import POSITION
-from validated.destinations.protocol import Destination, TableSpec
+from validated.destinations.protocol import Destination, Origin, Replayed, TableSpec
 from validated.loading.check import CheckedStream
 from validated.loading.journal import Journal
 from validated.result import RunResult, run_ids
@@ -25,6 +25,7 @@ UNKNOWN_ORIGIN = "a file"
 
 class _Line(msgspec.Struct):
     type: str
+    stream: str = ""
     record: Raw = msgspec.field(default_factory=Raw)
     raw: str | None = None
     line: int | None = None
@@ -43,6 +44,9 @@ class Replay:
     states: dict[str, bytes] = field(default_factory=dict)  # to store with the rows
     _origin: str = UNKNOWN_ORIGIN
     _copies_of_line: Counter[int | None] = field(default_factory=Counter)
+    _lines_read: int = 0
+    _origins: dict[int, Origin] = field(default_factory=dict)  # by line of the replay
+    _left_open: dict[str, list[int]] = field(default_factory=dict)  # by stream: the seqs that passed, but stay out
 
     def spec(self, usual: TableSpec) -> TableSpec:
         """The table's spec under a replay, which merges or adds but never replaces."""
@@ -70,12 +74,22 @@ class Replay:
                 f"Skipped {wording.count(len(stored), 'record')} whose key is already stored"
                 f"{self._some_keys(spec, rows, stored)}. The stored rows may be newer; --overwrite {remedy}."
             )
+            self._left_open[spec.stream] = [] if checked.stream.log else stored
             rows = rows.without(_relation(rows, stored))
         would_repeat = not (spec.key and spec.merges)
         if would_repeat and (loaded := self._replayed_before(table.place, rows, destination, journal)):
             notes.append(f"Skipped {wording.count(len(loaded), 'record')} that an earlier replay loaded.")
             rows = rows.without(_relation(rows, loaded))
         return rows, notes
+
+    def replayed(self, passed: Mapping[str, CheckedStream], journal: Journal) -> Replayed:
+        """What becomes of the records of these streams, for the list of rejects."""
+        still_open: set[int] = set()
+        for name, one in passed.items():
+            seqs = {*one.checked.rejected_seqs(not_among=one.checked.rows), *self._left_open.get(name, ())}
+            still_open.update(line for line, _ in journal.read(sorted(seqs)))
+        settled = {origin for line, origin in self._origins.items() if origin.stream in passed}
+        return Replayed(self._origins, settled - {self._origins.get(line) for line in still_open})
 
     def warnings(self, runs_path: Path) -> list[str]:
         with suppress(OSError, ValueError):
@@ -89,6 +103,7 @@ class Replay:
         return []
 
     def _restored(self, line: bytes) -> bytes:
+        self._lines_read += 1
         with suppress(ValueError, RecursionError):
             message = _decode(line)
             self._origin = message.run_id or self._origin
@@ -98,6 +113,8 @@ class Replay:
                 line = " ".join(message.raw.split("\n")).encode() + b"\n"
             if first_line := message.first_line or message.seq or message.line:  # kept, should it be rejected again
                 self._copies_of_line[first_line] += 1
+                if self._origin != UNKNOWN_ORIGIN:
+                    self._origins[self._lines_read] = Origin(self._origin, message.stream, first_line)
                 return line.rstrip().removesuffix(b"}") + b',"first_line":%d}\n' % first_line
         return line
 

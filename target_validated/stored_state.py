@@ -48,7 +48,7 @@ class StoredState:
 
     def _store(self, state: Any) -> None:
         with self.destination.publishing(run_folder.new_id("state")) as transaction:
-            transaction.keep({self.state_id: exact_json.dumps(state)}, None)
+            transaction.keep({self.state_id: exact_json.dumps(state)}, None, None)
 
 
 @contextmanager

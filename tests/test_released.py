@@ -38,6 +38,11 @@ def test_load_is_continued_and_replayed(released, own_database, destination, run
     assert target.column("price") == ["9.50", "3", "21", "1.25"]
     assert target.column("in_stock") == ["true", "false", "false", "true"]
     assert own_database.sql("select count(*) from _validated_rejected") == [(1 + run_number,)]
+    if destination == "postgres":
+        assert own_database.sql("select resolved_at is null from _validated_rejected order by stored_at") == [
+            (False,),
+            (True,),
+        ]
 
 
 def test_steps_replace_their_tables(released, own_database):

@@ -36,10 +36,15 @@ class RuleResult(Struct):
     sentence: str
     columns: list[str] = []
     samples: list[Sample] = []
+    rows_file: str | None = None  # a CSV file beside the report, with all the rows that failed it
 
     @property
     def error(self) -> str | None:
         return self.exception_info["exception_message"]  # type: ignore[no-any-return]
+
+    @property
+    def type(self) -> str:
+        return str(self.expectation_config["type"])
 
     @property
     def severity(self) -> str:
@@ -47,7 +52,7 @@ class RuleResult(Struct):
 
     @property
     def rows_failed(self) -> int | None:
-        counts_rows = self.expectation_config["type"] == "unexpected_rows_expectation"
+        counts_rows = self.type == "unexpected_rows_expectation"
         return self.result.get("observed_value" if counts_rows else "unexpected_count")
 
     @property
@@ -134,6 +139,7 @@ class StreamResult(Struct):
     key: list[str] = []
     profile: list[ColumnProfile] = []
     rejected_path: str | None = None  # of a pipeline's source
+    rejected_file: str | None = None  # a CSV file beside the report, with the rejected records
 
     def count(self, received: int, rejected: int, filtered: int = 0) -> None:
         """Set the counts of a stream that is not published yet."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from validated.base.errors import DataFailure, UsageFailure
@@ -10,7 +11,7 @@ from validated.engines.engine import QueryError
 from validated.expectations.evaluate import critical, evaluate
 from validated.expectations.suite import Suite, WrittenSuite
 from validated.result import RunResult, StreamResult
-from validated.runs import rule_results
+from validated.runs import row_files, rule_results
 from validated.tables.catalog import Catalog
 from validated.workspaces.settings import WorkspaceSettings
 from validated.workspaces.workspace import Opened, Workspace
@@ -35,6 +36,7 @@ class Checking:
     suite: Suite
     settings: WorkspaceSettings
     result: RunResult
+    folder: Path  # of its report
     stores_as: str | None  # the step under which results are stored in Postgres
     results_schema: str | None = None
 
@@ -61,8 +63,12 @@ class Checking:
         stream.settle(passed=False)
         self.result.streams[opened.name] = stream
         verdicts = evaluate(self.suite.expectations, opened.table, catalog)
-        name, show_values = self.suite.name, self.settings.show_values
-        rule_results.record(stream, name, verdicts, opened.table, stream.withheld, opened.locate, show_values)
+        showing = rule_results.Showing(opened.name, self.folder, partial(map, opened.locate), self.settings.show_values)
+        rule_results.record(stream, self.suite.name, verdicts, opened.table, stream.withheld, showing)
+        rule_results.write_failing_rows(stream, verdicts, showing)
+        if opened.rejected_rows:
+            stream.rejected_file = row_files.name_for("rejected", opened.name)
+            row_files.append(self.folder / stream.rejected_file, *opened.rejected_rows())
         stream.problems = stream.problems + rule_results.problems(critical(verdicts))
         if self.stores_as is not None:
             from validated.checks import stored_results

@@ -11,7 +11,8 @@ from validated.base import config
 from validated.base.errors import Failure, UsageFailure
 from validated.checks.checking import Checking, read_suite
 from validated.expectations.parameters import Parameters
-from validated.files.options import STDIN, FileOptions, stem
+from validated.files.options import FileOptions
+from validated.files.paths import STDIN, stem
 from validated.runs import run_folder
 from validated.runs.recording import Recording
 from validated.workspaces.opening import open_for
@@ -61,7 +62,7 @@ def run(
         open_for(shared, source) as workspace,
     ):
         try:
-            Checking(workspace, suite, settings, recording.result, "" if store else None, schema).check(source)
+            Checking(workspace, suite, settings, recording.result, folder, "" if store else None, schema).check(source)
         except Failure as failure:
             if store:
                 with suppress(Failure):

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from validated.base import limits
 from validated.base.errors import DataFailure, DestinationFailure
@@ -122,11 +122,25 @@ class RowsRefused(DataFailure):
         self.by_stream, self.cause = by_stream, cause
 
 
+class Origin(NamedTuple):
+    """Where a replayed record was first rejected."""
+
+    run_id: str
+    stream: str
+    line: int  # or its seq, if it has one
+
+
+@dataclass(frozen=True)
+class Replayed:
+    origins: Mapping[int, Origin]  # by line of the replay
+    resolved: Collection[Origin]  # those of the records that need no more work
+
+
 class Transaction(Protocol):
     def write(self, changes: Sequence[Change]) -> list[Receipt]:
         """Store the changes, or raise RowsRefused."""
 
-    def keep(self, states: Mapping[str, bytes], rejected: Iterable[bytes] | None) -> bool:
+    def keep(self, states: Mapping[str, bytes], rejected: Iterable[bytes] | None, replayed: Replayed | None) -> bool:
         """Store states by their ids, and rejected RECORD messages. Returns whether it has a place for those."""
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from validated.base import wording
 from validated.base.errors import DataFailure, Failure, InputFailure, UsageFailure
-from validated.destinations.protocol import Change, Destination, Receipt, RowsRefused
+from validated.destinations.protocol import Change, Destination, Receipt, Replayed, RowsRefused
 from validated.expectations.expectation import Expectation
 from validated.expectations.rule import Scope
 from validated.loading import advice, changes, rejected_file
@@ -119,7 +119,12 @@ class Load:
 
     @contextmanager
     def publishing(
-        self, destination: Destination, wanted: Sequence[Change], states: Mapping[str, bytes], is_last: bool = True
+        self,
+        destination: Destination,
+        wanted: Sequence[Change],
+        states: Mapping[str, bytes],
+        is_last: bool = True,
+        replayed: Replayed | None = None,
     ) -> Iterator[None]:
         """Write the changes and the states. The block runs when only the commit remains."""
         names = [change.spec.stream for change in wanted]
@@ -129,7 +134,7 @@ class Load:
             for name, receipt in receipts.items():
                 if receipt.is_emptied and not self._batch.streams[name].plan.settings.allow_empty:
                     raise Emptying(name, receipt.location)
-            are_stored = transaction.keep(states, self._rejected.public_copy(names) if rejected else None)
+            are_stored = transaction.keep(states, self._rejected.public_copy(names) if rejected else None, replayed)
             yield
         self.note_published(receipts)
         if not is_last:
@@ -179,10 +184,15 @@ class Load:
         """Put a stream's check into the tally. Returns its problems; the limit on rejects is for the run so far."""
         stream, seen, result = checked.stream, checked.seen, self.tally.batch[name]
         result.count(stream.received, checked.rejected, checked.filtered)
-        locate, show_values = partial(rejected_file.place_of, self._batch.journal), self._settings.show_values
-        rule_results.record(
-            result, stream.plan.suite.name, checked.verdicts, seen.table(), seen.count, locate, show_values
-        )
+        locate = partial(rejected_file.places_of, self._batch.journal)
+        showing = rule_results.Showing(name, self._rejected.path.parent, locate, self._settings.show_values)
+        written = [rule.rows_file for rule in result.validation.results]
+        rule_results.record(result, stream.plan.suite.name, checked.verdicts, seen.table(), seen.count, showing)
+        if checked.refused:  # it is judged a second time
+            for rule, rows_file in zip(result.validation.results, written, strict=True):
+                rule.rows_file = rows_file
+        else:
+            rule_results.write_failing_rows(result, checked.verdicts, showing)
         total = self.tally.total(name)
         return stream.settings.problems_with(total.rejected, total.received) + checked.problems
 
@@ -215,3 +225,5 @@ class Load:
 
     def _show(self) -> None:
         self._result.streams = self.tally.results(self._rejected.groups)
+        for name, file in self._rejected.csv_files.items():
+            self._result.streams[name].rejected_file = file

@@ -1,12 +1,15 @@
-"""rejected.singer: the rejected records as a Singer stream, each with its line and its errors."""
+"""rejected.singer: the rejected records as a Singer stream, each with its line and its errors.
+
+Beside it, each stream has a CSV file of them to look at.
+"""
 
 import gzip
 import io
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from itertools import chain, tee
+from itertools import chain, islice, tee
 from operator import itemgetter
 from pathlib import Path
 from typing import IO, Any
@@ -15,12 +18,15 @@ from validated.base import durable, exact_json, wording
 from validated.loading.batch import Batch
 from validated.loading.journal import Journal
 from validated.loading.privacy import PublicFields
+from validated.runs import row_files
 from validated.runs.fault_groups import FaultGroups
 from validated.schema.fault import Fault
 from validated.singer import messages
 from validated.tables.rejects import in_order
 
 BUFFER_BYTES = 1 << 16
+WAITING_BYTES = 1 << 20
+MOST_UNDECLARED = 100  # fields that get a column in the CSV file
 
 
 class RejectedFile:
@@ -29,7 +35,11 @@ class RejectedFile:
     def __init__(self, batch: Batch, folder: Path, scratch: Path, show_values: bool) -> None:
         self.path = folder / "rejected.singer"
         self.groups: dict[str, FaultGroups] = defaultdict(partial(FaultGroups, show_values))
+        self.csv_files: dict[str, str] = {}  # by stream
         self.has_private_fields = False
+        self._show_values = show_values
+        self._rows: dict[str, list[tuple[str, str, dict[str, Any]]]] = defaultdict(list)  # that wait for those
+        self._columns: dict[str, dict[str, None]] = defaultdict(dict)
         self._batch, self._run_id, self._public_path = batch, folder.name, scratch / "public-rejects"
         self._public: dict[str, PublicFields | None] = {}
 
@@ -43,6 +53,7 @@ class RejectedFile:
             if (first := next(lines, None)) is None:
                 return False
             durable.append(self.path, chain([first], lines), durable.OWNER_ONLY)
+        self._write_rows()
         durable.sync(self.path.parent.parent)
         return True
 
@@ -60,6 +71,7 @@ class RejectedFile:
         numbers = {name: number for number, name in enumerate(self._public)}
         records, for_seqs = tee(in_order(self._batch.engine, rejects))
         texts = self._batch.journal.read(record.seq for record in for_seqs)
+        waiting_bytes = 0
         for (seq, stream, was_staged, faults), (line, text) in zip(records, texts, strict=True):
             schemas = self._batch.streams[stream].schema_lines
             schema_line = schemas[bisect_right(schemas, seq, key=itemgetter(0)) - 1].text
@@ -72,16 +84,39 @@ class RejectedFile:
             fields = (
                 {"type": "RECORD", "stream": stream, "raw": _raw(text)} if unsound else messages.keys_of(text, "RECORD")
             )
-            fields |= {"seq": seq} if seq != line else {}  # the records of a BATCH share a line
+            # With its run, this tells a record from all others: those of a BATCH share a line.
+            identity: dict[str, Any] = {"seq": seq} if seq != line and "first_line" not in fields else {}
             source = _source(fields)
-            yield (message := _message(fields, line, faults, source))
+            yield (message := _message(fields | identity, line, faults, source))
+            record = messages.record_in(text)
             if public := self._public[stream]:
                 self.has_private_fields = True
-                faults = [public.fault(fault, was_staged) for fault in faults]
-                record = messages.without_flaws(self._shown(stream, text)[0])
-                message = _message({"type": "RECORD", "stream": stream, "record": record}, line, faults, source)
+                faults, record = [public.fault(fault, was_staged) for fault in faults], public.record(record)
+                shown = {"type": "RECORD", "stream": stream, "record": messages.without_flaws(record)}
+                message = _message(shown | identity, line, faults, source)
             public_copy.write(b"%d %b" % (numbers[stream], message))
-            self.groups[stream].add(faults, line, source or f"line {line:,}", partial(self._shown, stream, text))
+            place = source or f"line {line:,}"
+            self.groups[stream].add(faults, line, place, partial(self._shown, stream, text))
+            self._rows[stream].append((source or str(line), row_files.reasons(faults, self._show_values), record))
+            if (waiting_bytes := waiting_bytes + len(text)) > WAITING_BYTES:
+                waiting_bytes = 0
+                self._write_rows()
+
+    def _write_rows(self) -> None:
+        for stream, rows in self._rows.items():
+            columns, public = self._columns[stream], self._public[stream]
+            declared = self._batch.streams[stream].breaches.rules
+            known = dict.fromkeys(public.record(declared) if public else declared)
+            others = (name for *_, record in rows for name in record if name not in known)
+            if self._show_values and len(columns) < len(known) + MOST_UNDECLARED:
+                columns |= known | dict.fromkeys(islice(dict.fromkeys(others), MOST_UNDECLARED))
+            self.csv_files[stream] = row_files.name_for("rejected", stream)
+            row_files.append(
+                self.path.with_name(self.csv_files[stream]),
+                [*row_files.own_names(row_files.OWN_COLUMNS, columns), *columns],
+                ([*own, *map(row_files.cell_of, map(record.get, columns))] for *own, record in rows),
+            )
+        self._rows.clear()
 
     def _shown(self, stream: str, text: bytes) -> tuple[dict[str, Any], dict[str, Any]]:
         """A record's public fields, and its key."""
@@ -89,10 +124,10 @@ class RejectedFile:
         return public.record(record) if public else record, self._batch.streams[stream].key_of(record)
 
 
-def place_of(journal: Journal, seq: int) -> str:
-    """Where a record came from."""
-    ((line, text),) = journal.read([seq])
-    return _source(messages.keys_of(text, "RECORD")) or f"line {line:,}"
+def places_of(journal: Journal, seqs: Iterable[int]) -> Iterator[str]:
+    """Where some records came from."""
+    for line, text in journal.read(seqs):
+        yield (b'"source"' in text and _source(messages.keys_of(text, "RECORD"))) or f"line {line:,}"
 
 
 def _message(fields: dict[str, Any], line: int, faults: list[Fault], source: str | None) -> bytes:

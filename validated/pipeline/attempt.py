@@ -107,11 +107,13 @@ class Attempt:
         result.run_id, result.title = self.shared.run_id, self.step.name
         result.report_path = str(self.folder / site.REPORT)
         try:
+            for earlier_attempts in self.folder.glob("*.csv"):
+                earlier_attempts.unlink()
             suite = self.step.suite.parse(self.parameters) if self.step.suite else Suite()
             with open_for(self.shared, self.step.settings.check) as workspace:
                 self._engine = workspace.engine
                 stores_as = None if settings.postgres_url is None else self.step.name
-                work(Checking(workspace, suite, settings, result, stores_as))
+                work(Checking(workspace, suite, settings, result, self.folder, stores_as))
         except Exception as error:
             failure = stopped() if self.stop.is_set() else as_failure(error, settings.show_values)
             result.fail(failure)

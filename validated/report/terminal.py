@@ -1,6 +1,7 @@
 """The summary that a run ends with."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 from validated.base import wording
 from validated.base.console import say
@@ -56,6 +57,7 @@ def _streams(result: RunResult) -> Iterator[Line]:
         if name not in healthy:
             yield _headline(name, stream, result)
             yield from _stream_lines(stream)
+            yield from _file_lines(stream, result)
     if healthy:
         names, loaded = wording.shorten(", ".join(healthy), 200), sum(one.loaded for one in healthy.values())
         received = wording.count(sum(one.received for one in healthy.values()), "record")
@@ -64,6 +66,17 @@ def _streams(result: RunResult) -> Iterator[Line]:
         else:
             yield f'{names}: passed, but a run publishes every stream or none; see "publish".', None
         yield from ((f"  {name}: {note}", None) for name, one in healthy.items() for note in one.notes)
+
+
+def _file_lines(stream: StreamResult, result: RunResult) -> Iterator[Line]:
+    """Where a stream's bad rows can be looked at. A load's rejects have a sentence of their own."""
+    rejecting = {group.rule for group in stream.faults}
+    rules = [rule for rule in stream.validation.results if rule.status != "failed" or rule.type not in rejecting]
+    files = list(
+        filter(None, [stream.rejected_file if result.command != "load" else None, *(rule.rows_file for rule in rules)])
+    )
+    if files and result.report_path:
+        yield f"  To look at, in {Path(result.report_path).parent}: {wording.shorten(', '.join(files), 200)}", None
 
 
 def _source_lines(name: str, source: StreamResult) -> Iterator[Line]:
@@ -77,7 +90,7 @@ def _stream_lines(stream: StreamResult) -> Iterator[Line]:
     yield from _fault_lines(stream.faults)
     listed = {group.rule for group in stream.faults}
     for _, rule in phrases.worst_first(stream):
-        if not rule.success and not (rule.status == "failed" and rule.expectation_config["type"] in listed):
+        if not rule.success and not (rule.status == "failed" and rule.type in listed):
             yield f"  {rule.status}: {rule.sentence}. {phrases.finding(rule)}".rstrip(), None
     yield from ((f"  {note}", None) for note in stream.notes)
 

@@ -1,6 +1,9 @@
 """From verdicts to what the result file says of them."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import tee
+from pathlib import Path
 from typing import Any
 
 from validated.base import wording
@@ -9,6 +12,7 @@ from validated.expectations.evaluate import Verdicts
 from validated.expectations.expectation import Expectation
 from validated.expectations.rule import Verdict
 from validated.result import RuleResult, Sample, StreamResult, Validation
+from validated.runs import row_files
 from validated.runs.profile import profile
 from validated.tables.table import Table
 
@@ -16,24 +20,46 @@ MOST_SAMPLES = 5
 MOST_CELLS = 12
 LISTS_OF_VALUES = ["partial_unexpected_list", "partial_unexpected_counts"]
 
-Locate = Callable[[int], str]  # says where the row with a seq came from
+Locate = Callable[[Iterable[int]], Iterable[str]]  # says where the rows with some seqs came from
+
+
+@dataclass(frozen=True)
+class Showing:
+    """Where and how a stream's rows are shown."""
+
+    stream: str
+    folder: Path  # gets the failing rows of each rule
+    locate: Locate
+    show_values: bool
 
 
 def record(
-    stream: StreamResult,
-    suite_name: str,
-    verdicts: Verdicts,
-    table: Table,
-    rows: int,
-    locate: Locate,
-    show_values: bool,
+    stream: StreamResult, suite_name: str, verdicts: Verdicts, table: Table, rows: int, showing: Showing
 ) -> None:
     """Put into a stream's result what its rules found in a table of so many rows, and what its columns hold."""
     results = [
-        _rule_result(expectation, verdict, _samples(verdict, stream.key, locate, show_values), show_values)
+        _rule_result(expectation, verdict, _samples(verdict, stream.key, showing), showing.show_values)
         for expectation, verdict in verdicts.items()
     ]
-    stream.validation, stream.profile = Validation.of(suite_name, results), profile(table, rows, show_values)
+    stream.validation, stream.profile = Validation.of(suite_name, results), profile(table, rows, showing.show_values)
+
+
+def write_failing_rows(stream: StreamResult, verdicts: Verdicts, showing: Showing) -> None:
+    """Give each rule that failed a CSV file of all the rows to blame. A later batch adds to it."""
+    for number, (result, verdict) in enumerate(zip(stream.validation.results, verdicts.values(), strict=True), 1):
+        if not verdict.success and (table := verdict.culprits or verdict.evidence):
+            fields = [field.as_written for field in table.fields] if showing.show_values else []
+            chosen = ", ".join(["seq", *(field.text for field in fields)])
+            rows, for_seqs = tee(table.engine.stream(f"select {chosen} from {table.relation} order by seq"))
+            seqs = (row[0] for row in for_seqs)
+            places = showing.locate(seqs) if verdict.culprits else ("" for _ in seqs)
+            names = [field.name for field in fields]
+            result.rows_file = row_files.name_for("failing", showing.stream, number)
+            row_files.append(
+                showing.folder / result.rows_file,
+                [*row_files.own_names(["line"], names), *names],
+                ((place, *row[1:]) for place, row in zip(places, rows, strict=True)),
+            )
 
 
 def problems(stopping: Verdicts) -> list[str]:
@@ -64,18 +90,16 @@ def _rule_result(expectation: Expectation, verdict: Verdict, samples: list[Sampl
     )
 
 
-def _samples(verdict: Verdict, key: Sequence[str], locate: Locate, show_values: bool) -> list[Sample]:
+def _samples(verdict: Verdict, key: Sequence[str], showing: Showing) -> list[Sample]:
     if (table := verdict.culprits or verdict.evidence) is None:
         return []
-    names = shown_columns(table.names, key, [column.name for column in verdict.columns]) if show_values else []
+    names = shown_columns(table.names, key, [column.name for column in verdict.columns]) if showing.show_values else []
     fields = [field for name in names for field in table.fields + table.bookkeeping if field.name == name]
     rows = table.first(MOST_SAMPLES, [f"left({field.text}, {wording.LONGEST_VALUE + 1})" for field in fields])
+    places = showing.locate([row[0] for row in rows]) if verdict.culprits else [""] * len(rows)
     return [
-        Sample(
-            locate(seq) if verdict.culprits else "",
-            {field.name: text and wording.shorten(text) for field, text in zip(fields, texts, strict=True)},
-        )
-        for seq, *texts in rows
+        Sample(place, {field.name: text and wording.shorten(text) for field, text in zip(fields, texts, strict=True)})
+        for place, (_, *texts) in zip(places, rows, strict=True)
     ]
 
 

@@ -37,6 +37,7 @@ def _rule(earlier: RuleResult, later: RuleResult) -> RuleResult:
     """Add up a rule's rows. All else is from the first batch that broke it, or else from the last."""
     shown = min(earlier, later, key=lambda one: (one.success, not one.rows_failed))
     shown = later if shown.success and not shown.rows_failed else shown
+    shown = structs.replace(shown, rows_file=earlier.rows_file or later.rows_file)
     samples = [*earlier.samples, *later.samples][:MOST_SAMPLES]
     if not all("element_count" in one.result for one in (earlier, later)):
         return structs.replace(shown, samples=samples)

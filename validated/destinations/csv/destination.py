@@ -12,7 +12,7 @@ from validated.destinations.csv.cells import Spelling
 from validated.destinations.csv.table import CsvTable
 from validated.destinations.disk import Disk
 from validated.destinations.folder import Drafts, Folder
-from validated.destinations.protocol import Change, Receipt, TableSpec
+from validated.destinations.protocol import Change, Receipt, Replayed, TableSpec
 from validated.destinations.settings import DestinationSettings
 
 
@@ -62,6 +62,6 @@ class _Transaction:
         moment = datetime.now(UTC)
         return [self.tables[change.spec.stream].draft(change, self.drafts, moment) for change in changes]
 
-    def keep(self, states: Mapping[str, bytes], rejected: Iterable[bytes] | None) -> bool:
+    def keep(self, states: Mapping[str, bytes], rejected: Iterable[bytes] | None, replayed: Replayed | None) -> bool:
         self.drafts.manifest.states |= {state_id: state.decode() for state_id, state in states.items()}
         return False  # rejected records stay in their run's folder

@@ -14,10 +14,11 @@ from validated.destinations.postgres import finding, names, refusals
 from validated.destinations.postgres.definition import parents_first
 from validated.destinations.postgres.ledger import Ledger
 from validated.destinations.postgres.names import TableName
+from validated.destinations.postgres.rejected import RejectedTable
 from validated.destinations.postgres.session import Session
 from validated.destinations.postgres.table import PostgresTable
 from validated.destinations.postgres.writing import Writing
-from validated.destinations.protocol import Change, Receipt, RowsRefused, TableSpec
+from validated.destinations.protocol import Change, Receipt, Replayed, RowsRefused, TableSpec
 from validated.destinations.settings import DestinationSettings
 from validated.engines.postgres_connection import connect, explaining, parse_url
 from validated.tables.rejects import Failing
@@ -93,12 +94,11 @@ class _Transaction:
             raise
         return [receipts[name] for name in tables]
 
-    def keep(self, states: Mapping[str, bytes], rejected: Iterable[bytes] | None) -> bool:
+    def keep(self, states: Mapping[str, bytes], rejected: Iterable[bytes] | None, replayed: Replayed | None) -> bool:
         with explaining("while the state and the rejected records were stored"):
             for state_id, state in states.items():
                 self.home.record_state(state_id, state, self.run_id)
-            if rejected:
-                self.home.record_rejected(rejected, self.run_id)
+            RejectedTable(self.home).keep(rejected, replayed, self.run_id)
         return True
 
     def _write(self, tables: dict[TableName, Change]) -> dict[TableName, Receipt]:

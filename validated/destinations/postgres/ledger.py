@@ -2,14 +2,12 @@
 
 import logging
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass
 from json import dumps
 from typing import Any
 
 import msgspec
 
-from validated.base import wording
 from validated.base.errors import from_newer_release
 from validated.destinations.postgres.names import TableName
 from validated.engines.postgres_connection import Connection, create_schema, require_taken
@@ -22,7 +20,8 @@ DEFINITIONS = {
     "tables": "table_name text primary key, relation regclass not null, stream text not null, columns jsonb not null",
     "steps": "table_name text primary key, relation regclass not null",
     "state": "state_id text primary key, state text not null",
-    "rejected": "stream text not null, line bigint not null, errors jsonb not null, message text not null",
+    "rejected": "stream text not null, line bigint not null, errors jsonb not null, message text not null,"
+    " resolved_at timestamptz",
 }
 RIGHTS = {kind: ["insert"] if kind == "rejected" else ["select", "insert", "update"] for kind in DEFINITIONS}
 # A role that may not write one of these tables, which another role made, gets one of its own.
@@ -48,16 +47,10 @@ class TableEntry:
     columns: dict[str, str]  # those that we made, with their types
 
 
-class _Rejected(msgspec.Struct):
-    stream: str
-    line: int
-    errors: list[Any]
-
-
 class Ledger:
     def __init__(self, connection: Connection, schema: str) -> None:
-        self._connection = connection
-        self._schema = schema
+        self.connection = connection
+        self.schema = schema
 
     def table_entry(self, table: TableName) -> TableEntry | None:
         row = self._find("tables", "stream, columns", _same(table))
@@ -70,29 +63,29 @@ class Ledger:
     def state(self, state_id: str) -> bytes | None:
         row = self._find("state", "state", f"state_id = {string(state_id)}")
         if not row and self._resolved("state")[0] != f"{PREFIX}state":
-            log.warning("This role cannot see the states in %s.%sstate, so it starts afresh.", self._schema, PREFIX)
+            log.warning("This role cannot see the states in %s.%sstate, so it starts afresh.", self.schema, PREFIX)
         return row[0].encode() if row else None
 
     def create(self, kind: str, statements: str = "") -> bool:
         """Make one of our tables, and return whether it was missing. IF NOT EXISTS needs the right to create anyway."""
         if self.exists(kind):
             return False
-        create_schema(self._connection, self._schema)
+        create_schema(self.connection, self.schema)
         if is_missing := not self.exists(kind):  # another run may have made it while we waited
-            self._connection.execute(statements or f"create table {self._table(kind)} ({DEFINITIONS[kind]}, {COMMON})")
-            for (role,) in self._connection.execute(OTHER_LOADERS, [self._schema]).fetchall() if kind in RIGHTS else ():
-                self._connection.execute(f"grant {', '.join(RIGHTS[kind])} on {self._table(kind)} to {role}")
+            self.connection.execute(statements or f"create table {self.table(kind)} ({DEFINITIONS[kind]}, {COMMON})")
+            for (role,) in self.connection.execute(OTHER_LOADERS, [self.schema]).fetchall() if kind in RIGHTS else ():
+                self.connection.execute(f"grant {', '.join(RIGHTS[kind])} on {self.table(kind)} to {role}")
         return is_missing
 
     def create_steps(self) -> None:
         """Make the list of steps' tables if it is missing, with those of the steps whose runs were stored before it."""
-        with self._connection.transaction():
+        with self.connection.transaction():
             if self.create("steps") and self.exists("runs"):
-                self._connection.execute(
-                    f"insert into {self._table('steps')} (table_name, relation, run_id, format)"
-                    f" select step, pg_class.oid, max(run_id), {FORMAT} from {self._table('runs')}"
+                self.connection.execute(
+                    f"insert into {self.table('steps')} (table_name, relation, run_id, format)"
+                    f" select step, pg_class.oid, max(run_id), {FORMAT} from {self.table('runs')}"
                     " join pg_class on relname = step join pg_namespace on pg_namespace.oid = relnamespace"
-                    f" where status = 'succeeded' and nspname = {string(self._schema)}"
+                    f" where status = 'succeeded' and nspname = {string(self.schema)}"
                     " and relkind in ('r', 'p') group by 1, 2"
                 )
 
@@ -106,60 +99,43 @@ class Ledger:
 
     def record_state(self, state_id: str, state: bytes, run_id: str) -> None:
         self.create("state")
-        self._store("state", {"state_id": state_id, "state": self._storable(state.decode())}, run_id)
-
-    def record_rejected(self, lines: Iterable[bytes], run_id: str) -> None:
-        """Store RECORD messages. Each is text, since jsonb cannot hold all that gets one rejected."""
-        self.create("rejected")
-        statement = f"copy {self._table('rejected')} (stream, line, errors, message, run_id, format) from stdin"
-        decode = msgspec.json.Decoder(_Rejected).decode
-        cursor, sent = self._connection.cursor(), 0
-        with cursor.copy(statement) as copy:
-            for line in lines:
-                message = decode(line)
-                errors = self._storable(msgspec.json.encode(message.errors).decode(), as_jsonb=True)
-                row = [wording.printable(message.stream), message.line, errors, self._storable(line[:-1].decode())]
-                copy.write_row([*row, run_id, FORMAT])
-                sent += 1
-        require_taken(f"{self._schema}.{PREFIX}rejected", cursor.rowcount, sent)
+        self._store("state", {"state_id": state_id, "state": self.storable(state.decode())}, run_id)
 
     def _store(self, kind: str, values: dict[str, str], run_id: str) -> None:
         values = values | {"run_id": run_id, "format": str(FORMAT)}
         key, *others = values
         updates = ", ".join(f"{name} = excluded.{name}" for name in [*others, "stored_at"])
-        stored = self._connection.execute(
-            f"insert into {self._table(kind)} ({', '.join(values)}) values ({', '.join(map(string, values.values()))})"
+        stored = self.connection.execute(
+            f"insert into {self.table(kind)} ({', '.join(values)}) values ({', '.join(map(string, values.values()))})"
             f" on conflict ({key}) do update set {updates}"
         )
-        require_taken(f"{self._schema}.{PREFIX}{kind}", stored.rowcount, 1)
+        require_taken(f"{self.schema}.{PREFIX}{kind}", stored.rowcount, 1)
 
     def _find(self, kind: str, columns: str, condition: str) -> tuple[Any, ...] | None:
         if not self.exists(kind):
             return None
-        row = self._connection.execute(
-            f"select format, {columns} from {self._table(kind)} where {condition}"
-        ).fetchone()
+        row = self.connection.execute(f"select format, {columns} from {self.table(kind)} where {condition}").fetchone()
         if row and row[0] > FORMAT:
-            raise from_newer_release(f"{self._schema}.{PREFIX}{kind}")
+            raise from_newer_release(f"{self.schema}.{PREFIX}{kind}")
         return row[1:] if row else None
 
     def exists(self, kind: str) -> bool:
         return self._resolved(kind)[1]
 
-    def _table(self, kind: str) -> str:
-        return TableName(self._schema, self._resolved(kind)[0]).sql
+    def table(self, kind: str) -> str:
+        return TableName(self.schema, self._resolved(kind)[0]).sql
 
     def _resolved(self, kind: str) -> tuple[str, bool]:
         """The name of this role's table of a kind, and whether it exists. to_regclass may have a stale cache."""
-        named = {"schema": self._schema, "shared": (shared := PREFIX + kind), "rights": RIGHTS.get(kind, ["select"])}
-        listed = self._connection.execute(LISTED, named).fetchall()
+        named = {"schema": self.schema, "shared": (shared := PREFIX + kind), "rights": RIGHTS.get(kind, ["select"])}
+        listed = self.connection.execute(LISTED, named).fetchall()
         for name, own, may_write in sorted(listed, key=lambda row: row[0] == shared):
             return (name, True) if name == own or may_write or kind not in RIGHTS else (own, False)
         return shared, False
 
-    def _storable(self, json: str, as_jsonb: bool = False) -> str:
+    def storable(self, json: str, as_jsonb: bool = False) -> str:
         """JSON that the database's encoding can hold. jsonb would decode an escape, so there it is escaped again."""
-        if self._connection.info.parameter_status("server_encoding") == "UTF8":
+        if self.connection.info.parameter_status("server_encoding") == "UTF8":
             return json
         return re.sub(r"[^\x00-\x7f]", lambda found: dumps(found[0])[1:-1].replace("\\", "\\" * (1 + as_jsonb)), json)
 
