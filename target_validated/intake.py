@@ -1,7 +1,8 @@
 """Reading the whole input: each message goes to its stream."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Any
 
 from msgspec import UNSET
@@ -11,12 +12,14 @@ from target_validated.block import Block
 from target_validated.holding import Holding
 from validated.base import limits, wording
 from validated.base.errors import InputFailure
+from validated.files.records import Records
 from validated.loading.batch import Batch
 from validated.loading.stream import Stream
 from validated.schema.check import InvalidSchema
 from validated.singer import messages
 from validated.singer.finish import Finish
 from validated.singer.messages import Message, Record
+from validated.tables.staged import Part
 
 PENDING_BYTES = 2 * 1024 * 1024  # of input, waiting in all streams together
 OVERRIDE_IT = 'Correct the tap, or give that field a schema of your own with "override" under "streams".'
@@ -62,6 +65,22 @@ class Intake:
         seq = self._batch.journal.append(text, len(piece.lines), range(first_line, self.next_line))
         self._dispatch(piece, seq, first_line, "Line {:,}")
         self._count_pending(len(text))
+
+    def take_table(self, records: Records) -> Iterator[bytes]:
+        """Take a file's rows with no JSON in between. Gives the lines of the parts that need a closer look."""
+        stream, journal, offset = self._batch.streams[records.stream], self._batch.journal, 0
+        for part in records.rows.parts:
+            if not (count := records.count_if_sound(part, stream.record_check.key)):
+                yield from records.lines([part])
+                continue
+            offset = max(offset, journal.next_seq - part.first_seq)
+            table = records.as_table(part, stream.writer.columns, offset)
+            stream.add_table(table, count)
+            journal.defer(
+                range(table.first_seq, table.last_seq + 1), partial(_lines, records, part, offset, self.next_line)
+            )
+            self.finish.records(records.stream, table.first_seq, {None})
+            self.next_line += count
 
     def end(self, from_our_tap: bool) -> None:
         """Note that the input has ended, with no failure of a tap that we started."""
@@ -179,3 +198,9 @@ class Intake:
         if self._pending_bytes > PENDING_BYTES:
             self._pending_bytes = 0
             self._batch.flush()
+
+
+def _lines(
+    records: Records, part: Part, offset: int, first_line: int, seqs: Iterable[int]
+) -> Iterator[tuple[int, bytes]]:
+    return ((first_line + place, text) for place, text in records.some_lines(part, (seq - offset for seq in seqs)))

@@ -27,9 +27,9 @@ class Resuming:
                 self._path.write_bytes(self._stored)
 
     @property
-    def arguments(self) -> list[str]:
-        """What hands the stored state to a tap."""
-        return ["--state", str(self._path)] if self._path.exists() else []
+    def path(self) -> Path | None:
+        """The file that hands the stored state to a tap, if there is one."""
+        return self._path if self._path.exists() else None
 
     def after(self, sent: Any, failed: Collection[str], appended: Collection[str]) -> tuple[bytes | None, list[str]]:
         """The state to keep of the one that the tap sent, and the appended streams that it would make come again."""

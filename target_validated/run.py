@@ -1,6 +1,6 @@
 """A load whose records come as Singer messages. For each batch that `read` gives, call `check` and `publishing`."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
@@ -15,13 +15,15 @@ from target_validated.read_ahead import ReadAhead
 from target_validated.replay import Replay
 from target_validated.resuming import Resuming
 from target_validated.settings import Settings
-from target_validated.source import GRACE_SECONDS, LineTooLong, open_source
+from target_validated.source import GRACE_SECONDS, LineTooLong, of_bytes, open_source
 from validated import plugins
 from validated.base import limits
 from validated.base.errors import DataFailure, InputFailure
 from validated.destinations.opening import open_destination
 from validated.destinations.protocol import Change, Destination, RowsRefused, StoredTable, TableSpec
+from validated.engines.duckdb import DuckDB
 from validated.expectations.parameters import Parameters
+from validated.files.records import Records
 from validated.loading import freshness
 from validated.loading.batch import Batch
 from validated.loading.changes import change_for
@@ -34,6 +36,9 @@ from validated.runs import run_folder
 FIRST_BLOCK_SECONDS = 0.1
 DRAIN_SECONDS = 1  # a tap that we did not start may go on for ever
 WOULD_REPEAT = "It passed, but the tap's state has no bookmark for it alone, so its rows would be appended twice."
+
+# Given the file of the stored state and an engine that lasts the run, it gives whole lines and the rows of files.
+LocalTap = Callable[[Path | None, DuckDB], Generator[bytes | Records]]
 
 
 class Run:
@@ -48,6 +53,7 @@ class Run:
     ) -> None:
         plugins.load(settings.plugins)
         self.state: bytes | None = None  # after a publish: what may be printed
+        self.warnings = result.warnings
         self.is_last = False  # whether the input has ended
         self._settings, self._replay, self._folder, self._result, self._stack = settings, replay, folder, result, stack
         self._plans = StreamPlans(settings.streams, Parameters.of(settings.parameters, params))
@@ -63,22 +69,38 @@ class Run:
         self._resuming = Resuming(settings.state_id, self._scratch)
         self._retired: dict[str, int | None] = {}
         self._stale: DataFailure | None = None  # of a stream that never arrived
+        self._is_our_tap = True  # so that the end of its messages proves its finish
 
     def open(self, input_path: Path | None, tap: Sequence[str]) -> None:
         """Open the destination and the input. A tap that we start gets the stored state."""
         if not tap:
             self._start_reading(input_path, ())
-        if self._settings.destination == "singer":
-            self._outlet: Destination | Forward = Forward(self._settings.forward_to, self._scratch)
-        else:
-            self._outlet = self._stack.enter_context(closing(open_destination(self._settings, self._scratch)))
-            self._resuming.claim(self._outlet)
+        self._open_destination()
         if tap:
-            self._start_reading(None, [*tap, *self._resuming.arguments])
+            state = self._resuming.path
+            self._start_reading(None, [*tap, *(["--state", str(state)] if state else [])])
+
+    def open_replay(self, path: Path) -> None:
+        from target_validated import corrections
+
+        if corrections.is_workbook_at(path):
+            self.open_here(lambda _, engine: corrections.lines(path, engine))
+            self._is_our_tap = False
+        else:
+            self.open(path, ())
+
+    def open_here(self, tap: LocalTap) -> None:
+        """Open the destination, and take the messages of a tap that runs in this thread."""
+        self._open_destination()
+        (folder := self._scratch / "tap").mkdir()
+        engine = self._stack.enter_context(closing(DuckDB(folder)))
+        self._blocks = self._local_blocks(self._stack.enter_context(closing(tap(self._resuming.path, engine))))
+        if self._holding:
+            self._stack.callback(self._note_held, self._holding)
 
     def read(self, show_progress: Callable[[int], None] = lambda records: None) -> Iterator[None]:
         """Read the input, and pause at the end of each batch."""
-        ends = self._checkpoints.ends(self._blocks(show_progress))
+        ends = self._checkpoints.ends(self._showing(show_progress))
         while not self.is_last:
             with self._load.reading():
                 self._read_batch(ends)
@@ -115,8 +137,9 @@ class Run:
             states = self._replay.states if self._replay else self._resuming.to_store(state)
             for checked in self._load.passed.values():
                 states = states | deleted_keys.to_store(checked, outlet, self._result.run_id)
+            replayed = self._replay.replayed(self._load.passed, self._batch.journal) if self._replay else None
             try:
-                with self._load.publishing(outlet, changes, states, self.is_last):
+                with self._load.publishing(outlet, changes, states, self.is_last, replayed):
                     yield
                 break
             except (Emptying, RowsRefused) as refusal:
@@ -125,29 +148,61 @@ class Run:
         if self._holding:
             self._holding.release(self._load.passed, self._load.failed, self._intake.next_line - 1, self.is_last)
 
+    def _open_destination(self) -> None:
+        if self._settings.destination == "singer":
+            self._outlet: Destination | Forward = Forward(self._settings.forward_to, self._scratch)
+        else:
+            self._outlet = self._stack.enter_context(closing(open_destination(self._settings, self._scratch)))
+            self._resuming.claim(self._outlet)
+
+    def _local_blocks(self, messages: Iterable[bytes | Records]) -> Iterator[Block]:
+        for message in messages:
+            texts: Iterable[bytes]
+            if isinstance(message, Records):
+                self._load.tally.note(message.stream, message.files.cells.survey.notes)
+                is_direct = self._batch.streams[message.stream].takes_tables and not self._needs_lines
+                texts = self._intake.take_table(message) if is_direct else message.lines()
+            else:
+                texts = [message]
+            for block in self._parsed(lines for text in texts for lines in of_bytes(text).blocks()):
+                if self._holding:
+                    self._holding.files.keep(block)
+                yield block
+
+    @property
+    def _needs_lines(self) -> bool:
+        return self._settings.checkpoint is not None or self._settings.destination == "singer"
+
+    def _parsed(self, blocks: Iterable[list[bytes]]) -> Iterator[Block]:
+        return map(Block.of, self._replay.blocks(blocks) if self._replay else blocks)
+
     def _start_reading(self, path: Path | None, tap: Sequence[str]) -> None:
         self._source = self._stack.enter_context(open_source(path, tap))
         held = self._holding.files if self._holding else None
         self._ahead = ReadAhead(
-            map(Block.of, self._replay.blocks(self._source.blocks()) if self._replay else self._source.blocks()),
+            self._parsed(self._source.blocks()),
             keep=held.keep if held else lambda block: None,
             is_needed=lambda: held is not None and (held.has_feeds or self._settings.checkpoint is not None),
         )
+        self._blocks, self._is_our_tap = self._ahead.blocks(self._checkpoints.patience), bool(tap)
         if self._holding:
             self._stack.callback(self._hold_the_rest, self._holding)
 
     def _hold_the_rest(self, holding: Holding) -> None:
-        """Before the input is closed, hold what a change feed's tap has sent already. Say where records wait."""
+        """Before the input is closed, hold what a change feed's tap has sent already."""
         if self._source.tap:
             self._source.tap.terminate()
         seconds = GRACE_SECONDS if self._source.tap else DRAIN_SECONDS if self._source.is_pipe else None
         self._ahead.drain(FIRST_BLOCK_SECONDS)
         self._ahead.drain(seconds if holding.files.has_feeds else 0)
+        self._note_held(holding)
+
+    def _note_held(self, holding: Holding) -> None:
         if folders := holding.close():
             self._result.held_path = str(folders[0] if len(folders) == 1 else folders[0].parent)
 
-    def _blocks(self, show_progress: Callable[[int], None]) -> Iterator[Block]:
-        for block in self._ahead.blocks(self._checkpoints.patience):
+    def _showing(self, show_progress: Callable[[int], None]) -> Iterator[Block]:
+        for block in self._blocks:
             yield block
             show_progress(self._intake.received + sum(one.received for one in self._load.tally.earlier.values()))
 
@@ -173,7 +228,7 @@ class Run:
     def _account_for_input(self) -> None:
         """Refuse an input that is not whole, or that lacks what the config names. Warn of lesser doubts."""
         replay, finish, streams, result = self._replay, self._intake.finish, self._batch.streams, self._result
-        self._intake.end(from_our_tap=self._source.tap is not None)
+        self._intake.end(from_our_tap=self._is_our_tap)
         if self._settings.unfinished_tap == "fail":
             finish.require([name for name, stream in streams.items() if stream.spec.mode == "replace"])
         result.warnings += replay.warnings(self._folder.parent) if replay else finish.warnings(streams)

@@ -28,6 +28,7 @@ class Settings(LoadSettings, frozen=True, kw_only=True):
         Literal["fail", "publish"],
         about("`publish` takes any end of input for the tap's finish. Only for input that is known to be whole"),
     ] = "fail"
+    file: Annotated[dict[str, Any], about("For `validated load`: the settings that tap-file takes")] = {}
 
 
 def load(sources: Sequence[str], default_destination: Path | None = None) -> Settings:
@@ -61,6 +62,7 @@ def _environment() -> dict[str, Any]:
     given = config.from_environment("TARGET_VALIDATED", keys, {**dotenv_values(".env"), **os.environ})
     for key in given.keys() & {
         "streams",
+        "file",
         "checkpoint",
         "forward_to",
         "ssl_options",

@@ -52,6 +52,10 @@ class Source:
             yield [b"".join(unended)]
 
 
+def of_bytes(content: bytes) -> Source:
+    return Source(io.BytesIO(content).read)
+
+
 @contextmanager
 def open_source(path: Path | None, tap: Sequence[str]) -> Iterator[Source]:
     if tap:

@@ -19,6 +19,7 @@ LAYERS = [
     "validated.checks",
     "validated.pipeline",
     "target_validated tap_diaper tap_file mock_api",
+    "validated.api",
     "validated.cli",
 ]
 HEIGHTS = {name: height for height, layer in enumerate(LAYERS) for name in layer.split()}

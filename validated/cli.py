@@ -4,7 +4,7 @@ import json
 import os
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,10 +12,13 @@ from typing import Any
 import click
 import msgspec
 
+from target_validated import command as load_command
+from target_validated.settings import Settings
 from validated import __version__
 from validated.base import config, console, exact_json, signals, wording
 from validated.base.commands import Group
 from validated.base.errors import EXIT_CODES, UsageFailure, as_failure
+from validated.files import flags
 from validated.result import run_ids
 
 Many = tuple[str, ...]
@@ -24,7 +27,6 @@ POSTGRES = click.option(
     "--postgres", "postgres_url", metavar="URL", help="The database. An empty URL uses libpq's variables."
 )
 SPARK = click.option("--spark", metavar="MASTER", help="Run on Spark.")
-ENCODING = click.option("--encoding", help="Of a file that is not UTF-8 and has no BOM, such as cp1252.")
 SCHEMA = click.option("--schema", help="The schema of the _validated_ tables.")
 PARAM = click.option("--param", "params", multiple=True, metavar="NAME=VALUE", help="A value for a suite parameter.")
 RESULT = click.option("--result", "result_path", type=FILE, help="Also write result.json here.")
@@ -32,7 +34,37 @@ RESULT = click.option("--result", "result_path", type=FILE, help="Also write res
 
 @click.group(cls=Group, epilog=EXIT_CODES)
 def main() -> None:
-    """Check tables, run pipelines, suggest suites, rebuild reports and edit stored states."""
+    """Load files, check tables, run pipelines, suggest suites, rebuild reports and edit stored states."""
+
+
+@main.command()
+@click.argument("files", nargs=-1, metavar="FILE...")
+@load_command.options
+@flags.options
+def load(files: Many, **options: Any) -> None:
+    """Load files, as `tap-file FILE... | target-validated` does. Their settings go under "file" in the config."""
+    of_files = {name: options.pop(name) for name in flags.HELP}
+
+    def prepare(chosen: Settings) -> Callable[[Any], None]:
+        from validated.api import local_taps
+
+        if files and options["replay_path"]:
+            raise UsageFailure("FILE and --replay are each a source.", "Give one of them.")
+        return lambda run: run.open_here(local_taps.of_files(chosen, files, of_files, run.warnings))
+
+    load_command.LoadCommand(**options).run(prepare)
+
+
+@main.command()
+@click.argument("run_folder", type=FILE)
+@click.argument("workbook", type=FILE, metavar="FILE.xlsx")
+def rejects(run_folder: Path, workbook: Path) -> None:
+    """Write a run's rejected records as a workbook, to be corrected and then loaded with --replay."""
+    from target_validated import rejects_workbook
+
+    with _plain_failures():
+        records = wording.count(rejects_workbook.write(run_folder, workbook), "rejected record")
+        console.say(f"Wrote {records} to {workbook}. Once the marked cells are right, give it to --replay.")
 
 
 @main.command()
@@ -42,7 +74,7 @@ def main() -> None:
 )
 @POSTGRES
 @SPARK
-@ENCODING
+@flags.options
 @click.option("--store-results", is_flag=True, help="Keep the results and every failing row in Postgres.")
 @click.option("--plugin", "plugins", multiple=True, metavar="FILE", help="A Python file or module with rules.")
 @click.option("--config", "-c", "config_path", type=FILE, help="Other settings, as JSON or YAML.")
@@ -55,14 +87,14 @@ def check(
     config_path: Path | None,
     params: Many,
     result_path: Path | None,
-    **flags: Any,
+    **given: Any,
 ) -> None:
-    """Run a suite on a CSV, JSON Lines or Parquet file, or on a Postgres table, view or query."""
+    """Run a suite on a file, or on a Postgres table, view or query."""
     from validated.checks import command
     from validated.runs.command import recorded
 
     with recorded("check", result_path) as recording:
-        settings, name = command.load_settings(config_path, source, flags)
+        settings, name = command.load_settings(config_path, source, given)
         command.run(recording, settings, name, suite, params, store_results)
 
 
@@ -125,8 +157,9 @@ def store_suite(suite: Path, postgres_url: str | None, schema: str | None) -> No
 @main.command()
 @click.argument("source", default="-")
 @click.option("--stream", help="Of Singer messages, the stream to profile. Unset: the first.")
-@ENCODING
-def suggest(source: str, stream: str | None, encoding: str | None) -> None:
+@flags.options
+@click.option("--config", "-c", "config_path", type=FILE, help="File settings, as JSON or YAML.")
+def suggest(source: str, stream: str | None, config_path: Path | None, **given: Any) -> None:
     """Print a starter suite for a file, or for Singer messages on stdin."""
     from validated.checks import suggest
     from validated.engines.duckdb import DuckDB
@@ -134,7 +167,8 @@ def suggest(source: str, stream: str | None, encoding: str | None) -> None:
     with _plain_failures(), tempfile.TemporaryDirectory() as scratch, closing(DuckDB(Path(scratch))) as engine:
         if source == "-" and sys.stdin.isatty():
             raise UsageFailure("There is no input.", "Name a file, or pipe a tap into this command.")
-        name, table, notes = suggest.read(engine, source, stream, encoding)
+        settings = (config.read_config(config_path) if config_path else {}) | flags.given(given)
+        name, table, notes = suggest.read(engine, source, stream, settings)
         for note in notes:
             console.say(note)
         click.echo(json.dumps(suggest.suite(name, table), indent=2))

@@ -1,13 +1,15 @@
 """The input as it arrived, on disk, so that any record can be given back byte for byte.
 
 Each line has a sequence number, `seq`. It is the line's number until others come in between: those of a
-BATCH, and the held and the folded records of a change feed.
+BATCH, and the held and the folded records of a change feed. The rows of a file that is loaded as a table have no
+lines, so theirs are made only if they are asked for.
 """
 
 from array import array
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import groupby, islice
 from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
@@ -16,12 +18,14 @@ MARK_BYTES = 64 * 1024
 
 
 Lines: TypeAlias = "range | array[int] | int"  # where each line came in the input, or where all of them did
+Render: TypeAlias = Callable[[Iterable[int]], Iterator[tuple[int, bytes]]]  # as `Journal.read`
 
 
 class _Mark(NamedTuple):
     seq: int
     offset: int
     lines: Lines
+    render: Render | None = None
 
     def line_of(self, seq: int) -> int:
         return self.lines if isinstance(self.lines, int) else self.lines[seq - self.seq]
@@ -52,14 +56,22 @@ class Journal:
         self.next_seq += count
         return self.next_seq - count
 
+    def defer(self, seqs: range, render: Render) -> None:
+        """Set seqs aside for lines that a function can give."""
+        self._marks.append(_Mark(seqs.start, self._size, 0, render))
+        self.next_seq = seqs.stop
+
     def read(self, seqs: Iterable[int]) -> Iterator[tuple[int, bytes]]:
         """The line number and text for each seq. It is quickest if they ascend."""
         with self._path.open("rb", buffering=MARK_BYTES) as file:
             position = 0
-            for seq in seqs:
-                mark = self._marks[bisect_right(self._marks, seq, key=_seq) - 1]
-                if not mark.seq <= position <= seq:
-                    file.seek(mark.offset)
-                    position = mark.seq
-                yield mark.line_of(seq), next(islice(file, seq - position, None))
-                position = seq + 1
+            for number, alike in groupby(seqs, partial(bisect_right, self._marks, key=_seq)):
+                if (mark := self._marks[number - 1]).render:
+                    yield from mark.render(alike)
+                    continue
+                for seq in alike:
+                    if not mark.seq <= position <= seq:
+                        file.seek(mark.offset)
+                        position = mark.seq
+                    yield mark.line_of(seq), next(islice(file, seq - position, None))
+                    position = seq + 1

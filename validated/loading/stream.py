@@ -32,6 +32,7 @@ from validated.schema.fault import Fault
 from validated.schema.types import TypeReader
 from validated.singer.messages import Record
 from validated.tables.rejects import Checked, FaultWriter
+from validated.tables.staged import Part
 from validated.tables.table import matching
 from validated.tables.writer import TableWriter
 
@@ -129,6 +130,20 @@ class Stream:
         self._messages += messages
         if len(self._messages) >= max(CHUNK_CELLS // (len(self.writer.columns) or 1), LEAST_CHUNK):
             self.flush()
+
+    @property
+    def takes_tables(self) -> bool:
+        """Whether rows that meet the tap's schema, and have their key, need no other look on arrival."""
+        own_checks = self.plan.schema or self._overrides or self.settings.add_record_metadata
+        has_key = set(self.spec.key) <= self._properties.keys() or self.selection.cleans
+        return has_key and not (own_checks or self.log or self._defaulted or DELETED_AT in self._properties)
+
+    def add_table(self, part: Part, count: int) -> None:
+        """Take such rows as they lie on disk."""
+        self.flush()
+        self.received += count
+        self.own.has_unversioned = True
+        self.writer.adopt(part, count)
 
     def add_unsound(self, seq: int, line: bytes) -> None:
         self.flush()

@@ -1,0 +1,1 @@
+"""Loads and checks whose data comes from this process: files, records and DataFrames."""
