@@ -6,7 +6,7 @@ BIN := .venv/bin
 READY := .venv/ready
 
 .PHONY: demo test test-integration lint bench api csv postgres docs lock
-.PHONY: bench-spark bench-replication customers products providers flights rankings prices replication scheduled
+.PHONY: bench-spark bench-replication customers products supplier providers flights rankings prices replication scheduled
 
 demo: $(READY)  ## Load 200 items, some of them dirty, from a mock of its own into lake/
 	@$(BIN)/python -m devtools.mock --items 200 --dirty 0.05 -- $(BIN)/python -m devtools.demo
@@ -43,6 +43,9 @@ postgres: $(READY)  ## Into the database at DATABASE_URL
 customers: ENCODING := --encoding cp1252
 customers products: $(READY)  ## A messy file into a right table
 	set -o pipefail; cd examples/$@ && tap-file $(ENCODING) $@.csv | target-validated --config load.yml
+
+supplier: $(READY)  ## Four weekly workbooks in, and their rejected rows back through a workbook
+	examples/supplier/run.sh
 
 providers: $(READY)  ## Files, loads, dbt and a guarded publish; in DATABASE_URL, or a throwaway Postgres
 	PATH="$$PATH:$$($(BIN)/python -m devtools.peers DBT)" \

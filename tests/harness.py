@@ -176,7 +176,7 @@ def login(postgres):
 
 def example(folder, name):
     """A copy of an example, without what running it leaves behind."""
-    leftovers = shutil.ignore_patterns("runs", "lake", "tables", "rejects", "landing", "target", "logs")
+    leftovers = shutil.ignore_patterns("runs", "lake", "tables", "rejects", "landing", "target", "logs", "*.xlsx")
     shutil.copytree(ROOT / "examples" / name, folder, ignore=leftovers, dirs_exist_ok=True)
 
 

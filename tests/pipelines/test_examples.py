@@ -47,6 +47,21 @@ def test_flights(own_database, real, counts, airline):
     )
 
 
+def test_supplier(tmp_path):
+    example(tmp_path, "supplier")
+
+    run = command(tmp_path, "./run.sh")
+
+    rows = {row["delivery"]: (row["amount"], row["discount"]) for row in read_csv(tmp_path / "lake/deliveries.csv")}
+    assert (run.exit_code, len(rows)) == (0, 12) and len((tmp_path / "load.yml").read_text().splitlines()) < 20
+    assert [rows[key] for key in ("0101", "0105", "0109", "0110")] == [
+        ("1099.50", "0.05"),
+        ("12.50", "0.00"),
+        ("9.90", None),
+        ("45.00", "0.05"),
+    ]
+
+
 def test_rankings(tmp_path):
     example(tmp_path, "rankings")
 
