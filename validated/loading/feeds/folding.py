@@ -141,8 +141,14 @@ def _staged(stream: Stream, changes: Iterable[_Change], folded: Folded) -> Itera
             rejected: dict[int, list[Fault]] = {}
             for place, change in enumerate(chunk):
                 absent, lacking = ([], []) if change.is_new else left_out(tuple(change.fields))
-                if change.is_delete:  # also inside a flattened field
-                    nulls = [name for name, values in columns.values.items() if values[place] == NULL]
+                if change.is_delete:  # it blanks nothing inside a flattened field. A null field is an earlier update's
+                    inner = (
+                        name
+                        for field, value in change.fields.items()
+                        if value != NULL
+                        for name in columns_by_field.get(field, ())
+                    )
+                    nulls = [name for name in inner if columns.values[name][place] == NULL]
                     lacking = [*lacking, *(name for name in nulls if name not in lacking and name not in MARKS)]
                 found = _as_they_came(change, faults.get(place, [])) if change.older else faults.get(place)
                 required, others = _apart(found, absent) if found else ([], [])
