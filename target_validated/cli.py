@@ -13,6 +13,7 @@ from validated.base.commands import Command
 from validated.base.errors import EXIT_CODES, UsageFailure
 
 SUMMARY = "Check Singer records against their schemas and expectations, then publish them."
+FILE_IS_UNUSED = '"file" in the config is only for `validated load`. In a pipe, tap-file needs those settings itself.'
 CAPABILITIES = ["about", "activate-version", "batch", "hard-delete", "schema-flattening", "soft-delete"]
 
 
@@ -28,7 +29,12 @@ CAPABILITIES = ["about", "activate-version", "batch", "hard-delete", "schema-fla
 def main(input_path: Path | None, tap: tuple[str, ...], **options: Any) -> None:
     def prepare(chosen: settings.Settings) -> Callable[[Any], None]:
         _refuse_conflicts(chosen, [input_path, options["replay_path"]], tap)
-        return lambda run: run.open(input_path, tap)
+
+        def open_input(run: Any) -> None:
+            run.warnings += [FILE_IS_UNUSED] if chosen.file else []
+            run.open(input_path, tap)
+
+        return open_input
 
     command.LoadCommand(**options).run(prepare)
 

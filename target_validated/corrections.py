@@ -16,7 +16,9 @@ from validated.base import exact_json, formats, wording
 from validated.base.errors import Failure, InputFailure, UsageFailure
 from validated.base.kinds import Kind
 from validated.engines.duckdb import DuckDB
+from validated.engines.sql import string
 from validated.files import opening
+from validated.files.amounts import PERCENT
 from validated.files.guess import Guess
 from validated.files.typed import MALFORMED
 from validated.files.workbook import Workbook, is_error, is_workbook, spelled
@@ -144,9 +146,18 @@ class _Corrections:
                 changes[name] = _value(
                     text.translate(_CONTROLS) if has_controls else text, kind, old, f'"{name}" in {place}'
                 )
+                if type(row[column]) is str and kind.is_numeric and self._is_in_doubt(name, text):
+                    changes[name] = text
         if MALFORMED in fields and changes:
             changes[MALFORMED] = UNSET
         return int(schema), line, changes
+
+    def _is_in_doubt(self, name: str, text: str) -> bool:
+        """Whether a plain number may mean another: 7 among percentages, or 1.234 beside decimal commas."""
+        if self._guess.currencies.get(name) == PERCENT:
+            return bool(re.fullmatch(JSON_NUMBER, text.strip())) and abs(Decimal(text)) > 1
+        has_commas = self._guess.decimal_mark == "," or (";" in self._guess.delimiters and not self._guess.decimal_mark)
+        return has_commas and bool(re.fullmatch(r"\s*-?[1-9][0-9]{0,2}\.[0-9]{3}\s*", text))
 
     def _read_typed(self, changes: list[dict[str, Any]]) -> dict[tuple[str, _Typed], Any]:
         """Read such cells as their file's were read. What has no one meaning stays text, and is rejected again."""
@@ -156,14 +167,16 @@ class _Corrections:
             values[name, typed] = typed.text
             by_column[name, typed.kind].add(typed.text)
         for (name, kind), texts in by_column.items() if self._guess.delimiters else ():
-            relation = self._engine.load(
-                ({"seq": 0, "cell": text} for text in texts), {"seq": "bigint", "cell": "varchar"}
-            )
-            with suppress(Failure):
-                column, unit = self._guess.column(kind, self._engine, relation, self._stream, name, "cell")
-                if unit in (None, self._guess.currencies.get(name)):
-                    read = self._engine.rows(f"select cell, {column.json} from {relation}")
-                    values |= {(name, _Typed(text, kind)): Raw(json or "null") for text, json in read}
+            unit, nulls = self._guess.currencies.get(name), self._guess.nulls.get(name, [])
+            values |= {(name, _Typed(text, kind)): None for text in texts if text.strip() in nulls}
+            # Each is read alone, so that one odd cell decides nothing for the others.
+            for text in (text for text in texts if text.strip() not in nulls):
+                relation = f"(select 0 as seq, {string(text)} as cell)"
+                with suppress(Failure):
+                    column, found = self._guess.column(kind, self._engine, relation, self._stream, name, "cell")
+                    if found == unit or (found is None and unit != PERCENT):
+                        json = self._engine.value(f"select {column.json} from {relation}")
+                        values[name, _Typed(text, kind)] = Raw(json or "null")
         return values
 
     def _unpacked(self, cells: Sequence[str], number: int) -> bytes:

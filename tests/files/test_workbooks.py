@@ -57,7 +57,9 @@ def test_title_margin_gaps_total_and_footnote(tmp_path, total):
 
     assert [one["record"] for one in messages] == [{"id": 1, "cost": D("19.99")}, {"id": 2, "cost": 5}]
     assert messages[1]["source"].endswith("t.xlsx sheet Sheet row 6")
-    assert all(word in " ".join(notes) for word in ["1 title row", "totals on row 7", "1 row of notes"])
+    assert all(
+        word in " ".join(notes) for word in ["1 title row", "totals on row 7", "notes below the table, from row 9"]
+    )
 
 
 def test_long_sheet_keeps_its_row_numbers(tmp_path):
@@ -149,3 +151,46 @@ def test_kind_is_told_by_content(tmp_path):
 
     assert values(tmp_path / "text.xls") == [[1, 2]]
     assert len(command(tmp_path, "tap-file", stdin=content).records) == 2
+
+
+@pytest.mark.parametrize(
+    ("cells", "formats", "expected"),
+    [
+        ([0.05, 1.5], ["0%", "0%"], [D("0.05"), D("1.5")]),
+        (["5%", 1.5], ["General", "0%"], [D("0.05"), D("1.50")]),
+        ([0.05, 7], ["0%", "General"], [D("0.05"), "7"]),
+        ([5, "$7"], ['"$"0.00', "General"], [5, 7]),
+    ],
+)
+def test_units_in_formats_count_like_typed_ones(tmp_path, cells, formats, expected):
+    def shape(sheet):
+        sheet["B2"].number_format, sheet["B3"].number_format = formats
+
+    path = workbook(tmp_path / "t.xlsx", [["n", "p"], ["a", cells[0]], ["b", cells[1]]], shape)
+
+    assert [row[1] for row in values(path, types={"p": "number"})] == expected
+
+
+@pytest.mark.parametrize(
+    ("rows", "words"),
+    [
+        ([["Staff", None, "Private"], [], ["name", "city", "team"], ["Al", "Rome", "HR"]], '"header_line"'),
+        ([["name", "n"], ["a", 1.5], ["b", 2], [None, 3.5]], "no label"),
+        ([["n", "=1+1"], ["a", 1]], "no saved value"),
+    ],
+)
+def test_sheet_with_two_readings_stops_the_read(tmp_path, rows, words):
+    assert words in refusal(values, workbook(tmp_path / "t.xlsx", rows))
+
+
+def test_names_below_an_empty_row_are_records_and_a_signature_below_the_totals_is_not(tmp_path):
+    names = [["name", "city"], ["Al", "Rome"], [], ["Carl van Dyk"]]
+    signed = [["name", "n"], ["a", 1], ["b", 2], ["Total", 3], ["Prepared by", "Bo"]]
+
+    assert [len(values(workbook(tmp_path / "t.xlsx", rows))) for rows in (names, signed)] == [2, 2]
+
+
+def test_date_cell_is_not_read_again_by_a_format(tmp_path):
+    path = workbook(tmp_path / "t.xlsx", [["n", "d"], ["a", date(2031, 1, 2)]])
+
+    assert values(path, types={"d": "%Y-%d-%m"}) == [["a", "2031-01-02"]]

@@ -175,3 +175,24 @@ def test_failed_expression_says_why(csv):
 
     causes = [group["reason"].rpartition(": ")[2] for group in run.stream["faults"]]
     assert causes == ["could not convert string ... to INT32", "division by zero"] and "SECRET" not in run.stderr
+
+
+@pytest.mark.parametrize(
+    ("first", "typed", "loaded"),
+    [
+        ("5%", [None, "8", "7%"], ["0.05", "0.07"]),
+        ("$5", ["$45.00", "€9", "n/a"], ["5", "45.00", None]),
+        ("1.099,50", ["1.234", "12,5", "1099.125"], ["1099.50", "12.5", "1099.125"]),
+    ],
+)
+def test_corrections_are_read_as_their_file_was(csv, first, typed, loaded):
+    bad = "7" if first == "5%" else "x"
+    (csv.folder / "parts.csv").write_text(f"id;p\n1;{first}\n2;{bad}\n3;{bad}\n4;{bad}\n")
+    config = csv.config(**QUARANTINE, file={"types": {"p": "number"}, "null_values": ["n/a"]})
+    command(csv.folder, "validated", "load", "parts.csv", "-c", config)
+    command(csv.folder, "validated", "rejects", next(csv.folder.glob("runs/*/rejected.singer")).parent, "fix.xlsx")
+    correct(csv, **{f"p_{row}": text for row, text in enumerate(typed, 2) if text})
+
+    command(csv.folder, "validated", "load", "--replay", "fix.xlsx", "-c", config)
+
+    assert csv.column("p") == loaded

@@ -8,12 +8,16 @@ from validated.engines.engine import Engine
 
 PERCENT = "%"
 _CODES = "USD EUR GBP JPY CHF CAD AUD NZD CNY HKD SGD INR SEK NOK DKK PLN CZK HUF RON BRL MXN ZAR KRW RUB TRY ILS AED"
-_SIGNS = rf"[A-Z]{{0,2}}\$|[£€¥₹₩₽₺₪฿₫₴₦₱]|kr\.?|zł|Kč|Ft|Fr\.|{_CODES.replace(' ', '|')}"
+SIGNS = rf"[A-Z]{{0,2}}\$|[£€¥₹₩₽₺₪฿₫₴₦₱]|kr\.?|zł|Kč|Ft|Fr\.|{_CODES.replace(' ', '|')}"
 _SPACE = "[ \u00a0\u202f]*"
 _SAME = {"USD": "$", "US$": "$", "EUR": "€", "GBP": "£", "JPY": "¥", "INR": "₹", "PLN": "zł", "CZK": "Kč", "kr.": "kr"}
-_BEFORE = f"^{_SPACE}([-+\u2212(]?){_SPACE}({_SIGNS}){_SPACE}([-+\u2212(]?){_SPACE}([0-9.,])"
-_AFTER = f"([0-9]){_SPACE}([)]?){_SPACE}({_SIGNS}|{PERCENT}){_SPACE}([-)]?){_SPACE}$"
+_BEFORE = f"^{_SPACE}([-+\u2212(]?){_SPACE}({SIGNS}){_SPACE}([-+\u2212(]?){_SPACE}([0-9.,])"
+_AFTER = f"([0-9]){_SPACE}([)]?){_SPACE}({SIGNS}|{PERCENT}){_SPACE}([-)]?){_SPACE}$"
 WITH_A_UNIT = f"{_BEFORE}|{_AFTER}"
+
+
+def canonical(unit: str) -> str:
+    return _SAME.get(unit, unit)
 
 
 @dataclass(frozen=True)
@@ -30,7 +34,7 @@ class Amounts:
         before, after = (f"regexp_extract({cell}, {engine.string(one)}, {n})" for one, n in [(_BEFORE, 2), (_AFTER, 3)])
         marked = f"{engine.matches(cell, '[^-0-9.,]')} and {engine.matches(cell, WITH_A_UNIT)}"
         found = engine.rows(f"select distinct {before}, {after} from {relation} where {marked}")
-        units = sorted({_SAME.get(unit) or str(unit) for pair in found for unit in pair if unit})
+        units = sorted({canonical(unit) for pair in found for unit in pair if unit})
         if len(units) > 1:
             what = "percentages beside money" if PERCENT in units else "amounts in several currencies"
             raise InputFailure(

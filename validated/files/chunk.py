@@ -14,7 +14,9 @@ class Chunk:
     delimiter: str | None = None
     notes: list[str] = field(default_factory=list)
     codes: list[str] = field(default_factory=list)  # the columns whose numbers are no quantities
-    pointed: list[str] = field(default_factory=list)  # those with a workbook's own numbers, whose mark is not in doubt
+    native: list[str] = field(
+        default_factory=list
+    )  # those with a workbook's own numbers or dates, whose spelling is ours
     errors: dict[str, list[str]] = field(default_factory=dict)  # by column: the texts of a workbook's error cells
     unit: str = "line"  # what `lines` counts
 

@@ -4,12 +4,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from validated.base import wording
+from validated.base.errors import InputFailure
 from validated.files import naming, sample, totals
 from validated.files.chunk import Chunk
 from validated.files.layout import Layout
 from validated.files.options import FileOptions
 
 CHUNK_CELLS = 10_000
+MOST_LOOKED_BACK = 10
 
 
 class Grid(ABC):
@@ -86,14 +88,29 @@ def without_totals(start: Callable[[], Grid]) -> Iterator[Chunk]:
         if last:
             yield last
         last = chunk
-    if last and totals.says_total(row := grid.last_row):
-        place = f"{grid.unit} {last.lines[-1]:,} of {grid.name}"
-        # Few files end like this, so only those are read again for their sums.
-        if totals.has_no_sums(row) or totals.adds_up(row, last.lines[-1], start().chunks()):
-            last = last.without_last()
-            grid.notes.append(f"Skipped the row of totals on {place}.")
-        else:
-            grid.notes.append(f"{place[0].upper()}{place[1:]} is read as a row: it says total, but does not add up.")
-    if last and last.lines:
+    if last and (last := _without_last_totals(last, grid, start)).lines:
         yield last
     yield grid.summary()
+
+
+def _without_last_totals(last: Chunk, grid: Grid, start: Callable[[], Grid]) -> Chunk:
+    row, line, labels = grid.last_row, last.lines[-1], next(iter(last.cells.values()))
+    for early, label in zip(last.lines[-MOST_LOOKED_BACK:-1], labels[-MOST_LOOKED_BACK:-1], strict=True):
+        if totals.is_bare([label or ""]):
+            grid.notes.append(
+                f"{grid.unit.title()} {early:,} of {grid.name} is read as a row: it says total, but is not the last."
+            )
+            break
+    says_total, place = totals.says_total(row), f"{grid.unit} {line:,} of {grid.name}"
+    # Few files end like this, so only those are read again for their sums.
+    if (says_total or totals.has_no_label(row)) and (
+        totals.has_no_sums(row) or totals.adds_up(row, line, start().chunks())
+    ):
+        if not says_total:
+            advice = 'Write "Total" in its first cell, and it is skipped. If it is a record, move it up.'
+            raise InputFailure(f"The {place} has no label, and the sums of the rows above it.", advice)
+        grid.notes.append(f"Skipped the row of totals on {place}.")
+        return last.without_last()
+    if says_total:
+        grid.notes.append(f"{place[0].upper()}{place[1:]} is read as a row: it says total, but does not add up.")
+    return last

@@ -116,7 +116,8 @@ def _below_preamble(rows: list[SampleRow], start: int) -> int:
             if is_too_wide or (row.is_set_apart and len(row.filled) == row.span and _is_preamble(rows[start:place])):
                 return place
             raise _Doubt(first, row)
-        may_be_names = found.is_names or (is_wider and len(row.filled) == row.span and not found.is_data)
+        is_fuller = place == start + 1 and all(first.cells[:1]) and len(first.filled) < first.span <= len(row.filled)
+        may_be_names = found.is_names or ((is_wider or is_fuller) and len(row.filled) == row.span and not found.is_data)
         if may_be_names and row.is_set_apart:
             raise _Doubt(first, row)
     return start

@@ -104,9 +104,9 @@ class _Inference:
 
     def _offered(self, column: _Column) -> list[Reading]:
         given = column.given
-        mark = self._options.decimal_mark or ("." if column.name in self._cells.survey.pointed else None)
+        mark = self._options.decimal_mark or ("." if column.name in self._cells.survey.native else None)
         if given and column.format:
-            return [readings.formatted(given, column.format)]
+            return [readings.formatted(given, column.format, column.name in self._cells.survey.native)]
         if not given and column.name in self._options.keys:
             return readings.KEYS
         numbers = [readings.PLAIN_INTEGER, *([readings.PLAIN_NUMBER] if mark != "," else [])]

@@ -140,7 +140,7 @@ def dates(order: str | None) -> list[Reading]:
     return [Reading(Kind.DATE, either, day, order), Reading(Kind.DATE_TIME, f"{either}(?:{_CLOCK})?", moment, order)]
 
 
-def formatted(kind: Kind, format_: str) -> Reading:
+def formatted(kind: Kind, format_: str, has_own_dates: bool) -> Reading:
     """The reading of a strptime format. ISO's spelling fits too, since a workbook's own dates have it."""
 
     def respell(engine: Engine, text: str) -> str:
@@ -153,7 +153,8 @@ def formatted(kind: Kind, format_: str) -> Reading:
         parsed = f"regexp_extract({moment}, '^[1-9][0-9]{{3}}-{'.{5}' if kind is Kind.DATE else '.*'}', 0)"
         zone = " || 'Z'" if kind is Kind.DATE_TIME and re.search("%[zZ]", format_) else ""
         iso = _whole(engine, text, formats.DATE if kind is Kind.DATE else formats.DATE_TIME)
-        return f"coalesce(nullif({parsed}, ''){zone}, case when {iso} then {text} end, '')"
+        ways = [f"nullif({parsed}, ''){zone}", f"case when {iso} then {text} end"]
+        return f"coalesce({', '.join(reversed(ways) if has_own_dates else ways)}, '')"
 
     return Reading(
         kind, "(?s).*", lambda engine, text: f"(case when {text} is not null then {respell(engine, text)} end)"

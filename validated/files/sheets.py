@@ -1,8 +1,10 @@
 """The table on a workbook's sheet. Its header, titles and totals are found as in a CSV file."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from datetime import date, datetime
 from decimal import Decimal
 from functools import partial
 from itertools import islice
@@ -12,6 +14,7 @@ from typing import Any
 from msgspec import structs
 
 from validated.base import wording
+from validated.base.errors import InputFailure
 from validated.files import grid, layout, sample, shapes, totals
 from validated.files.chunk import Chunk
 from validated.files.dialect import Dialect
@@ -21,6 +24,9 @@ from validated.files.unseen import UNSAVED
 from validated.files.workbook import Row, Sheet, Workbook, is_error, spelled
 
 MOST_FOOTNOTES = 30
+_SENTENCE = re.compile(
+    r"^[*(]|\w: |(?: [a-z]+\b.*){3}|(?: [a-z]+){2}.*\.$| (?:is|are|in|by|per|for|without|excl\.?|incl\.?) "
+)
 _NUMBERS = {int, float, Decimal}
 
 
@@ -49,7 +55,8 @@ class _SheetGrid(grid.Grid):
         named = dict(enumerate([*found.names, *[""] * (width - margin - len(found.names))], margin))
         columns = [n for n, name in named.items() if name.strip() or any(row[n].strip() for row in table)]
         self._order = columns + [place for place in range(width) if place not in columns]
-        names = [named[place] for place in columns]
+        if UNSAVED.value in (names := [named[place] for place in columns]):
+            raise InputFailure(f"The header of {name} has a formula with no saved value.", "Open it and save it.")
         super().__init__(name, replace(found, names=names, widths=frozenset(range(len(self._order) + 1))), options)
         if found.has_header:
             self._use_header([table[0][place] for place in self._order])
@@ -73,20 +80,21 @@ class _SheetGrid(grid.Grid):
                 self.last_row = [column[-1] for column in columns]
                 continue
             texts = list(zip(*columns, strict=True))
-            texts = self._without_footnotes(texts) if is_last else texts
+            texts = self._without_footnotes(texts, starts[0]) if is_last else texts
             if (chunk := self._of_rows(texts, starts[: len(texts)])).lines:
                 yield chunk
 
     def summary(self) -> Chunk:
         """As for CSV, but the cells' own types tell numbers from codes."""
         numbers = [name for place, name in enumerate(self.names) if self._types[place] & _NUMBERS]
+        dates = [name for place, name in enumerate(self.names) if self._types[place] & {date, datetime}]
         texts = [
             name for place, name in enumerate(self.names) if self._types[place] == {str} and self._has_digits[place]
         ]
         errors = {name: sorted(self._errors[place]) for place, name in enumerate(self.names) if self._errors[place]}
         if any(UNSAVED.value in found for found in errors.values()):
             self.notes.append(f"{self.name} has formulas with no saved value. To calculate them, open it and save it.")
-        return replace(super().summary(), codes=texts if numbers else [], pointed=numbers, errors=errors)
+        return replace(super().summary(), codes=texts if numbers else [], native=numbers + dates, errors=errors)
 
     def _spelled(self, place: int, values: Sequence[Any]) -> Sequence[str]:
         self._types[place] |= (types := set(map(type, values)))
@@ -120,24 +128,28 @@ class _SheetGrid(grid.Grid):
                 row[column] = value if number <= bottom else row[column]
             yield row
 
-    def _without_footnotes(self, rows: list[tuple[str, ...]]) -> list[tuple[str, ...]]:
-        """Leave out the last rows, if they are a few words below an empty row or the totals."""
-        start = len(rows)
-        while start and len(rows) - start < MOST_FOOTNOTES and self._may_be_footnote(rows[start - 1]):
-            start -= 1
-        if not (start and totals.says_total(rows[start - 1])):
-            start = next((place for place in range(start, len(rows)) if not sample.span(rows[place])), len(rows))
-        if footnotes := sum(sample.span(row) > 0 for row in rows[start:]):
-            self.notes.append(f"Skipped {wording.count(footnotes, 'row')} of notes below the table of {self.name}.")
-        return rows[:start]
+    def _without_footnotes(self, rows: list[tuple[str, ...]], first: int) -> list[tuple[str, ...]]:
+        """Leave out the last rows, if they are a few words below the totals, or sentences below an empty row."""
+        end = len(rows)
+        for place in reversed(range(max(len(rows) - MOST_FOOTNOTES, 0), len(rows))):
+            filled = [text.strip() for text in rows[place] if text.strip()]
+            if totals.says_total(rows[place]) and totals.is_bare(rows[place]):
+                end = place + 1
+                break
+            has_values = any(shapes.shape(text) in (shapes.NUMBER, shapes.DATE) or text[0] == "#" for text in filled)
+            if has_values or len(filled) > max(len(self.names) // 2, 2):
+                break
+            if not filled and all(map(self._is_remark, rows[place:])):
+                end = place
+        if notes := [number for number, row in enumerate(rows[end:], first + end) if sample.span(row)]:
+            self.notes.append(f"Skipped the notes below the table, from row {notes[0]:,} of {self.name}.")
+        return rows[:end]
 
-    def _may_be_footnote(self, row: Sequence[str]) -> bool:
-        filled = [text for text in row if text.strip()]
-        if len(self.names) == 1 or any(shapes.shape(text) in (shapes.NUMBER, shapes.DATE) for text in filled):
-            return not filled
-        is_sentence = len(filled) == 1 and len(filled[0].split()) > 2
-        is_scattered = 2 * len(filled) <= len(self.names) and not row[0].strip()
-        return is_sentence or is_scattered or not filled
+    def _is_remark(self, row: Sequence[str]) -> bool:
+        """Whether a row is empty, or one sentence. A name may have several words too, but few in lower case."""
+        filled = [text.strip() for text in row if text.strip()]
+        is_sentence = len(filled) == 1 and len(self.names) > 1 and bool(_SENTENCE.search(filled[0]))
+        return is_sentence or not filled
 
 
 def _head(sheet: Sheet, rows_above: int) -> list[Sequence[str]]:

@@ -22,10 +22,21 @@ def says_total(row: Sequence[str]) -> bool:
     return bool(_LABEL.search(label)) and (any(map(shapes.is_number, row)) or has_no_sums(row))
 
 
+def is_bare(row: Sequence[str]) -> bool:
+    """Whether the row's label is just "Total", which no record is called."""
+    return bool(_BARE_LABEL.fullmatch(next(filter(str.strip, row), "")))
+
+
 def has_no_sums(row: Sequence[str]) -> bool:
     """Whether the row says just "Total", beside formulas that failed or were never calculated."""
-    label, *others = [*filter(str.strip, row)] or [""]
-    return bool(_BARE_LABEL.fullmatch(label)) and any(map(_ERROR.fullmatch, others))
+    return is_bare(row) and any(map(_ERROR.fullmatch, row))
+
+
+def has_no_label(row: Sequence[str]) -> bool:
+    """Whether the row has only numbers after an empty first cell, as a sum that was added with one click."""
+    filled = [*filter(str.strip, row)]
+    is_telling = len(filled) > 1 or len("".join(filled)) > 2  # 3 below 1 and 2 is chance
+    return is_telling and not row[0].strip() and all(map(shapes.is_number, filled))
 
 
 def adds_up(row: Sequence[str], line: int, chunks: Iterable[Chunk]) -> bool:

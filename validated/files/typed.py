@@ -100,6 +100,7 @@ class TypedFiles:
             decimal_mark=self.options.decimal_mark,
             merging=[column.name for column in guessed if self._merges_spellings(column)],
             formats=self.asked.formats,
+            nulls={name: nulls for name in self.cells.ids if (nulls := self.options.nulls_of(name))},
             currencies=survey.currencies,
         )
 
@@ -149,7 +150,7 @@ def _with_own_types(cells: Cells, options: FileOptions, asked: Asked) -> list[Ty
         for name in asked.types
         if kinds[name] is not Kind.JSON or options.for_column(options.types, name) is not None
     ]
-    survey.pointed |= {name for name in typed if kinds[name].is_numeric and options.decimal_mark != ","}
+    survey.native |= {name for name in typed if kinds[name].is_numeric and options.decimal_mark != ","}
     for name in typed if options.decimal_mark == "," else ():
         plain[name] = f"replace({plain[name]}, '.', ',')" if kinds[name].is_numeric else plain[name]
     given = {name: asked.kinds[name] for name in typed}

@@ -1,4 +1,4 @@
-"""What calamine does not see in a workbook: formulas with no saved value, leading zeros, long numbers and currencies.
+"""What calamine does not see in a workbook: formulas with no saved value, leading zeros, long numbers and units.
 
 It also holds a sheet's whole rectangle in memory, so the size of that is checked here first.
 """
@@ -16,6 +16,7 @@ from zipfile import ZipFile
 
 from validated.base import limits
 from validated.base.errors import InputFailure
+from validated.files.amounts import PERCENT, SIGNS, canonical
 
 BLOCK_BYTES = 1 << 20
 
@@ -27,14 +28,18 @@ class ErrorCell(NamedTuple):
     value: str
 
 
-class Currency(NamedTuple):
-    sign: str  # to put before the cell's number
+class Unit(NamedTuple):
+    sign: str  # of a currency, or %
+
+    def beside(self, number: str) -> str:
+        return f"{Decimal(number).scaleb(2):f}%" if self.sign == PERCENT else f"{self.sign}{number}"
 
 
 UNSAVED = ErrorCell("#NO SAVED VALUE")
 
 _PADDING = re.compile(r"0[-0 ]*0")  # as in 00000 for a zip code, or 000-00-0000
-_CURRENCY = re.compile(r"\[\$([^-\]]+)|(?<!\[)[$€£¥₹]")
+_UNIT = re.compile(rf"\[\$([^-\]]+)(?:-(1009|[cC]09|1409|80[aA])\])?|(?<![\[A-Za-z])({SIGNS}|{PERCENT})(?![A-Za-z])")
+_DOLLARS = {"1009": "CA$", "c09": "AU$", "1409": "NZ$", "80a": "MX$"}  # by a format's locale
 _UNSAVED = re.compile(rb"(?:f>|<(?:\w+:)?f\b[^<>]*/>)\s*(?:<(?:\w+:)?v\s*(?:/>|>(0?)</[^<>]+>)\s*)?</(?:\w+:)?c>")
 _LONG_NUMBER = re.compile(rb"v>(-?[0-9]{16,})<")
 _CELL = re.compile(rb"<(?:\w+:)?c(\s[^<>]*)?>")
@@ -47,13 +52,7 @@ _LAST_VALUE = re.compile(rb'(?s).* r="[A-Z]+([0-9]+)"[^<>]*[^/]>')
 class Unseen:
     cells: Cells = field(default_factory=lambda: defaultdict(dict))
     merged: list[Range] = field(default_factory=list)
-    currencies: dict[int, dict[int, str]] = field(default_factory=lambda: defaultdict(dict))  # by column and row
-
-    def show_mixed_currencies(self) -> None:
-        """Spell out the currencies of a column that has several, or its numbers would pass for one."""
-        for column, signs in self.currencies.items():
-            for row, sign in signs.items() if len(set(signs.values())) > 1 else ():
-                self.cells[row].setdefault(column, Currency(sign))
+    units: dict[int, dict[int, str]] = field(default_factory=lambda: defaultdict(dict))  # by column and row
 
 
 def in_xlsx(name: str, archive: ZipFile, sheet: str) -> Unseen:
@@ -70,6 +69,7 @@ def in_xlsx(name: str, archive: ZipFile, sheet: str) -> Unseen:
     (id_,) = (_attributes(one)["id"] for one in root("workbook.xml").findall("*/{*}sheet") if one.get("name") == sheet)
     target = next(one.attrib["Target"].lower() for one in root("_rels/workbook.xml.rels") if one.get("Id") == id_)
     formats = {one.get("numFmtId"): one.get("formatCode", "") for one in root("styles.xml").findall("{*}numFmts/*")}
+    formats = {"9": "0%", "10": "0.00%"} | formats  # these are built in
     codes = [formats.get(one.get("numFmtId"), "") for one in root("styles.xml").findall("{*}cellXfs/*")]
     paddings, signs = _by_style(codes)
     styles = b"|".join(b"%d" % number for number in (*paddings, *signs))
@@ -84,7 +84,7 @@ def in_xlsx(name: str, archive: ZipFile, sheet: str) -> Unseen:
         values += [(one.start(), Decimal(one[1].decode())) for one in _LONG_NUMBER.finditer(block)]
         for one in styled.finditer(block) if styles else ():
             if (style := int(one[1])) in signs:
-                values.append((one.end() - 1, Currency(signs[style])))
+                values.append((one.end() - 1, Unit(signs[style])))
             elif one[2].isdigit():
                 values.append((one.end() - 1, _padded(int(one[2]), paddings[style])))
         for place, value in values:
@@ -99,8 +99,8 @@ def in_xlsx(name: str, archive: ZipFile, sheet: str) -> Unseen:
             if not (address := _ADDRESS.search(attributes)):
                 raise InputFailure(f"{name} has formulas or numbers that we cannot place.", "Open it and save it.")
             row, column = int(address[2]) - 1, _column(address[1]) - 1
-            if isinstance(value, Currency):
-                found.currencies[column][row] = value.sign
+            if isinstance(value, Unit):
+                found.units[column][row] = value.sign
             else:
                 found.cells[row].setdefault(column, value)
         width = max([width, *map(_column, set(_FAR_RIGHT.findall(block)))])
@@ -123,7 +123,7 @@ def in_xls(file: IO[bytes], sheet: str) -> Unseen:
     for number, row in enumerate(rows):
         for column, cell in (one for one in enumerate(row) if one[1].ctype == xlrd.XL_CELL_NUMBER):
             if cell.xf_index in signs:
-                found.currencies[column][number] = signs[cell.xf_index]
+                found.units[column][number] = signs[cell.xf_index]
             elif cell.xf_index in paddings and cell.value == abs(int(cell.value)):
                 found.cells[number][column] = _padded(int(cell.value), paddings[cell.xf_index])
     return found
@@ -146,8 +146,9 @@ def in_ods(name: str, archive: ZipFile | None) -> dict[str, Unseen]:
                 if (value := _ods_value(cell, given)) is not None:
                     for number in range(row, row + copies):
                         found.cells[number] |= dict.fromkeys(columns, value)
-                for place in columns if "currency" in given else ():
-                    found.currencies[place] |= dict.fromkeys(range(row, row + copies), given["currency"])
+                unit = given.get("currency") or (PERCENT if given.get("value-type") == "percentage" else None)
+                for place in columns if unit else ():
+                    found.units[place] |= dict.fromkeys(range(row, row + copies), canonical(unit or ""))
                 if spanned := int(given.get("number-rows-spanned", 1)) - 1:
                     found.merged.append(((row, columns[0]), (row + spanned, columns[0])))
             row += copies
@@ -162,7 +163,9 @@ def _ods_value(cell: ElementTree.Element, given: dict[str, str]) -> Any:
     if given.get("formula") in ("of:=TRUE()", "of:=FALSE()"):
         return given["formula"] == "of:=TRUE()"
     is_padded = given["value-type"] == "float" and re.fullmatch(r"0[-0-9 ]*[0-9]", shown)
-    return shown if is_padded or re.match(r"PT(2[4-9]|[3-9][0-9]|[0-9]{3,})H", given.get("time-value", "")) else None
+    if long := re.fullmatch(r"PT(2[4-9]|[3-9][0-9]|[0-9]{3,})H([0-9]+)M([0-9.]+)S", given.get("time-value", "")):
+        return ":".join(long.groups())
+    return shown if is_padded else None
 
 
 def _attributes(element: ElementTree.Element) -> dict[str, str]:
@@ -190,11 +193,15 @@ def _column(letters: bytes) -> int:
 
 
 def _by_style(codes: list[str]) -> tuple[dict[int, str], dict[int, str]]:
-    """From each style's number format: the paddings and, if there are several currencies, their signs."""
+    """From each style's number format: the paddings, and the units."""
     plain = dict(enumerate(re.sub(r'[\\"]', "", code) for code in codes))
-    signs = {number: found[1] or found[0] for number, code in plain.items() if (found := _CURRENCY.search(code))}
-    paddings = {number: code for number, code in plain.items() if _PADDING.fullmatch(code)}
-    return paddings, signs if len(set(signs.values())) > 1 else {}
+    found = {number: unit for number, code in plain.items() if (unit := _UNIT.search(code))}
+    signs = {number: _DOLLARS.get((unit[2] or "").lower()) or unit[1] or unit[3] for number, unit in found.items()}
+    # A % in quotes is only a label: the number is not a share.
+    signs = {
+        number: sign for number, sign in signs.items() if sign != PERCENT or not re.search(r'["\\] ?%', codes[number])
+    }
+    return {number: code for number, code in plain.items() if _PADDING.fullmatch(code)}, signs
 
 
 def _padded(number: int, padding: str) -> str:

@@ -1,5 +1,6 @@
 """An Excel or OpenDocument workbook: its sheets, and each cell as its user typed it."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date, datetime, time, timedelta
@@ -11,6 +12,7 @@ from typing import IO, Any
 from validated.base import unpacking, wording
 from validated.base.errors import InputFailure, UsageFailure, did_you_mean
 from validated.files import opening, unseen
+from validated.files.amounts import PERCENT, WITH_A_UNIT, canonical
 from validated.files.unseen import ErrorCell
 
 ROWS_LOOKED_AT = 100
@@ -84,8 +86,7 @@ class Workbook:
                     unseen.in_xlsx(self.name, self._archive, name) if self._archive else unseen.in_xls(self._file, name)
                 )
             sheet = self._book.get_sheet_by_name(name, load_merged_cells=not self._is_ods)
-            found.show_mixed_currencies()
-            return Sheet(sheet, found.cells, found.merged if self._is_ods else sheet.merged_cell_ranges)
+            return Sheet(sheet, found, found.merged if self._is_ods else sheet.merged_cell_ranges)
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:
@@ -104,14 +105,15 @@ class Workbook:
 
 
 class Sheet:
-    def __init__(self, sheet: Any, patches: unseen.Cells, merged: Sequence[unseen.Range]) -> None:
+    def __init__(self, sheet: Any, found: unseen.Unseen, merged: Sequence[unseen.Range]) -> None:
         self.merged = merged
-        self._sheet, self._patches = sheet, patches
+        self._sheet, self._patches = sheet, (patches := found.cells)
         self._left: int = sheet.start[1] if sheet.start else 0
         last_row, last_column = sheet.end or (-1, -1)
         self.height = max([last_row, *patches]) + 1
         self._right = max([last_column, *map(max, patches.values())]) - last_column
         self._width = last_column + 1
+        self._show_units(found.units)
 
     def rows(self) -> Iterator[Row]:
         """Every row from the first, all of one width."""
@@ -126,11 +128,31 @@ class Sheet:
         filled = ([text for text in spelled(row) if text.strip()] for row in self.rows())
         return list(islice(filter(None, filled), ROWS_LOOKED_AT))
 
+    def _show_units(self, units: dict[int, dict[int, str]]) -> None:
+        """Spell out the units of a column whose numbers differ in them, or they would all pass for one kind."""
+        found = {column: set(map(canonical, signs.values())) for column, signs in units.items()}
+        formatted: dict[int, list[int]] = {column: [] for column in units}
+        for number, row in enumerate(self.rows() if units else ()):
+            for column, signs in units.items():
+                if type(value := row[column] if column < len(row) else "") is str:
+                    typed = re.search(WITH_A_UNIT, value)
+                    # Typed percentages are read only as text is, so the others must be spelled alike.
+                    found[column].update(
+                        ["" if typed[7] == PERCENT else canonical(typed[2] or typed[7])] if typed else []
+                    )
+                elif type(value) in (int, float) and number in signs:
+                    formatted[column].append(number)
+                elif type(value) in (int, float) and abs(row[column]) > 1 and PERCENT in found[column]:
+                    found[column].add("")
+        for column in (column for column, signs in found.items() if len(signs) > 1):
+            for number in formatted[column]:
+                self._patches[number].setdefault(column, unseen.Unit(units[column][number]))
+
     def _patched(self, number: int, cells: Row) -> Row:
         row = [*[""] * self._left, *cells, *[""] * self._right]
         for column, value in self._patches.get(number, {}).items():
-            is_sign = isinstance(value, unseen.Currency)
-            row[column] = f"{value.sign}{spelled([row[column]])[0]}" if is_sign else value
+            is_unit = isinstance(value, unseen.Unit)
+            row[column] = value.beside(spelled([row[column]])[0]) if is_unit else value
         return row
 
 
