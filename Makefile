@@ -6,7 +6,7 @@ BIN := .venv/bin
 READY := .venv/ready
 
 .PHONY: demo test test-integration lint bench api csv postgres docs lock
-.PHONY: bench-spark bench-replication customers products supplier providers flights rankings prices replication scheduled
+.PHONY: bench-spark bench-replication customers products supplier helpdesk providers flights rankings prices replication scheduled
 
 demo: $(READY)  ## Load 200 items, some of them dirty, from a mock of its own into lake/
 	@$(BIN)/python -m devtools.mock --items 200 --dirty 0.05 -- $(BIN)/python -m devtools.demo
@@ -46,6 +46,10 @@ customers products: $(READY)  ## A messy file into a right table
 
 supplier: $(READY)  ## Four weekly workbooks in, and their rejected rows back through a workbook
 	examples/supplier/run.sh
+
+helpdesk: $(READY)  ## A paged API with a token and a child resource, into Parquet
+	HELPDESK_TOKEN=helpdesk-token-7 $(BIN)/python -m devtools.mock -- \
+		sh -c 'cd examples/$@ && target-validated --config load.yml -- tap-rest --config tap.yml'
 
 providers: $(READY)  ## Files, loads, dbt and a guarded publish; in DATABASE_URL, or a throwaway Postgres
 	PATH="$$PATH:$$($(BIN)/python -m devtools.peers DBT)" \

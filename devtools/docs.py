@@ -9,6 +9,7 @@ from string import Formatter
 
 from tap_diaper import settings as diaper_settings
 from tap_file import settings as file_settings
+from tap_rest import settings as rest_settings
 from target_validated import peer_settings, settings
 from validated.base import config
 from validated.base.about import settings_table
@@ -37,6 +38,8 @@ def generated() -> dict[str, str]:
         "rules": _rules(),
         "stream settings": settings_table(StreamSettings),
         "tap-diaper settings": settings_table(diaper_settings.Settings),
+        "tap-rest settings": settings_table(rest_settings.Settings),
+        "tap-rest streams": settings_table(rest_settings.Stream),
         "translated keys": _listing(peer_settings.TRANSLATED),
         "ignored keys": _listing(peer_settings.IGNORED),
         "refused keys": "\n".join(["| Key | Instead |", "|---|---|", *refused]),

@@ -25,5 +25,7 @@ def mock_api(*options: object) -> Iterator[str]:
 if __name__ == "__main__":
     cut = sys.argv.index("--")
     with mock_api(*sys.argv[1:cut]) as api_url:
-        exit_code = subprocess.call(sys.argv[cut + 1 :], env=os.environ | {"TAP_DIAPER_API_URL": api_url})
+        exit_code = subprocess.call(
+            sys.argv[cut + 1 :], env=os.environ | {"TAP_DIAPER_API_URL": api_url, "API_URL": api_url}
+        )
     sys.exit(exit_code)

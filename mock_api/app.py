@@ -1,4 +1,4 @@
-"""The three endpoints, and the ways in which they misbehave on request."""
+"""The shop API beside the help desk's, and the ways in which both misbehave on request."""
 
 from random import Random
 
@@ -6,18 +6,20 @@ import msgspec
 from flask import Flask, Response, abort, request
 from werkzeug.exceptions import HTTPException
 
+from mock_api import helpdesk
 from mock_api.items import Shelves
 
 API_KEY = "scientist007"
 PREFIX = "diaper/api/v1.0"
 
 
-def create_app(shelves: Shelves, flaky: float, random: Random) -> Flask:
+def create_app(shelves: Shelves, tickets: int, flaky: float, random: Random) -> Flask:
     app = Flask(__name__, static_folder=None)
+    app.register_blueprint(helpdesk.blueprint(tickets))
 
     @app.before_request
     def check_key() -> None:
-        if request.view_args and request.view_args.pop("key") != API_KEY:
+        if request.view_args and request.view_args.pop("key", API_KEY) != API_KEY:
             abort(401, "Wrong API key.")
 
     @app.get("/<key>", strict_slashes=False)

@@ -25,12 +25,13 @@ SHARE = click.FloatRange(0, 1)
     type=click.IntRange(0, 10_000_000),
     help="Serve this many generated items instead of the 7 known ones.",
 )
+@click.option("--tickets", type=click.IntRange(0, 1_000_000), default=60, help="How many the help desk has.")
 @click.option("--dirty", type=SHARE, default=0.0, help="The share of items to spoil.")
 @click.option("--flaky", type=SHARE, default=0.0, help="The share of requests that get 429, 503 or a cut body.")
 @click.option("--seed", type=int, default=0, help="The same seed gives the same items.")
 @click.version_option(__version__)
-def main(port: int, total: int | None, dirty: float, flaky: float, seed: int) -> None:
-    """Serve the shop API on 127.0.0.1, and print its address once it is ready."""
+def main(port: int, total: int | None, tickets: int, dirty: float, flaky: float, seed: int) -> None:
+    """Serve the shop API and a help desk's on 127.0.0.1, and print its address once it is ready."""
     random = Random(seed)
     shelves = items.known() if total is None else items.generated(total, random)
     items.spoil(shelves, dirty, random)
@@ -40,6 +41,6 @@ def main(port: int, total: int | None, dirty: float, flaky: float, seed: int) ->
         click.echo(f"Cannot listen on port {port}: {error.strerror}. Choose another with --port.", err=True)
         sys.exit(UsageFailure.exit_code)
     logging.getLogger("werkzeug").disabled = True  # its request log would show the API key
-    server = make_server(HOST, port, create_app(shelves, flaky, random), threaded=True, fd=listener.fileno())
+    server = make_server(HOST, port, create_app(shelves, tickets, flaky, random), threaded=True, fd=listener.fileno())
     click.echo(f"http://{HOST}:{listener.getsockname()[1]}")
     server.serve_forever()

@@ -4,13 +4,13 @@ import json
 import os
 from pathlib import Path
 from typing import Annotated
-from urllib.parse import urlsplit
 
 from msgspec import Struct
 
 from validated.base import config, formats
 from validated.base.errors import UsageFailure
 from validated.base.settings import about
+from validated.singer import http
 
 
 class Settings(Struct, frozen=True):
@@ -30,7 +30,7 @@ def load(path: Path | None) -> Settings:
         overrides["shops"] = _shop_list(overrides["shops"])
     given = config.read_config(path) if path else {}
     settings = config.convert(given | overrides, Settings, "tap-diaper's settings")
-    if not _is_http_url(settings.api_url):
+    if not http.origin(settings.api_url):
         raise UsageFailure('"api_url" is not an HTTP address.', "Write it like http://127.0.0.1:5000.")
     if settings.start_date and not formats.is_date_time(settings.start_date):
         raise UsageFailure('"start_date" is not a date.', "Write it like 2019-02-01 or 2019-02-01T00:00:00Z.")
@@ -42,11 +42,3 @@ def _shop_list(text: str) -> object:
         return json.loads(text)
     except ValueError:
         return [shop.strip() for shop in text.split(",")]
-
-
-def _is_http_url(url: str) -> bool:
-    try:
-        parts = urlsplit(url)
-        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
-    except ValueError:
-        return False

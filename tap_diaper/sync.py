@@ -1,30 +1,22 @@
 """Shops in, Singer messages out."""
 
 import sys
-from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import singer
 
 from tap_diaper.catalog import REPLICATION_KEY, STREAM, Selection
-from tap_diaper.client import ShopApi
+from tap_diaper.client import SHOPS_AT_ONCE, ShopApi
 from tap_diaper.settings import Settings
-from validated.base import exact_json, formats
+from validated.base import formats
 from validated.base.errors import UsageFailure
-from validated.singer import taps
+from validated.singer import prefetch, taps
 
-SHOPS_AT_ONCE = 3
 RECORDS_PER_WRITE = 2000
-
-
-class _Message(msgspec.Struct, gc=False, tag_field="type", tag="RECORD"):
-    stream: str
-    record: Any
 
 
 def read_state(path: Path | None) -> dict[str, Any]:
@@ -56,29 +48,18 @@ def sync(settings: Settings, selection: Selection, state: dict[str, Any]) -> Non
 
 def _shelves(settings: Settings) -> Iterator[tuple[str, list[Any]]]:
     """Each shop's items in the shops' order, with only a few shops in memory."""
-    api = ShopApi(settings)
-    pool = ThreadPoolExecutor(SHOPS_AT_ONCE)
-    try:
-        shops = list(dict.fromkeys(settings.shops or api.shops()))
-        fetches = deque(pool.submit(api.items, shop) for shop in shops[:SHOPS_AT_ONCE])
-        for following, shop in enumerate(shops, SHOPS_AT_ONCE):
-            yield shop, fetches.popleft().result()
-            if following < len(shops):
-                fetches.append(pool.submit(api.items, shops[following]))
-    finally:
-        api.close()
-        pool.shutdown(wait=False, cancel_futures=True)
+
+    def shelf(shop: str) -> Iterator[tuple[str, list[Any]]]:
+        yield shop, api.items(shop)
+
+    with closing(ShopApi(settings)) as api:
+        yield from prefetch.in_order(map(shelf, dict.fromkeys(settings.shops or api.shops())), SHOPS_AT_ONCE)
 
 
 def _write_records(shop: str, items: list[Any], selection: Selection) -> None:
-    # singer.write_record flushes every line, which costs more than all else here.
     for start in range(0, len(items), RECORDS_PER_WRITE):
         block = items[start : start + RECORDS_PER_WRITE]
-        messages = [_Message(STREAM, _as_record(item, shop, selection)) for item in block]
-        try:
-            sys.stdout.buffer.write(exact_json.strict_encoder.encode_lines(messages))
-        except ValueError:  # NaN or a lone surrogate, which the target will reject
-            sys.stdout.buffer.write(b"\n".join(map(exact_json.dumps, messages)) + b"\n")
+        sys.stdout.buffer.write(taps.record_lines(STREAM, [_as_record(item, shop, selection) for item in block]))
     sys.stdout.buffer.flush()
     taps.log_count(STREAM, len(items), shop=shop)
 

@@ -15,7 +15,7 @@ from validated.base.commands import Command
 from validated.engines.duckdb import DuckDB
 from validated.files import flags
 from validated.files.records import Records
-from validated.singer import taps
+from validated.singer import tap_command, taps
 
 SUMMARY = "Read CSV, workbooks, JSON, Parquet and zip archives of them, and print Singer messages."
 
@@ -25,8 +25,8 @@ log = logging.getLogger(__name__)
 @click.command(
     cls=Command, help=f"{SUMMARY}\n\nEach FILE is a stream named after it. `-` is stdin, as is no FILE and no config."
 )
-@taps.options
-@about.options("tap-file", SUMMARY, taps.CAPABILITIES, settings.Settings)
+@tap_command.options
+@about.options("tap-file", SUMMARY, tap_command.CAPABILITIES, settings.Settings)
 @flags.options
 @click.argument("files", nargs=-1, metavar="[FILE]...")
 def main(
@@ -37,11 +37,11 @@ def main(
     files: tuple[str, ...],
     **given: str | None,
 ) -> None:
-    with taps.running():
+    with tap_command.running():
         state = {} if discover else sync.read_state(state_path)
         if not discover:
             taps.write_state(state, syncing="files")  # before anything can fail
-        streams, notes = settings.streams(config.read_config(config_path) if config_path else {}, files, given)
+        streams, notes = settings.streams(config.of_source(config_path or {}), files, given)
         _log(notes)
         if discover:
             taps.write_catalog(list(sync.Sync(streams, _engine).catalog()))

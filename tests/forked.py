@@ -12,7 +12,12 @@ from subprocess import CompletedProcess
 
 import validated
 
-COMMANDS = {"target-validated": "target_validated.cli", "tap-file": "tap_file.cli", "validated": "validated.cli"}
+COMMANDS = {
+    "target-validated": "target_validated.cli",
+    "tap-file": "tap_file.cli",
+    "tap-rest": "tap_rest.cli",
+    "validated": "validated.cli",
+}
 _MODULES = [
     module.name
     for module in pkgutil.walk_packages(validated.__path__, "validated.")

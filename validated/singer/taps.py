@@ -1,52 +1,38 @@
-"""What our taps have in common: their options, messages, state file, catalog and way of failing."""
+"""What our taps have in common: their messages, state file and catalog."""
 
 import json
 import logging
-import os
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
-import click
 import msgspec
 
-from validated.base import config, exact_json, signals
-from validated.base.errors import DestinationFailure, Failure, UsageFailure, as_failure
-from validated.base.wording import printable
+from validated.base import config, exact_json
+from validated.base.errors import UsageFailure
 
-CAPABILITIES = ["about", "catalog", "discover", "state"]
-FILE = click.Path(path_type=Path)
+GUESSED = "x-guessed"  # the keyword by which a schema says which of its types are only a guess
 
 
-def options(command: Callable[..., None]) -> Callable[..., None]:
-    command = click.option("--discover", "-d", is_flag=True, help="Print the catalog, then exit.")(command)
-    for *names, text in [
-        ("--catalog", "--properties", "catalog_path", "An edited copy of the catalog."),
-        ("--state", "-s", "state_path", "The state that the target printed last time."),
-        ("--config", "-c", "config_path", "Settings, as JSON or YAML."),
-    ]:
-        command = click.option(*names, type=FILE, help=text)(command)
-    return command
-
-
-@contextmanager
-def running() -> Iterator[None]:
-    logging.basicConfig(level=logging.INFO, format="%(levelname)s %(message)s", force=True)
-    signals.catch()
-    try:
-        yield
-    except BrokenPipeError:
-        _exit(DestinationFailure("The target stopped reading.", "See its message."))
-    except (Exception, KeyboardInterrupt) as error:
-        _exit(signals.failure() or as_failure(error))
+class _Record(msgspec.Struct, gc=False, tag_field="type", tag="RECORD"):
+    stream: str
+    record: Any
 
 
 def write_message(message: dict[str, Any]) -> None:
     sys.stdout.buffer.write(exact_json.dumps(message) + b"\n")
     sys.stdout.buffer.flush()
+
+
+def record_lines(stream: str, records: Iterable[Any]) -> bytes:
+    """Many RECORD messages at once. singer.write_record flushes every line, which costs more than all else."""
+    messages = [_Record(stream, record) for record in records]
+    try:
+        return exact_json.strict_encoder.encode_lines(messages)
+    except ValueError:  # a lone surrogate, which the target will reject
+        return b"".join(exact_json.dumps(message) + b"\n" for message in messages)
 
 
 def state_message(state: dict[str, Any], syncing: str | None) -> dict[str, Any]:
@@ -128,9 +114,3 @@ def _is_selected(mark: dict[str, Any]) -> bool:
         return bool(mark["inclusion"] == "automatic")
     choice = mark.get("selected-by-default", True) if mark.get("selected") is None else mark["selected"]
     return str(choice).lower() == "true"  # some catalogs spell it as text
-
-
-def _exit(failure: Failure) -> NoReturn:
-    logging.critical("%s The sync did not finish. %s", printable(failure.problem), printable(failure.advice))
-    # A plain exit would wait for other threads' requests, and flush again into a closed pipe.
-    os._exit(failure.exit_code)

@@ -1,0 +1,62 @@
+"""What a reply says of further pages, in the words that APIs commonly use."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from validated.singer.http import Reply
+
+_MORE = {"hasmore", "hasnext", "hasnextpage", "hasmorepages", "hasmoreresults", "more", "moreresults", "moreitems"}
+_END = {"endofstream", "islast", "islastpage"}
+_NEXT = re.compile(
+    r"(odata)?next(page|cursor|url|uri|link|token|offset|recordsurl)*|after(cursor|url)?|cursor|continuation(token)?"
+)
+_TOTAL = re.compile(r"total(count|items|entries|results|records|elements|size)?|odatacount")
+_PAGES = re.compile(r"totalpages|pagecount|lastpage|pages")
+
+
+@dataclass(frozen=True)
+class Signs:
+    has_more: bool | None = None  # if it says so outright
+    more: str | None = None  # where it does
+    next: str | None = None  # where it points to a next page
+    total: int | None = None  # of the records
+    pages: int | None = None
+
+    @classmethod
+    def of(cls, reply: Reply, records: list[Any]) -> "Signs":
+        headers = reply.response.headers.items()
+        fields = [*_fields(reply.body, records, [])]
+        fields += [
+            (name, int(text) if text.isdecimal() else text) for name, text in headers if name[:2].lower() == "x-"
+        ]
+        named = [
+            (re.sub(r"^x-(wp-)?|[^a-z]", "", path.rpartition(".")[2].lower()), path, value) for path, value in fields
+        ]
+        said = [
+            (path, value is (name in _MORE))
+            for name, path, value in named
+            if name in _MORE | _END and type(value) is bool
+        ]
+        pointers = (path for name, path, value in named if value and _NEXT.fullmatch(name))
+        counts = {name: value for name, _, value in named if type(value) is int}
+        is_counted = any(name == "next" for name, *_ in named)  # elsewhere, "count" is often that of the page
+        return cls(
+            has_more=said[0][1] if said else None,
+            more=said[0][0] if said else None,
+            next=next(pointers, "its Link header" if "next" in reply.response.links else None),
+            total=next(
+                (n for name, n in counts.items() if _TOTAL.fullmatch(name) or (name == "count" and is_counted)), None
+            ),
+            pages=next((n for name, n in counts.items() if _PAGES.fullmatch(name)), None),
+        )
+
+
+def _fields(body: Any, records: list[Any], above: list[str]) -> Iterator[tuple[str, Any]]:
+    """The fields around the records, by their paths."""
+    if isinstance(body, dict) and len(above) < 4 and not any(body is record for record in records[:1]):
+        for name, value in body.items():
+            if not isinstance(value, list):
+                yield ".".join([*above, name]), value
+                yield from _fields(value, records, [*above, name])

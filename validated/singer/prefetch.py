@@ -1,0 +1,46 @@
+"""Running a few producers at once, while their items are taken in order."""
+
+import queue
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
+_END = object()
+
+
+def in_order(
+    producers: Iterable[Iterator[Item]], at_once: int, ahead: int = 2, while_idle: Callable[[], None] = lambda: None
+) -> Iterator[Item]:
+    """All items of the first producer, then of the next. Each runs on a thread, at most `ahead` items early."""
+    started = (_start(producer, ahead) for producer in producers)
+    running = deque(islice(started, at_once))
+    while running:
+        try:
+            item = running[0].get(timeout=0.2)
+        except queue.Empty:
+            while_idle()
+            continue
+        if isinstance(item, BaseException):
+            raise item
+        if item is _END:
+            running.popleft()
+            running.extend(islice(started, 1))
+        else:
+            yield item
+
+
+def _start(producer: Iterator[Item], ahead: int) -> "queue.Queue[Any]":
+    def work() -> None:
+        try:
+            for item in producer:
+                items.put(item)
+            items.put(_END)
+        except Exception as error:
+            items.put(error)
+
+    items: queue.Queue[Any] = queue.Queue(ahead)
+    threading.Thread(target=work, daemon=True).start()
+    return items
