@@ -7,7 +7,7 @@ from devtools import postgres as postgres_server
 
 pytest.register_assert_rewrite("harness")
 
-from harness import CsvTarget, PostgresTarget  # noqa: E402
+from harness import CsvTarget, ParquetTarget, PostgresTarget  # noqa: E402
 
 
 @pytest.fixture(scope="session")
@@ -28,6 +28,11 @@ def csv(tmp_path):
 
 
 @pytest.fixture
+def parquet(tmp_path):
+    return ParquetTarget(tmp_path)
+
+
+@pytest.fixture
 def postgres(tmp_path, postgres_url):
     return PostgresTarget(tmp_path, postgres_url)
 
@@ -39,7 +44,15 @@ def own_database(tmp_path, postgres_url):
         yield PostgresTarget(tmp_path, url, "public")
 
 
-@pytest.fixture(params=["csv", "postgres"])
+def pytest_generate_tests(metafunc):
+    """Parquet shares CSV's folder and merge, so it joins only the tests that are marked for it."""
+    if "target" in metafunc.fixturenames:
+        marks = [mark.args for mark in metafunc.definition.iter_markers("parquet")]
+        more = ["parquet"] if marks and (False,) not in marks else []
+        metafunc.parametrize("target", ["csv", "postgres", *more], indirect=True)
+
+
+@pytest.fixture
 def target(request):
     return request.getfixturevalue(request.param)
 

@@ -254,6 +254,26 @@ class CsvTarget(Target):
         return [row for path in sorted(self.lake.glob("*.csv")) if named.fullmatch(path.name) for row in read_csv(path)]
 
 
+class ParquetTarget(CsvTarget):
+    name = "parquet"
+
+    def __init__(self, folder):
+        super().__init__(folder)
+        self.settings["destination"] = "parquet"
+
+    def files(self, table="parts"):
+        named = re.compile(rf"{re.escape(table)}(-\d{{8}}T\d{{6}})?\.parquet")
+        return [path for path in sorted(self.lake.glob("*.parquet")) if named.fullmatch(path.name)]
+
+    def tables(self):
+        return {re.sub(r"(-\d{8}T\d{6})?\.parquet$", "", path.name) for path in self.lake.glob("*.parquet")}
+
+    def rows(self, table="parts"):
+        """Every value as text, or None."""
+        found = (duckdb.sql(f"select columns(*)::varchar from '{path}'") for path in self.files(table))
+        return [dict(zip(one.columns, row, strict=True)) for one in found for row in one.fetchall()]
+
+
 class PostgresTarget(Target):
     name = "postgres"
 

@@ -1,13 +1,11 @@
 # Load what is new at the shops, rank it in four ways, then rank the offers by all four. It needs only `mock-api`.
-sources:
-  products: lake/products.csv
 max_concurrency: 3
 steps:
   load:
     tap: [tap-diaper, --config, tap.yml]
     target:
-      destination_path: lake
-      escape_formulas: false
+      destination: parquet
+      destination_path: tables   # where the other steps find it, with its types
       state_id: shops
       on_invalid: quarantine
       streams:

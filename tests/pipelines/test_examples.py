@@ -70,7 +70,7 @@ def test_rankings(tmp_path):
 
     assert set(first.statuses.values()) == set(second.statuses.values()) == {"succeeded"}
     assert second.result["steps"]["load"]["streams"]["products"]["received"] < 100
-    assert len(read_csv(tmp_path / "lake/products.csv")) == 500
+    assert len(read_parquet(tmp_path / "tables/products.parquet")) == 500
     by_place = sorted(read_parquet(tmp_path / "tables/by_brand.parquet"), key=lambda row: row[2])
     assert [row[0] for row in by_place] == ["Nappy-k", "Diapers-R-Us", "Huggies", "Pampers"]
     assert min(read_parquet(tmp_path / "tables/best_offers.parquet"), key=lambda row: row[4])[0] == "Nappy-k"

@@ -7,6 +7,8 @@ from decimal import Decimal
 import pytest
 from harness import DATE_TIME, INTEGER, NUMBER, TEXT, encode, record, rule, schema, started, state, wait_until
 
+pytestmark = pytest.mark.parquet
+
 FEED = {"id": INTEGER, "name": TEXT, "n": INTEGER, "_sdc_deleted_at": DATE_TIME, "_sdc_lsn": INTEGER}
 GONE = {"_sdc_deleted_at": "2031-01-14T08:00:00Z"}
 RULES = [
@@ -369,6 +371,14 @@ def test_replay_does_not_bring_back_a_row_that_was_deleted_since(target, hard_de
     replayed(target, failed, hard_delete=hard_delete)
 
     assert table(target) == ["2 2 1"]
+
+
+def test_null_of_an_update_outlives_a_delete_in_the_same_run(target):
+    send(target, A)
+
+    send(target, {"id": 1, "n": None}, {"id": 1, "name": None} | GONE)
+
+    assert table(target) == ["1 a -*"]
 
 
 def model(changes, hard_delete):

@@ -6,6 +6,8 @@ from decimal import Decimal
 import pytest
 from harness import DATE_TIME, INTEGER, NUMBER, TEXT, TIME, finished, record, schema
 
+pytestmark = pytest.mark.parquet
+
 LABELLED = {"id": INTEGER, "label": TEXT}
 UPSERT, REPLACE = {"mode": "upsert"}, {"mode": "replace"}
 
@@ -127,6 +129,7 @@ def test_opening_version_retires_nothing(target):
     assert target.ids() == [1, 2]
 
 
+@pytest.mark.parquet(False)  # it keeps instants, not their spelling
 def test_metadata_columns_and_a_taps_own_deletion_mark(target):
     moment = "2031-01-01T00:00:00+00:00"
 

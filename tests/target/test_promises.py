@@ -29,6 +29,8 @@ from devtools.postgres import PASSWORD, free_port
 
 pytestmark = pytest.mark.usefixtures("fresh_processes")
 
+pytestmark = pytest.mark.parquet
+
 GOOD, BAD = {"id": 2, "quantity": 5}, {"id": 3, "quantity": -3}
 
 
@@ -80,6 +82,7 @@ def test_every_record_is_accounted_for(target):
     assert target.ids() == [2, 5, 6]
 
 
+@pytest.mark.parquet(False)  # its decimals have 38 digits
 def test_values_arrive_exactly(target):
     long = "0.1234567890123456789012345678901234567890123"
     properties = {"id": INTEGER, "n": NUMBER, "big": INTEGER, "text": TEXT, "at": DATE_TIME, "deep": {}}
@@ -122,7 +125,8 @@ def test_failure_says_what_where_the_state_and_the_next_step(target):
 
     run = target.run([GOOD, GOOD, GOOD, BAD, BAD | {"id": 4, "status": "shiped"}], properties)
 
-    unchanged = {"csv": "No CSV file in lake was written or changed.", "postgres": "The table {}.parts is unchanged."}
+    unchanged = {name.lower(): f"No {name} file in lake was written or changed." for name in ("CSV", "Parquet")}
+    unchanged["postgres"] = "The table {}.parts is unchanged."
     assert run.stderr.splitlines()[:6] == [
         "parts: not published. 2 of 5 records failed their checks.",
         "  quantity  2  first on line 6 (id=3): -3 is below the minimum of 1",

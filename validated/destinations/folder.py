@@ -24,15 +24,15 @@ Stored = TypeVar("Stored", bound=Struct)
 
 
 class FileEntry(Struct):
-    """What we know of a CSV file that we wrote."""
+    """What we know of a file that we wrote."""
 
     stream: str
     columns: dict[str, Kind]
     header: list[str]
     key: list[str]
-    delimiter: str
-    quotechar: str
-    escape_formulas: bool
+    delimiter: str = ""  # these three are for CSV
+    quotechar: str = ""
+    escape_formulas: bool = False
 
     def spelled_as(self, names: Collection[str]) -> "FileEntry":
         """This entry with its columns respelled, where one of these names differs only in letter case."""

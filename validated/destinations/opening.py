@@ -12,9 +12,9 @@ def open_destination(settings: DestinationSettings, scratch: Path) -> Destinatio
         from validated.destinations.postgres.destination import PostgresDestination
 
         return PostgresDestination(settings, scratch)
-    from validated.destinations.csv.destination import CsvDestination
+    from validated.destinations.files.destination import FileDestination
 
-    return CsvDestination(settings)
+    return FileDestination(settings)
 
 
 def address(settings: DestinationSettings, spec: TableSpec) -> tuple[str, str]:
@@ -25,4 +25,5 @@ def address(settings: DestinationSettings, spec: TableSpec) -> tuple[str, str]:
 
         schema, name = candidates(spec, settings)[0]
         return f"{server(settings)} {schema}", name
-    return str(config.path(settings.destination_path).resolve()), spec.table or spec.stream
+    suffix = ".parquet" if settings.destination == "parquet" else ""
+    return str(config.path(settings.destination_path).resolve()), f"{spec.table or spec.stream}{suffix}"

@@ -47,6 +47,7 @@ class StoredTable:
     """A stream's table as it stands. This one holds nothing yet, and takes any value."""
 
     most_columns = limits.COLUMNS
+    keeps_spelling = True  # of numbers, so that 1.1 and 1.10 can be told apart
     warnings: Sequence[str] = ()
     defaulted: Collection[str] = ()  # the columns that have a default
 

@@ -11,13 +11,13 @@ Character = Annotated[str, Meta(pattern=r"^[\t -~]\Z")]
 
 class DestinationSettings(RejectSettings, frozen=True, kw_only=True):
     destination: Annotated[
-        Literal["csv", "postgres", "singer"] | None,
-        about("`csv`, `postgres` or `singer`. Unset: the other keys tell, else `csv`"),
+        Literal["csv", "parquet", "postgres", "singer"] | None,
+        about("`csv`, `parquet`, `postgres` or `singer`. Unset: the other keys tell, else `csv`"),
     ] = None
-    destination_path: Annotated[Name, about("CSV: the folder, made if missing")] = "."
+    destination_path: Annotated[Name, about("CSV and Parquet: the folder, made if missing")] = "."
     file_name: Annotated[
         Annotated[str, Meta(pattern=r"^(?!.*(?:^|/)(?:\.|/|\Z))[^\x00]+\Z")] | None,
-        about("CSV: a name with `{stream_name}`, for each file. `replace` overwrites it, whoever wrote it"),
+        about("CSV and Parquet: a name with `{stream_name}`, for each file. `replace` overwrites it, whoever wrote it"),
     ] = None
     delimiter: Annotated[Character, about("CSV: the character between values")] = ","
     quotechar: Annotated[Character, about("CSV: the character around values")] = '"'

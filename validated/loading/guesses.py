@@ -69,7 +69,9 @@ def with_keys_apart(checked: Checked, stored: Mapping[str, Kind], stream: Stream
     others = f"(from {rows.relation} where seq not in ({rows.engine.integers(sorted(seqs))}))"
     clash = f"count(distinct {spelled}) over (partition by {', '.join(rows.key(spec.key))}) > 1"
     in_run = {seq for (seq,) in rows.engine.rows(f"select seq from {others} qualify {clash}")}
-    if in_run and not any(stored.get(column.name, Kind.TEXT).is_numeric for column in numbers):
+    if (in_run or not stream.table.keeps_spelling) and not any(
+        stored.get(column.name, Kind.TEXT).is_numeric for column in numbers
+    ):
         for column in numbers:
             rows = rows.with_kind(column.name, Kind.TEXT)
         return checked.with_rows(rows)

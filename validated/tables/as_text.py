@@ -29,6 +29,12 @@ def convert(text: str, kind: Kind, wider: Kind) -> str:
     return quoted if kind.is_string else text
 
 
+def published(text: str, kind: Kind, wider: Kind) -> str:
+    """The value as a file of that kind holds it."""
+    text = convert(text, kind, wider)
+    return rfc3339(text) if wider is Kind.DATE_TIME else text
+
+
 def key(text: str, kind: Kind) -> str:
     """Text that is equal exactly where the values are: 1.0 and 1.00, or one instant in two zones."""
     match kind:

@@ -1,1 +1,1 @@
-"""CSV files in a folder."""
+"""CSV or Parquet files in a folder."""

@@ -1,4 +1,4 @@
-"""The CSV destination."""
+"""The destinations that are files in a folder."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -8,29 +8,33 @@ from pathlib import Path
 
 from validated.base import config
 from validated.base.locks import NamedLocks
-from validated.destinations.csv.cells import Spelling
-from validated.destinations.csv.table import CsvTable
 from validated.destinations.disk import Disk
+from validated.destinations.files.csv import Csv
+from validated.destinations.files.form import Form
+from validated.destinations.files.parquet import Parquet
+from validated.destinations.files.table import FileTable
 from validated.destinations.folder import Drafts, Folder
 from validated.destinations.protocol import Change, Receipt, Replayed, TableSpec
 from validated.destinations.settings import DestinationSettings
 
 
-class CsvDestination:
+class FileDestination:
     def __init__(self, settings: DestinationSettings) -> None:
         path = config.path(settings.destination_path)
-        self.unchanged = f"No CSV file in {'the working directory' if path == Path() else path} was written or changed."
-        self._spelling = Spelling(settings.delimiter, settings.quotechar, settings.escape_formulas)
+        csv = Csv(settings.delimiter, settings.quotechar, settings.escape_formulas)
+        self._form: Form = Parquet() if settings.destination == "parquet" else csv
+        place = "the working directory" if path == Path() else path
+        self.unchanged = f"No {self._form.name} file in {place} was written or changed."
         self._file_name = settings.file_name
         self._folder = Folder(str(path), Disk())
         Path(self._folder.own).mkdir(parents=True, exist_ok=True)
         self._folder.manifest()  # it refuses a folder from a newer release
         self._locks = NamedLocks(Path(self._folder.own, "lock"), settings.lock_wait)
         self._ignores_case = Path(self._folder.own, "LOCK").exists()
-        self._tables: dict[str, CsvTable] = {}
+        self._tables: dict[str, FileTable] = {}
 
-    def claim(self, spec: TableSpec) -> CsvTable:
-        table = CsvTable(spec, self._folder, self._spelling, self._file_name, self._ignores_case)
+    def claim(self, spec: TableSpec) -> FileTable:
+        table = FileTable(spec, self._folder, self._form, self._file_name, self._ignores_case)
         self._tables[spec.stream] = table
         if spec.mode != "append":
             self._locks.take(Path(table.place).name, table.place)
@@ -55,7 +59,7 @@ class CsvDestination:
 
 @dataclass(frozen=True)
 class _Transaction:
-    tables: dict[str, CsvTable]
+    tables: dict[str, FileTable]
     drafts: Drafts
 
     def write(self, changes: Sequence[Change]) -> list[Receipt]:

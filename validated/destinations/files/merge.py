@@ -1,66 +1,15 @@
-"""A run's rows joined with those that a CSV file already holds."""
+"""A run's rows joined with those that a file already holds."""
 
-import csv
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
-from pathlib import Path
 
-from validated.base.errors import DestinationFailure
 from validated.base.kinds import Kind
 from validated.destinations import naming
 from validated.destinations.bookkeeping import DELETED_AT, VERSION
-from validated.destinations.csv.cells import Spelling, unescaped
-from validated.destinations.folder import FileEntry
 from validated.destinations.protocol import Change, Receipt
-from validated.engines.duckdb import MEGABYTE, DuckDB, file_name, parquet
-from validated.engines.engine import QueryError
 from validated.engines.sql import count_where, string
 from validated.tables import as_text
-from validated.tables.staged import Part, StagedRows
+from validated.tables.staged import StagedRows
 from validated.tables.text_table import TextColumn
-
-LINE_SIZES = [2 * MEGABYTE, 16 * MEGABYTE, 512 * MEGABYTE]
-
-
-def header_of(path: Path, delimiter: str, quotechar: str) -> list[str]:
-    with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
-        try:
-            return next(csv.reader(file, delimiter=delimiter, quotechar=quotechar), [])
-        except csv.Error:
-            return []
-
-
-def read_stored(engine: DuckDB, path: Path, entry: FileEntry) -> StagedRows:
-    """Stage the rows of a file that we wrote."""
-    columns = [TextColumn(name, kind, f"c{number}") for number, (name, kind) in enumerate(entry.columns.items())]
-    types = ", ".join(f"{column.id}: 'varchar'" for column in columns)
-    # A key must match whether or not this run escapes it.
-    escaped = [name for name in entry.key if entry.escape_formulas and entry.columns.get(name) is Kind.TEXT]
-    cells = ", ".join(
-        f"{unescaped(column.id) if column.name in escaped else column.id} as {column.id}" for column in columns
-    )
-    quote = string(entry.quotechar)
-    copy = engine.new_path(".parquet")
-    # DuckDB's buffers grow with the longest line that it is told to expect.
-    for line_size in LINE_SIZES:
-        source = (
-            f"read_csv({file_name(path)}, auto_detect = false, header = true, columns = {{{types}}},"
-            f" delim = {string(entry.delimiter)}, quote = {quote}, escape = {quote}, allow_quoted_nulls = false,"
-            f" max_line_size = {line_size}, buffer_size = {2 * line_size}, parallel = false, hive_partitioning = false)"
-        )
-        try:
-            engine.copy(f"select row_number() over () as seq, {cells} from {source}", copy, "format parquet")
-            count = engine.value(f"select count(*) from {parquet([copy])}")
-        except QueryError as error:
-            reason = str(error)
-        else:
-            return StagedRows(
-                engine, columns, [Part(copy, {column.id: column.kind for column in columns}, 1, count)], count
-            )
-    raise DestinationFailure(
-        f"{path} has been edited, and is no longer sound UTF-8 CSV: {reason}.", "Correct that line, then run again."
-    )
 
 
 @dataclass(frozen=True)
@@ -70,14 +19,13 @@ class Merge:
     change: Change
     stored: StagedRows | None
     kinds: dict[str, Kind]  # the file's columns after this run
-    spelling: Spelling
 
     @property
     def _ids(self) -> dict[str, str]:
         return {name: f"m{number}" for number, name in enumerate(self.kinds)}
 
-    def write(self, receipt: Receipt) -> tuple[Iterator[bytes], Receipt]:
-        """The file's lines below its header, and the receipt with what became of the stored rows."""
+    def rows(self, receipt: Receipt) -> tuple[StagedRows, Receipt]:
+        """The file's rows, and the receipt with what became of the stored rows."""
         change, engine, cells, kept = self.change, self.change.rows.engine, self._ids, "true"
         merged = f"(select 0 as stored_seq, * from {self._side(change.rows)})"
         if self.stored:
@@ -99,15 +47,15 @@ class Merge:
                 cells[DELETED_AT] = f"if(retired, {string(change.deleted_at)}, {cells[DELETED_AT]})"
             else:
                 kept = "retired is not true"
-        path = engine.new_path(".csv")
-        query = f"select {', '.join(cells.values())} from {merged} where {kept} order by stored_seq nulls last, seq"
-        engine.copy(query, path, f"format csv, header false, {self.spelling.options}")
-        return _drained(path), receipt
+        columns = [TextColumn(name, kind, self._ids[name]) for name, kind in self.kinds.items()]
+        listed = ", ".join(f"{cells[column.name]} as {column.id}" for column in columns)
+        ordered = f"select {listed} from {merged} where {kept} order by stored_seq nulls last, seq"
+        return StagedRows.of_query(engine, f"select {engine.row_number} as seq, * from ({ordered})", columns), receipt
 
     def _side(self, rows: StagedRows) -> str:
-        """The rows in the file's columns and spelling, with their key as one value."""
+        """The rows in the file's columns and kinds, with their key as one value."""
         cells = {
-            name: self.spelling.cell(column.id, column.kind, kind) if (column := rows.by_name.get(name)) else "null"
+            name: as_text.published(column.id, column.kind, kind) if (column := rows.by_name.get(name)) else "null"
             for name, kind in self.kinds.items()
         }
         listed = ", ".join(f"cast({cell} as varchar) as m{number}" for number, cell in enumerate(cells.values()))
@@ -148,9 +96,3 @@ class Merge:
 
     def _is_among(self, keys: StagedRows) -> str:
         return f"coalesce(key in (select key from {self._side(keys)}), false)"
-
-
-def _drained(path: Path) -> Iterator[bytes]:
-    with path.open("rb") as file:
-        yield from iter(partial(file.read, MEGABYTE), b"")
-    path.unlink()

@@ -1,43 +1,39 @@
-"""A stream's CSV file, or under `append` its files."""
+"""A stream's file, or under `append` its files."""
 
 import re
 from collections.abc import Generator, Iterator
-from dataclasses import astuple, replace
 from datetime import datetime, timedelta
 from itertools import chain, count
 from pathlib import Path
 
-from validated.base import durable, wording
+from msgspec import structs
+
 from validated.base.errors import DestinationFailure, InputFailure
 from validated.base.kinds import Kind
-from validated.base.wording import Counted
 from validated.destinations import naming
-from validated.destinations.csv import merge
-from validated.destinations.csv.cells import Spelling, is_formula, looks_escaped, unescaped
+from validated.destinations.disk import Disk
+from validated.destinations.files.form import Form
+from validated.destinations.files.merge import Merge
 from validated.destinations.folder import Drafts, FileEntry, Folder, Manifest
 from validated.destinations.protocol import Change, Fit, Receipt, StoredTable, TableSpec
 from validated.engines.engine import Row
-from validated.engines.sql import count_where
 from validated.tables import as_text
-from validated.tables.rejects import Misfit
 from validated.tables.staged import StagedRows
 from validated.tables.table import Table
-from validated.tables.text_table import TextColumn
 
 NAME_BYTES = 200
-ESCAPED = 'Put an apostrophe before {} that a spreadsheet would run ("escape_formulas").'
 _UNSAFE = re.compile(r"[/\\\x00-\x1f\x7f]|^\.")
 
 
-class CsvTable(StoredTable):
-    def __init__(
-        self, spec: TableSpec, folder: Folder, spelling: Spelling, file_name: str | None, ignores_case: bool
-    ) -> None:
-        self._folder, self._spelling, self._stem, self._is_named = folder, spelling, _stem(spec), file_name is not None
-        self._name = (file_name or "{stream_name}.csv").replace("{stream_name}", self._stem)
+class FileTable(StoredTable):
+    def __init__(self, spec: TableSpec, folder: Folder, form: Form, file_name: str | None, ignores_case: bool) -> None:
+        self._folder, self._form, self._stem, self._is_named = folder, form, _stem(spec), file_name is not None
+        self._name = (file_name or f"{{stream_name}}{form.suffix}").replace("{stream_name}", self._stem)
         self._path = Path(folder.path, self._name)
+        self.keeps_spelling = form.keeps_spelling
         self._named_at: datetime | None = None
-        name = f"{self._stem}-*.csv" if spec.mode == "append" and not file_name else self._name
+        self._staged: tuple[object, StagedRows] | None = None  # the file's rows, with what they were read for
+        name = f"{self._stem}-*{form.suffix}" if spec.mode == "append" and not file_name else self._name
         super().__init__(spec, str(Path(folder.path, name.casefold() if ignores_case else name)))
 
     def kinds(self, fields: list[str]) -> dict[str, Kind]:
@@ -45,19 +41,17 @@ class CsvTable(StoredTable):
         return {name: kinds[name] for name in fields if name in kinds}
 
     def fit(self, rows: StagedRows) -> Fit:
-        reason = 'could not be told from an escaped formula in the key; see "escape_formulas"'
-        misfits = [
-            Misfit(column, looks_escaped(as_text.plain(column.id, column.kind)), reason)
-            for column in map(rows.by_name.__getitem__, self.spec.key)
-            if self._spelling.escape_formulas and self.spec.merges and column.kind.published is Kind.TEXT
-        ]
-        return Fit(misfits, rows.key(self.spec.key))
+        def stored() -> StagedRows | None:
+            return next(self._files(rows), None) if self.spec.merges else None
+
+        return Fit(self._form.misfits(rows, self.spec, stored), rows.key(self.spec.key))
 
     def lookup(self, rows: StagedRows, fields: list[str], as_spelled: bool = False) -> Iterator[Row]:
         for stored in self._files(rows):
             if set(self.spec.key) <= stored.by_name.keys():
-                kinds = _key_kinds(rows, stored, self.spec.key, as_spelled)
-                values = "".join(f", {self._as_json(stored.by_name[name])}" for name in fields)
+                kinds = _key_kinds(rows, stored, self.spec.key, as_spelled and self.keeps_spelling)
+                columns = map(stored.by_name.__getitem__, fields)
+                values = "".join(f", {as_text.convert(column.id, column.kind, Kind.JSON)}" for column in columns)
                 arriving = f"(select seq as arriving, {_key_as(rows, kinds)} as key from {rows.relation})"
                 joined = f"{stored.relation} join {arriving} on key = {_key_as(stored, kinds)}"
                 yield from rows.engine.stream(f"select arriving{values} from {joined}")
@@ -72,7 +66,7 @@ class CsvTable(StoredTable):
             return None
         entry = manifest.files.get(self._name)
         is_plain = path.is_file() and not path.is_symlink()
-        if not (entry and is_plain and merge.header_of(path, entry.delimiter, entry.quotechar) == entry.header):
+        if not (entry and is_plain and self._form.is_as_written(path, entry)):
             if is_plain and self._is_named and spec.mode == "replace":
                 return None
             raise DestinationFailure(
@@ -93,50 +87,45 @@ class CsvTable(StoredTable):
         path, entry = self._new_path(moment) if spec.mode == "append" else self._path, self.entry(drafts.manifest)
         stored = None
         if entry and (spec.merges or change.spared):
-            stored = merge.read_stored(rows.engine, path, entry.spelled_as(rows.by_name))
+            stored = self._stored(entry, rows)
         if stored and change.spared and spec.mode == "replace":
             stored = _only_spared(stored, change.spared, change)
         kinds = _widened(stored, change, str(path))
         names = [*entry.columns, *list(kinds)[len(entry.columns) :]] if entry and stored else list(kinds)
-        header, formulas = self._spelling.header(rows.engine, names), self._formulas(rows, kinds)
         receipt = Receipt(str(path), rows.count, spared=stored.count if stored and spec.mode == "replace" else 0)
+        receipt.notes += self._form.notes_on(rows, kinds)
         if stored or change.retires:
-            body, receipt = merge.Merge(change, stored, kinds, self._spelling).write(receipt)
-        else:
-            plain = replace(self._spelling, escape_formulas=False)
-            cells = [
-                (self._spelling if formulas.get(one.name) else plain).cell(one.id, one.kind, kinds[one.name])
-                for one in rows.columns
-            ]
-            body = rows.csv(cells, self._spelling.options)
+            rows, receipt = Merge(change, stored, kinds).rows(receipt)
+        written = self._form.entry(rows.engine, spec, dict(zip(names, kinds.values(), strict=True)))
         mode = path.stat().st_mode & 0o777 if path.exists() else 0o666  # a file that was private is never less so
-        durable.write(
-            Path(drafts.place_for(str(path.relative_to(self._folder.path)))),
-            chain([self._spelling.line(header)], body),
-            mode,
+        draft = Path(drafts.place_for(str(path.relative_to(self._folder.path))))
+        receipt.notes += self._form.write(
+            rows, written, draft, mode, self._appended() if spec.mode == "append" else None
         )
         if spec.mode != "append":
-            drafts.manifest.files[self._name] = self._new_entry(kinds, header).spelled_as(names)
-        receipt.notes.append(Counted(ESCAPED, "value", sum(formulas.values())))
+            drafts.manifest.files[self._name] = structs.replace(written, columns=kinds).spelled_as(names)
         return receipt
 
     def _files(self, rows: StagedRows) -> Iterator[StagedRows]:
         """The rows of each of its files, the latest first."""
         if entry := self.entry(self._folder.manifest()):
-            yield merge.read_stored(rows.engine, self._path, entry.spelled_as(rows.by_name))
-        for path in sorted(Path(self._folder.path).iterdir(), reverse=True) if self.spec.mode == "append" else ():
-            if re.fullmatch(rf"{re.escape(self._stem)}-\d{{8}}T\d{{6}}\.csv", path.name):
-                header = merge.header_of(path, self._spelling.delimiter, self._spelling.quotechar)
-                # We keep no types for these files, so the run's own stand in.
-                kinds = {name: one.kind.published if (one := rows.by_name.get(name)) else Kind.TEXT for name in header}
-                yield merge.read_stored(rows.engine, path, self._new_entry(kinds, header))
+            yield self._stored(entry, rows)
+        for path in self._appended() if self.spec.mode == "append" else ():
+            yield self._form.read(rows.engine, path, None, rows)
 
-    def _as_json(self, column: TextColumn) -> str:
-        is_escaped = self._spelling.escape_formulas and column.kind is Kind.TEXT
-        return as_text.convert(unescaped(column.id) if is_escaped else column.id, column.kind, Kind.JSON)
+    def _stored(self, entry: FileEntry, rows: StagedRows) -> StagedRows:
+        """The rows of its one file. They are read once for each batch, which has an engine of its own."""
+        wanted = (rows.engine, entry := entry.spelled_as(rows.by_name))
+        if not self._staged or self._staged[0] != wanted:
+            self._staged = wanted, self._form.read(rows.engine, self._path, entry, rows)
+        return self._staged[1]
 
-    def _new_entry(self, kinds: dict[str, Kind], header: list[str]) -> FileEntry:
-        return FileEntry(wording.printable(self.spec.stream), kinds, header, self.spec.key, *astuple(self._spelling))
+    def _appended(self) -> list[Path]:
+        named = re.compile(rf"{re.escape(self._stem)}-\d{{8}}T\d{{6}}{re.escape(self._form.suffix)}")
+        return [
+            Path(self._folder.path, name)
+            for name in sorted(filter(named.fullmatch, Disk().names(self._folder.path)), reverse=True)
+        ]
 
     def _new_path(self, moment: datetime) -> Path:
         """The name of an appended file. If that is taken, it gets the next second's, or a number."""
@@ -144,16 +133,10 @@ class CsvTable(StoredTable):
             numbered = (self._path.with_stem(f"{self._path.stem}-{number}") for number in count(2))
             return next(path for path in chain([self._path], numbered) if not path.exists())
         moment = max(moment, self._named_at or moment)
-        while (path := self._path.with_name(f"{self._stem}-{moment:%Y%m%dT%H%M%S}.csv")).exists():
+        while (path := self._path.with_name(f"{self._stem}-{moment:%Y%m%dT%H%M%S}{self._form.suffix}")).exists():
             moment += timedelta(seconds=1)
         self._named_at = moment
         return path
-
-    def _formulas(self, rows: StagedRows, kinds: dict[str, Kind]) -> dict[str, int]:
-        """How many values of each column get escaped."""
-        texts = [one for one in rows.columns if kinds[one.name] is Kind.TEXT and self._spelling.escape_formulas]
-        counts = rows.measure([count_where(is_formula(as_text.plain(column.id, column.kind))) for column in texts])
-        return {column.name: found for column, found in zip(texts, counts, strict=True)}
 
 
 def _stem(spec: TableSpec) -> str:
