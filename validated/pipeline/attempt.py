@@ -3,23 +3,29 @@
 import json
 import os
 import shutil
+import sys
+import tempfile
 import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+
+from msgspec import structs
 
 from validated.base import durable, wording
 from validated.base.errors import DataFailure, Failure, InputFailure, as_failure, failure_for
 from validated.base.masking import LogMask
 from validated.checks.checking import Checking
 from validated.engines.engine import Engine
+from validated.engines.sql import identifier
 from validated.expectations.parameters import RESULTS_VARIABLE, Parameters
 from validated.expectations.suite import Suite
-from validated.pipeline import processes
+from validated.files.paths import HANDED
+from validated.pipeline import call, processes
 from validated.pipeline.step import Step
-from validated.report import site, terminal
+from validated.report import site, summary
 from validated.result import RunResult
 from validated.runs.recording import new_result
 from validated.workspaces.opening import open_for
@@ -87,8 +93,29 @@ class Attempt:
         self._in_workspace(lambda checking: checking.check(self.step.settings.check or ""))
 
     def _sql(self) -> None:
+        self._build(self.step.query or "")
+
+    def _python(self) -> None:
+        name, folder = self.step.settings.python, Path(tempfile.mkdtemp(dir=self.shared.scratch))
+        if exit_code := self._process([sys.executable, "-u", "-m", call.__name__, name, folder]):
+            if (reason := folder / call.REASON).exists():
+                raise failure_for(exit_code)(reason.read_text())
+            raise DataFailure(f"{name} {wording.ending(exit_code)}.")
+        rows = next((path for path in sorted(folder.glob(f"{HANDED}.*")) if path.stat().st_size), None)
+        if rows:
+            sources = self.shared.settings.sources | {(source := f"_{self.step.name}"[:63]): str(rows)}
+            self.shared = replace(self.shared, settings=structs.replace(self.shared.settings, sources=sources))
+            self._build(f"select * from {identifier(source)}")
+        elif (
+            self.step.suite or self.step.is_read or any(folder.iterdir())
+        ):  # the last run's table must not pass for new
+            raise DataFailure(
+                f"{name} returned no rows for its table.", "For an empty table, return an empty DataFrame."
+            )
+
+    def _build(self, query: str) -> None:
         def build(checking: Checking) -> None:
-            with checking.building(self.step.name, self.step.query or ""), self._deciding:
+            with checking.building(self.step.name, query), self._deciding:
                 if self.stop.is_set():
                     raise stopped()
                 self.is_publishing = True
@@ -103,7 +130,7 @@ class Attempt:
 
     def _in_workspace(self, work: Callable[[Checking], None]) -> None:
         settings, started = self.shared.settings, time.monotonic()
-        result = self.result = new_result(self.step.kind)
+        result = self.result = new_result("sql" if self.step.builds else "check")
         result.run_id, result.title = self.shared.run_id, self.step.name
         result.report_path = str(self.folder / site.REPORT)
         try:
@@ -123,13 +150,14 @@ class Attempt:
             result.seconds, result.success = round(time.monotonic() - started, 3), not result.exit_code
             with suppress(OSError), self.log.open("a") as log:
                 shown = result.masked()
-                log.writelines(f"{wording.printable(text)}\n" for text, _ in terminal.summary(shown))
+                log.writelines(f"{wording.printable(text)}\n" for text, _ in summary.lines(shown))
                 durable.replace(self.folder / "result.json", [shown.encode()])
 
 
 KINDS: dict[str, Callable[[Attempt], None]] = {
     "tap": Attempt._tap,
     "sql": Attempt._sql,
+    "python": Attempt._python,
     "check": Attempt._check,
     "command": Attempt._command,
 }

@@ -102,7 +102,7 @@ def _store(settings: PipelineSettings, result: RunResult) -> None:
                 for stream_name, stream in step.streams.items() if step.kind == "tap" else []:
                     location = stream.location or ""
                     schema, _, table = location.partition(".")
-                    relation = (schema, table) if table and not location.endswith(".csv") else None
+                    relation = (schema, table) if table and not location.endswith((".csv", ".parquet")) else None
                     stored.record_rules(result.run_id, name, stream_name, stream, relation)
     except Failure as failure:
         result.warnings.append(f"The steps' results could not be stored. {failure.problem}")

@@ -77,7 +77,7 @@ class Pipeline:
 
     def _check_names(self, step: Step) -> None:
         source, settings = step.settings.check, self.settings
-        if step.kind == "sql" and matching(step.name, list(settings.sources)):
+        if step.builds and matching(step.name, list(settings.sources)):
             raise UsageFailure(f'"{step.name}" names both a source and a table.', "Rename one of them.")
         # A database may have any table, and an earlier program may make any file.
         if (
@@ -88,9 +88,9 @@ class Pipeline:
             or "://" in settings.output_path
         ):
             return
-        known = [*settings.sources, *(name for name, other in self.steps.items() if other.kind == "sql")]
+        known = [*settings.sources, *(name for name, other in self.steps.items() if other.builds)]
         known += [path.stem for path in Path(settings.output_path).glob("*.parquet")]
-        if not (matching(source, known) or Path(source).exists() or self._follows_a_command(step, set(self.steps))):
+        if not (matching(source, known) or Path(source).exists() or self._follows(step, set(self.steps), "tap")):
             raise UsageFailure(
                 f'The step "{step.name}" checks "{source}", which is no source or table.', did_you_mean(source, known)
             )
@@ -98,15 +98,18 @@ class Pipeline:
     def _check_program(self, step: Step, chosen: set[str]) -> None:
         for program, *_ in filter(None, [step.settings.tap, step.settings.command]):
             if not shutil.which(str(program), path=search_path()) and not (
-                "/" in str(program) and self._follows_a_command(step, chosen)
+                "/" in str(program) and self._follows(step, chosen)
             ):
                 raise UsageFailure(
                     f'Cannot find {program}, the program of the step "{step.name}".',
                     "Check that it is installed and on PATH.",
                 )
 
-    def _follows_a_command(self, step: Step, chosen: set[str]) -> bool:
-        return any(self.steps[name].kind == "command" for name in self.before(step.name) & chosen)
+    def _follows(self, step: Step, chosen: set[str], *more_kinds: str) -> bool:
+        """Whether a step comes after a program, which may make any file."""
+        return any(
+            self.steps[name].kind in ("command", "python", *more_kinds) for name in self.before(step.name) & chosen
+        )
 
 
 def _require_step(name: str, steps: dict[str, Step], naming: str) -> None:

@@ -38,13 +38,19 @@ class _Reads:
 def ordered(steps: dict[str, Step], settings: WorkspaceSettings) -> dict[str, Step]:
     """The steps with all that they come after, and each below those."""
     reads = {name: _reads(step, settings) for name, step in steps.items()}
-    built = [name for name, step in steps.items() if step.kind == "sql"]
+    built = [name for name, step in steps.items() if step.builds]
     if settings.postgres_url is not None and built:
         _look_through_views(reads.values(), built, settings)
     graph = _Graph({name: [*step.after] for name, step in steps.items()})
     for name in steps:
         graph.require(name, [table for read in reads[name].tables if (table := matching(read, built))])
     graph.refuse_cycle()
+    read = {matching(table, built) for name in steps for table in reads[name].tables if not matching(table, [name])}
+    steps = {name: replace(step, is_read=name in read) for name, step in steps.items()}
+    for found in reads.values() if settings.postgres_url is None else ():  # a load may have put it there
+        found.files += [
+            f"{settings.output_path}/{table}.parquet" for table in found.tables if not matching(table, built)
+        ]
     for name, other in product(steps, built):
         path = f"{settings.output_path}/{other}.parquet"
         if matching(other, reads[name].other_tables) or _overlap(reads[name].files, path):
@@ -67,7 +73,7 @@ def _follow_loads(step: Step, files: list[str], steps: dict[str, Step], graph: "
     for tap in possible:
         if any(loads(stream, table) for stream in _configured(tap) for table in step.tables):
             graph.prefer(step.name, tap.name)
-    if not any(steps[earlier].kind in ("tap", "command") for earlier in graph.before(step.name)):
+    if not any(steps[earlier].kind in ("tap", "command", "python") for earlier in graph.before(step.name)):
         for tap in possible:  # nothing else can be what feeds it
             graph.prefer(step.name, tap.name)
     return [tap.name for tap in possible]
@@ -157,12 +163,13 @@ def _configured(tap: Step) -> Iterator[str]:
 
 
 def _writes_among(target: dict[str, Any], patterns: list[str]) -> bool:
-    """Whether a load's CSV files may be among those that the patterns name."""
+    """Whether a load's files may be among those that the patterns name."""
     folder = target.get("destination_path") or target.get("output_path")
     if not folder and (target.keys() & {"postgres_url", "host", "forward_to"}):
         return False
     folder = os.path.expandvars(str(folder or "."))
-    names = (Path(pattern).name if pattern.lower().endswith(".csv") else "any.csv" for pattern in patterns)
+    suffix = ".parquet" if target.get("destination") == "parquet" else ".csv"
+    names = (Path(pattern).name if pattern.lower().endswith(suffix) else f"any{suffix}" for pattern in patterns)
     return any(_overlap([pattern], f"{folder}/{name}") for pattern, name in zip(patterns, names, strict=True))
 
 

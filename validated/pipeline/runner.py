@@ -140,7 +140,7 @@ class Runner:
         try:
             folder = self._folder / "steps" / step.name
             folder.mkdir(parents=True)
-            built = {name for name, other in self._pipeline.steps.items() if other.kind == "sql"}
+            built = {name for name, other in self._pipeline.steps.items() if other.builds}
             shared = replace(self._shared, unready=sorted(built - {step.name, *self._pipeline.before(step.name)}))
             failure = Retrying(
                 retry=retry_if_result(bool),

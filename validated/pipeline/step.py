@@ -15,7 +15,14 @@ from validated.expectations.suite import WrittenSuite
 from validated.workspaces.settings import WorkspaceSettings
 
 Arguments = Annotated[list[str | int], Meta(min_length=1)]
-KEYS_BY_KIND = {"tap": ["target"], "sql": ["suite"], "check": ["suite"], "command": []}
+KEYS_BY_KIND = {
+    "tap": ["target"],
+    "sql": ["suite"],
+    "query": ["suite"],
+    "python": ["suite"],
+    "check": ["suite"],
+    "command": [],
+}
 _STEP_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_-]{0,62}")
 
 
@@ -23,9 +30,15 @@ class StepSettings(Struct, frozen=True):
     tap: Annotated[Arguments | None, about("A tap, as an argument list. target-validated starts it")] = None
     target: Annotated[Name | dict[str, Any] | None, about("With `tap`: the target's config, or its file")] = None
     sql: Annotated[Name | None, about("A file with one query. Its rows become the table named as the step")] = None
+    query: Annotated[Name | None, about("The same, with the query written here")] = None
+    python: Annotated[
+        Annotated[str, Meta(pattern=r"^\w+(\.\w+)*:\w+\Z")] | None,
+        about("`module:function`, called in a process of its own. Rows that it returns become the step's table"),
+    ] = None
     check: Annotated[Name | None, about("A table, a source, a file or a query")] = None
     suite: Annotated[
-        Name | list[Any] | None, about("With `sql` or `check`: a suite file, `table:NAME`, or a list of expectations")
+        Name | list[Any] | None,
+        about("For its table or its `check`: a suite file, `table:NAME`, or a list of expectations"),
     ] = None
     command: Annotated[Arguments | None, about("Any program, as an argument list. No shell is involved")] = None
     after: Annotated[list[str] | str, about("Steps that must succeed first, besides those whose tables it names")] = []
@@ -45,7 +58,13 @@ class Step:
     query: str | None
     target: dict[str, Any]  # a load's config
     waits_for: list[str] = field(default_factory=list)  # other loads, which may turn out to feed it
-    tables: list[str] = field(default_factory=list)  # that it reads in a database, and no `sql` step makes
+    tables: list[str] = field(default_factory=list)  # that it reads in a database, and no step makes
+    is_read: bool = False  # whether another step names its table
+
+    @property
+    def builds(self) -> bool:
+        """Whether it may publish a table under its own name."""
+        return self.kind in ("sql", "python")
 
 
 def read_step(name: str, written: Any, pipeline: WorkspaceSettings) -> Step:
@@ -75,8 +94,16 @@ def read_step(name: str, written: Any, pipeline: WorkspaceSettings) -> Step:
             else WrittenSuite(name, f'the step "{name}"', inline)
         )
     after = [settings.after] if isinstance(settings.after, str) else list(dict.fromkeys(settings.after))
-    query = _read_query(settings.sql) if settings.sql else None
-    return Step(name, kind, settings, after, suite, query, target if isinstance(target, dict) else {})
+    query = _read_query(settings.sql) if settings.sql else settings.query
+    return Step(
+        name,
+        "sql" if kind == "query" else kind,
+        settings,
+        after,
+        suite,
+        query,
+        target if isinstance(target, dict) else {},
+    )
 
 
 def _read_query(name: str) -> str:
