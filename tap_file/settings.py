@@ -67,6 +67,12 @@ def streams(
     return list(found.values()), notes
 
 
+def of_stream(written: Mapping[str, Any], name: str) -> dict[str, Any]:
+    """A config's settings for one stream."""
+    own = next((entry for entry in _entries(written.get("streams") or []) if entry.get("name") == name), {})
+    return {key: value for key, value in written.items() if key != "streams"} | own | {"name": name}
+
+
 def _by_sheet(files: Sequence[str]) -> tuple[list[dict[str, Any]], list[str]]:
     """A stream for each file or, where it is a workbook with several tables, for each of those."""
     entries: dict[tuple[str, str | None], dict[str, Any]] = {}

@@ -1,7 +1,7 @@
 """target-validated's settings, from its config files and its environment."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -31,11 +31,13 @@ class Settings(LoadSettings, frozen=True, kw_only=True):
     file: Annotated[dict[str, Any], about("For `validated load`: the settings that tap-file takes")] = {}
 
 
-def load(sources: Sequence[str], default_destination: Path | None = None) -> Settings:
+def load(
+    sources: Sequence[str | os.PathLike[str] | Mapping[str, Any]], default_destination: Path | None = None
+) -> Settings:
     """Merge the configs: later files win, and ENV over all. The default database serves if none is named."""
     given: dict[str, Any] = {}
     for source in sorted(sources, key=lambda source: source == "ENV"):
-        written = _environment() if source == "ENV" else config.read_config(Path(source))
+        written = _environment() if source == "ENV" else config.of_source(source)
         given = _merge(given, peer_settings.with_our_names(written))
     given = {key: value for key, value in peer_settings.translate(given).items() if value not in (None, "")}
     elsewhere = given.keys() & {*CONNECTION_KEYS, "forward_to", "destination_path", "file_name"}

@@ -81,3 +81,9 @@ def test_links_and_make_targets_exist(page):
 
     assert [link for link in re.findall(r"\]\((?!http)([^)#]+)", text) if not (page.parent / link).exists()] == []
     assert set(re.findall(r"(?m)(?:^|`)make ([\w-]+)", text)) <= set(" ".join(targets).split())
+
+
+def test_python_page_runs(tmp_path):
+    run = command(tmp_path, sys.executable, "-c", *blocks(DOCS / "python.md", "python"))
+
+    assert (run.exit_code, run.stderr) == (0, "")

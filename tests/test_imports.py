@@ -18,7 +18,7 @@ LAYERS = [
     "validated.loading validated.workspaces",
     "validated.checks",
     "validated.pipeline",
-    "target_validated tap_diaper tap_file mock_api",
+    "target_validated tap_diaper tap_file tap_rest mock_api",
     "validated.api",
     "validated.cli",
 ]
@@ -69,7 +69,9 @@ def test_no_module_is_in_a_cycle():
     assert len(list(TopologicalSorter(graph).static_order())) == len(graph)
 
 
-@pytest.mark.parametrize("start", ["validated.loading.load", "target_validated.run", "validated.checks.command"])
+@pytest.mark.parametrize(
+    "start", ["validated.loading.load", "target_validated.run", "validated.checks.command", "validated.api.calls"]
+)
 def test_library_reaches_no_signal_or_terminal(start):
     graph, reached = {name_of(path): modules_used_by(path) for path in SOURCES}, {start}
     while more := set().union(*map(graph.get, reached)) - reached:

@@ -6,6 +6,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -91,11 +92,13 @@ def check(
 ) -> None:
     """Run a suite on a file, or on a Postgres table, view or query."""
     from validated.checks import command
+    from validated.checks.checking import read_suite
     from validated.runs.command import recorded
 
     with recorded("check", result_path) as recording:
-        settings, name = command.load_settings(config_path, source, given)
-        command.run(recording, settings, name, suite, params, store_results)
+        given = {key: value for key, value in given.items() if value not in (None, ())}
+        settings, name = command.load_settings(config.of_source(config_path or {}) | given, source)
+        command.run(recording, settings, name, partial(read_suite, suite, settings), params, store_results)
 
 
 @main.command()
@@ -167,7 +170,7 @@ def suggest(source: str, stream: str | None, config_path: Path | None, **given: 
     with _plain_failures(), tempfile.TemporaryDirectory() as scratch, closing(DuckDB(Path(scratch))) as engine:
         if source == "-" and sys.stdin.isatty():
             raise UsageFailure("There is no input.", "Name a file, or pipe a tap into this command.")
-        settings = (config.read_config(config_path) if config_path else {}) | flags.given(given)
+        settings = config.of_source(config_path or {}) | flags.given(given)
         name, table, notes = suggest.read(engine, source, stream, settings)
         for note in notes:
             console.say(note)

@@ -152,6 +152,12 @@ class StreamResult(Struct):
         self.loaded, self.withheld = (good, 0) if passed else (0, good)
 
     @property
+    def unrejecting_rules(self) -> list[RuleResult]:
+        """Its rules, but for those whose failing rows are among its rejects."""
+        rejecting = {group.rule for group in self.faults}
+        return [rule for rule in self.validation.results if rule.status != "failed" or rule.type not in rejecting]
+
+    @property
     def unchecked_columns(self) -> list[str]:
         checked = {name for rule in self.validation.results for name in rule.columns}
         return [column.name for column in self.profile if column.name not in checked]

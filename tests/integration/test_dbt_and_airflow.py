@@ -64,6 +64,7 @@ def test_airflow_task_fails_when_the_data_does(tmp_path):
         "AIRFLOW__CORE__DAGS_FOLDER": str(ROOT / "examples/scheduling"),
         "AIRFLOW__CORE__LOAD_EXAMPLES": "false",
         "PIPELINE": str(tmp_path / "pipeline.yml"),
+        "PRODUCTS": str(tmp_path / "products"),
     }
     subprocess.run([peers.AIRFLOW.path(), "db", "migrate"], env=environment, check=True, capture_output=True)
 
@@ -76,3 +77,9 @@ def test_airflow_task_fails_when_the_data_does(tmp_path):
 
     assert (bad.returncode, good.returncode) == (1, 0), good.stdout[-3000:]
     assert "failed their checks" in bad.stdout + bad.stderr
+
+    example(tmp_path / "products", "products")
+    subprocess.run(
+        [peers.AIRFLOW.path(), "dags", "test", "validated_load"], env=environment, check=True, capture_output=True
+    )
+    assert len((tmp_path / "products/lake/products.csv").read_text().splitlines()) == 4

@@ -64,17 +64,22 @@ def read_config(path: Path, what: str = "config") -> dict[str, Any]:
     return {key: _expand(value, path) for key, value in config.items()}
 
 
-def _expand(value: Any, path: Path) -> Any:
+def of_source(source: str | os.PathLike[str] | Mapping[str, Any]) -> dict[str, Any]:
+    """A config from its file, or from Python."""
+    return dict(_expand(source, "the config")) if isinstance(source, Mapping) else read_config(Path(source))
+
+
+def _expand(value: Any, path: Path | str) -> Any:
     def look_up(match: re.Match[str]) -> str:
         if match[1] not in os.environ:
             raise UsageFailure(f"{path} uses ${{{match[1]}}}, which is not set.", f"Export {match[1]} and run again.")
         return os.environ[match[1]]
 
-    if isinstance(value, str):
-        return re.sub(r"\$\{([A-Za-z_]\w*)\}", look_up, value)
-    if isinstance(value, list):
+    if isinstance(value, str | os.PathLike):
+        return re.sub(r"\$\{([A-Za-z_]\w*)\}", look_up, os.fspath(value))
+    if isinstance(value, list | tuple):
         return [_expand(item, path) for item in value]
-    if isinstance(value, dict):
+    if isinstance(value, Mapping):
         return {key: _expand(item, path) for key, item in value.items()}
     return value
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import Any
 
 MOST_LISTED = 200  # characters
 HIDDEN = '"show_values" hides the reason'
@@ -13,6 +14,7 @@ class Failure(Exception):
 
     exit_code: int
     meaning: str
+    result: Any = None  # of the run, where Python's `load` or `check` raises it
 
     def __init__(self, problem: str, advice: str = "", data_state: str = "", quote: str = "") -> None:
         super().__init__(f"{problem} {advice}".strip())

@@ -3,6 +3,8 @@
 import fcntl
 import logging
 import os
+import struct
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -54,7 +56,15 @@ class NamedLocks:
         self._seconds = seconds
 
     def take(self, name: str, what: str) -> None:
-        wait_for(partial(_succeeds, fcntl.lockf, self._descriptor, _AT_ONCE, 1, number(name)), what, self._seconds)
+        wait_for(partial(_succeeds, self._lock, number(name)), what, self._seconds)
+
+    def _lock(self, place: int) -> None:
+        if sys.platform == "linux":  # this kind belongs to the open file, so it also keeps out other threads
+            fcntl.fcntl(
+                self._descriptor, fcntl.F_OFD_SETLK, struct.pack("hhqqi4x", fcntl.F_WRLCK, os.SEEK_SET, place, 1, 0)
+            )
+        else:
+            fcntl.lockf(self._descriptor, _AT_ONCE, 1, place)
 
     def close(self) -> None:
         os.close(self._descriptor)

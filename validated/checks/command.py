@@ -1,6 +1,7 @@
 """`validated check`: one suite on one file, table or query."""
 
 import re
+from collections.abc import Callable
 from contextlib import closing, suppress
 from itertools import islice
 from pathlib import Path
@@ -9,10 +10,11 @@ from typing import Any
 from validated import plugins
 from validated.base import config
 from validated.base.errors import Failure, UsageFailure
-from validated.checks.checking import Checking, read_suite
+from validated.checks.checking import Checking
 from validated.expectations.parameters import Parameters
+from validated.expectations.suite import WrittenSuite
 from validated.files.options import FileOptions
-from validated.files.paths import STDIN, stem
+from validated.files.paths import HANDED, STDIN, stem
 from validated.runs import run_folder
 from validated.runs.recording import Recording
 from validated.workspaces.opening import open_for
@@ -23,17 +25,15 @@ MOST_NEIGHBOURS = 1000
 FILE_KEYS = [key for key in FileOptions.__struct_fields__ if key != "path"]
 
 
-def load_settings(config_path: Path | None, source: str, flags: dict[str, Any]) -> tuple[WorkspaceSettings, str]:
+def load_settings(given: dict[str, Any], source: str, name: str | None = None) -> tuple[WorkspaceSettings, str]:
     """The settings, and the name under which the source is opened. The config may hold file settings for it."""
     config.refuse_database_url(source, "The source", "--postgres, and a table or a query as the source")
-    given = config.read_config(config_path) if config_path else {}
     config.refuse_unknown_keys(given, [*WorkspaceSettings.__struct_fields__, *FILE_KEYS], "the config")
-    given |= {key: value for key, value in flags.items() if value not in (None, ())}
     of_file = {key: given.pop(key) for key in FILE_KEYS if key in given}
     sources = given.get("sources") or {}
     in_a_database = given.get("postgres_url") is not None and not is_file(source)
     if isinstance(sources, dict) and source not in sources and not in_a_database and not is_query(source):
-        name = stem(source.rstrip("/"))
+        name = name or stem(source.rstrip("/"))
         alike = {"encoding": of_file["encoding"]} if "encoding" in of_file else {}
         neighbours = {other: alike | {"path": path} for other, path in _neighbours(source).items()}
         sources = neighbours | sources | {name: of_file | {"path": source}}
@@ -45,17 +45,18 @@ def run(
     recording: Recording,
     settings: WorkspaceSettings,
     source: str,
-    suite_name: str,
-    params: tuple[str, ...],
-    store: bool,
+    read_suite: Callable[[str | None], WrittenSuite],
+    params: tuple[str, ...] = (),
+    store: bool = False,
 ) -> None:
+    """Check a source. `read_suite` is given the schema of a table, where a stored suite may be."""
     folder = recording.begin(settings)
     if store and settings.postgres_url is None:
         raise UsageFailure("--store-results needs a database.", "Give --postgres.")
     plugins.load(settings.plugins)
     qualified = re.fullmatch(r'(?:(\w+)|"([^"]+)")\.(\w+|"[^"]+")', source)
     schema = qualified[2] or qualified[1].lower() if qualified and source not in settings.sources else None
-    suite = read_suite(suite_name, settings, schema).parse(Parameters.of(settings.parameters, params))
+    suite = read_suite(schema).parse(Parameters.of(settings.parameters, params))
     with (
         run_folder.scratch(folder) as scratch,
         closing(Shared(settings, folder.name, scratch, in_pipeline=False)) as shared,
@@ -82,7 +83,7 @@ def _store_run(settings: WorkspaceSettings, schema: str | None, run_id: str, err
 def _neighbours(source: str) -> dict[str, str]:
     """The files of the same kind that lie beside the source, by name. A rule may name them."""
     path = Path(source)
-    if source == STDIN or not path.exists() or not path.suffix:
+    if source == STDIN or stem(source) == HANDED or not path.exists() or not path.suffix:
         return {}
     alike = (other for other in path.parent.iterdir() if other.suffix == path.suffix)
     return {stem(other.name): str(other) for other in islice(alike, MOST_NEIGHBOURS)}

@@ -135,6 +135,12 @@ class DuckDB(Engine):
     def copy(self, query: str, path: Path, options: str) -> None:
         self.rows(f"copy ({query}) to {sql.string(path)} ({options})")
 
+    def write_frame(self, frame: object, path: Path) -> None:
+        """Write a pandas DataFrame as Parquet."""
+        with self._cursor() as cursor:
+            cursor.register("frame", frame)
+            self._execute(cursor, f"copy frame to {sql.string(path)} (format parquet, compression uncompressed)")
+
     def keep(self, query: str) -> str:
         """Run a query now, and return a relation that holds its rows."""
         path = self.new_path(".parquet")

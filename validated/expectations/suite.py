@@ -1,5 +1,6 @@
 """Suites, from Great Expectations' files or from a list in a config."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -43,7 +44,7 @@ class WrittenSuite:
 
     @classmethod
     def of(cls, document: Any, source: str, default_name: str) -> "WrittenSuite":
-        if not isinstance(document, dict) or not isinstance(document.get("expectations"), list):
+        if not isinstance(document, Mapping) or not isinstance(document.get("expectations"), list):
             raise UsageFailure(f"{source} is not a suite.", 'A suite is a map with a list under "expectations".')
         name = document.get("name") or document.get("expectation_suite_name") or default_name
         # GX 0.x falls back on the values stored in a suite. 1.x does not.

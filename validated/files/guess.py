@@ -12,8 +12,8 @@ from validated.files.cells import Cells
 from validated.files.inference import TypedColumn, infer
 from validated.files.options import FileOptions
 from validated.files.survey import Survey
+from validated.singer.taps import GUESSED
 
-KEYWORD = "x-guessed"
 _CODE = "^ *[-+]?(0[0-9]|[0-9]+[eE][0-9])"  # as a number, 0101 or 1E5 would be another value
 
 
@@ -24,12 +24,13 @@ class Guess(msgspec.Struct, frozen=True, omit_defaults=True):
     decimal_mark: Literal[".", ","] | None = None
     merging: list[str] = []  # the columns in which cells that are spelled differently became one value
     formats: dict[str, str] = {}  # by column, as "types" gave them
+    nulls: dict[str, list[str]] = {}  # by column, as "null_values" gave them
     currencies: dict[str, str] = {}  # by column: the unit that was taken off its numbers
 
     @classmethod
     def in_schema(cls, schema: Any) -> "Guess":
         with suppress(TypeError, KeyError, ValueError):
-            return msgspec.convert(schema[KEYWORD], cls)
+            return msgspec.convert(schema[GUESSED], cls)
         return cls()
 
     def read_as(self, kind: Kind, engine: Engine, relation: str, stream: str, name: str, cell: str) -> str:

@@ -1,5 +1,6 @@
 """The rows of a JSON Lines file, each value still as its JSON text."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from itertools import chain, repeat
@@ -36,7 +37,8 @@ def chunk(lines: Sequence[int], texts: Sequence[str], column_name: Callable[[str
             objects.append(_renamed(_decode(text), column_name) if column_name else _decode(text))
         except (ValueError, RecursionError) as error:
             objects.append({})
-            flaws[place] = f"{error if isinstance(error, _Clash) else 'not a JSON object'}: {text}"
+            why = "a number that JSON lacks" if re.search(r"[:,\[] ?-?(NaN|Infinity)\b", text) else "not a JSON object"
+            flaws[place] = f"{error if isinstance(error, _Clash) else why}: {text}"
     names = dict.fromkeys(chain.from_iterable(objects))
     cells = {name: list(map(dict.get, objects, repeat(name), repeat(_NULL))) for name in names}
     originals = [msgspec.json.encode(fields).decode() for fields in objects] if column_name else texts

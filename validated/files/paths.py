@@ -14,6 +14,7 @@ PARQUET_SUFFIXES = (".parquet", ".parq", ".pq")
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".psv", ".json", *JSON_LINES_SUFFIXES, *PARQUET_SUFFIXES, *WORKBOOK_SUFFIXES)
 ARCHIVE = ".zip"
+HANDED = ".from-python"  # the stem of a file that holds the data of a Python program
 
 
 def expand(pattern: str) -> tuple[list[str], list[str]]:
@@ -44,6 +45,10 @@ def split(name: str) -> tuple[str, str]:
         if Path(archive := name[: found.end() - 1]).is_file():
             return archive, name[found.end() :]
     return name, ""
+
+
+def shown(name: str) -> str:
+    return "the data" if stem(name) == HANDED else name
 
 
 def tables_among(files: list[str], *more_suffixes: str) -> list[str]:

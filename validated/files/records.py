@@ -9,9 +9,9 @@ from validated.base import exact_json, limits
 from validated.base.kinds import Kind
 from validated.engines.duckdb import LINES
 from validated.engines.sql import any_of, count_where, json_object, string
-from validated.files import guess
 from validated.files.survey import LINES_PER_FILE
 from validated.files.typed import MALFORMED, TypedFiles
+from validated.singer.taps import GUESSED
 from validated.tables.staged import Part, StagedRows
 from validated.tables.text_table import TextColumn
 
@@ -21,10 +21,9 @@ class Records:
     stream: str
     files: TypedFiles
     rows: StagedRows  # of the cells
-    places: Sequence[str] = ()  # in place of the files' own labels
 
     def schema(self) -> dict[str, Any]:
-        schema: dict[str, Any] = self.files.schema() | {guess.KEYWORD: self.files.guess()}
+        schema: dict[str, Any] = self.files.schema() | {GUESSED: self.files.guess()}
         if self.rows.measure([f"count({self.files.cells.flaw})"])[0]:
             schema["patternProperties"] = schema.get("patternProperties", {}) | {f"^{MALFORMED}$": {"not": {}}}
         return schema
@@ -85,7 +84,7 @@ class Records:
         engine, flaw, survey = self.files.cells.engine, self.files.cells.flaw, self.files.cells.survey
         malformed = json_object({MALFORMED: engine.json_string(flaw)})
         record = f"case when {flaw} is null then {self.files.record} else {malformed} end"
-        labels = (f"{label} ".lstrip() for label in self.places or map(survey.label, range(len(survey.files))))
+        labels = (f"{survey.label(number)} " for number in range(len(survey.files)))
         listed = ", ".join(string(exact_json.dumps(label).decode()[:-1]) for label in labels)
         source = f"""concat([{listed}][seq // {LINES_PER_FILE} + 1], seq % {LINES_PER_FILE}, '"')"""
         envelope = {"type": string('"RECORD"'), "stream": string(exact_json.dumps(self.stream).decode())}

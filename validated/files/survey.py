@@ -9,6 +9,7 @@ from typing import Any
 from validated.base import limits, wording
 from validated.base.errors import InputFailure
 from validated.base.kinds import Kind
+from validated.files import paths
 from validated.files.chunk import Chunk
 from validated.files.options import FileOptions
 from validated.schema.types import TypeReader
@@ -24,7 +25,7 @@ class Survey:
         self.known = dict.fromkeys(name.lower() if options.lowercase_columns else name for name in earlier)
         self.columns_of: dict[int, dict[str, str]] = {}  # by a CSV file's number: the column for each of its names
         self.codes: set[str] = set()
-        self.pointed: set[str] = set()
+        self.native: set[str] = set()
         self.errors: dict[str, set[str]] = defaultdict(set)
         self.currencies: dict[str, str] = {}
         self.units: dict[int, str] = {}  # by a file's number: what counts its rows
@@ -48,7 +49,7 @@ class Survey:
             cells = {self.columns_of[number][name]: column for name, column in cells.items()}
             column_of = self.columns_of[number].__getitem__
             self.codes.update(map(column_of, chunk.codes))
-            self.pointed.update(map(column_of, chunk.pointed))
+            self.native.update(map(column_of, chunk.native))
             for name, texts in chunk.errors.items():
                 self.errors[column_of(name)].update(texts)
         self.units[number] = chunk.unit
@@ -70,7 +71,8 @@ class Survey:
 
     def label(self, number: int) -> str:
         """What stands before the number of a row of that file, as in "a.xlsx sheet May row"."""
-        return f"{self.files[number]} {self.units.get(number, 'line')}"
+        name = self.files[number]
+        return "row" if paths.stem(name) == paths.HANDED else f"{name} {self.units.get(number, 'line')}"
 
     def _note(self, note: str, file: str) -> None:
         """Add a note. Files whose titles or totals were skipped alike share one."""

@@ -176,6 +176,11 @@ class Load:
     def _suite(self, name: str, is_last: bool, is_replay: bool) -> list[Expectation] | None:
         """A stream's rules for this batch, or None if it has no part in it. Only a whole run can be a quiet day."""
         stream, earlier = self._batch.streams[name], self.tally.earlier.get(name)
+        if stream.has_no_columns and stream.spec.mode != "replace":
+            counting = (
+                one for one in stream.plan.suite.expectations if "row_count" in one.rule.name or one.is_freshness
+            )
+            return [one for one in counting if is_last] or None
         if stream.received or (is_last and not (earlier and earlier.received)):
             return [one for one in stream.plan.suite.expectations if one.rule.scope is Scope.ROW or not is_replay]
         return [] if stream.retires else None

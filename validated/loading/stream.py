@@ -31,6 +31,7 @@ from validated.schema.check import SchemaCheck
 from validated.schema.fault import Fault
 from validated.schema.types import TypeReader
 from validated.singer.messages import Record
+from validated.singer.taps import GUESSED
 from validated.tables.rejects import Checked, FaultWriter
 from validated.tables.staged import Part
 from validated.tables.table import matching
@@ -130,6 +131,12 @@ class Stream:
         self._messages += messages
         if len(self._messages) >= max(CHUNK_CELLS // (len(self.writer.columns) or 1), LEAST_CHUNK):
             self.flush()
+
+    @property
+    def has_no_columns(self) -> bool:
+        """Whether its columns would be known from its records, and there were none."""
+        is_guessed = isinstance(self.schema, dict) and GUESSED in self.schema and not self.guess.delimiters
+        return is_guessed and not self.received and self._properties.keys() <= set(self.spec.key)
 
     @property
     def takes_tables(self) -> bool:

@@ -49,7 +49,7 @@ def _write_run(folder: Path, result: RunResult, past: History) -> None:
         _write_report(folder, result, past, result.command, root="..")
         return
     # A tap step's target writes its own report. The other steps keep their results under the pipeline's.
-    ours = (folder / "steps" / name for name, step in result.steps.items() if step.kind in ("check", "sql"))
+    ours = (folder / "steps" / name for name, step in result.steps.items() if step.kind in ("check", "sql", "python"))
     for step_folder, step_result in history.read(ours):
         held_up = result.steps[step_folder.name].held_up
         step_result.run_id = result.run_id

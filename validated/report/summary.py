@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from validated.base import wording
-from validated.base.console import say
 from validated.base.errors import DataFailure
 from validated.report import phrases
 from validated.result import COUNTS, FaultGroup, RunResult, StreamResult
@@ -14,12 +13,7 @@ FAULTS_SHOWN = 8
 Line = tuple[str, str | None]  # text and colour
 
 
-def summarise(result: RunResult) -> None:
-    for text, colour in summary(result):
-        say(text, colour)
-
-
-def summary(result: RunResult) -> Iterator[Line]:
+def lines(result: RunResult) -> Iterator[Line]:
     for warning in result.warnings:
         yield f"Warning: {warning}", "yellow"
     for name, source in result.sources.items():
@@ -31,9 +25,9 @@ def summary(result: RunResult) -> Iterator[Line]:
         yield f"Stored {wording.count(result.checkpoints, 'checkpoint')}.", None
     for name, step in result.steps.items():
         if step.status == "failed" and (
-            lines := [line for one in step.streams.values() for line in _stream_lines(one)]
+            found := [line for one in step.streams.values() for line in _stream_lines(one)]
         ):
-            yield from [(f"In {name}:", None), *lines]
+            yield from [(f"In {name}:", None), *found]
     if result.error and not (judged and result.exit_code == DataFailure.exit_code):
         yield result.error, "red"
     if closing := " ".join(filter(None, [result.data_state, _where_rejected(result), phrases.held(result)])):
@@ -70,8 +64,7 @@ def _streams(result: RunResult) -> Iterator[Line]:
 
 def _file_lines(stream: StreamResult, result: RunResult) -> Iterator[Line]:
     """Where a stream's bad rows can be looked at. A load's rejects have a sentence of their own."""
-    rejecting = {group.rule for group in stream.faults}
-    rules = [rule for rule in stream.validation.results if rule.status != "failed" or rule.type not in rejecting]
+    rules = stream.unrejecting_rules
     files = list(
         filter(None, [stream.rejected_file if result.command != "load" else None, *(rule.rows_file for rule in rules)])
     )

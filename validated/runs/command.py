@@ -7,8 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from validated.base import signals
+from validated.base.console import say
 from validated.engines import duckdb
-from validated.report import terminal
+from validated.report import summary
 from validated.runs.recording import Recording
 
 
@@ -26,5 +27,6 @@ def recorded(command: str, copy_path: Path | None) -> Iterator[Recording]:
     except (Exception, KeyboardInterrupt) as error:
         signals.ignore()
         recording.fail(signals.failure() or error)
-    terminal.summarise(result := recording.finish())
+    for text, colour in summary.lines(result := recording.finish()):
+        say(text, colour)
     sys.exit(result.exit_code)

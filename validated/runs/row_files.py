@@ -17,7 +17,7 @@ ROWS_AT_ONCE = 1000
 NAME_BYTES = 100
 OWN_COLUMNS = ["line", "reasons"]
 
-_FORMULA = re.compile(r"\s*(?:=|[+\-@](?![0-9.,]*(?:[eE][+-]?[0-9]+)?\Z)(?s:.))")
+_FORMULA = re.compile(r"'*\s*(?:=|[+\-@](?![0-9.,]*(?:[eE][+-]?[0-9]+)?\Z)(?s:.))")
 _UNSAFE = re.compile(r"[^\w.-]")
 
 
@@ -61,6 +61,14 @@ def append(path: Path, header: Sequence[str], rows: Iterable[Sequence[str | None
         rows = ([*map(dict(zip(header, row, strict=True)).get, both)] for row in rows)
     with durable.blaming(path), path.open("ab") as file:
         file.writelines(_lines(rows))
+
+
+def read(path: Path) -> Iterator[dict[str, str]]:
+    """A file's rows, with their cells as they were before any apostrophe."""
+    header, *rows = (
+        [cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell for cell in row] for row in _read(path)
+    )
+    return (dict(zip(header, row, strict=True)) for row in rows)
 
 
 def _read(path: Path) -> Iterator[list[str]]:

@@ -174,7 +174,7 @@ class Lake(Workspace):
             survey, doubt = typed.cells.survey, typed.doubt or "false"
             check = SchemaCheck(typed.schema()) if typed.doubt else None
         screened = screening.Screening(self.engine, *rows).against(check, doubt, self.annotated)
-        (received, rejected), location = screened.count(), ", ".join(options.paths)
+        (received, rejected), location = screened.count(), ", ".join(map(paths.shown, options.paths))
         reading = StreamResult(received=received, rejected=rejected, location=location, notes=survey.notes)
         reading.problems = self._settings.problems_with(rejected, received)
         reading.settle(passed=not reading.problems)
