@@ -4,20 +4,22 @@ import logging
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from email.utils import parsedate_to_datetime
 from hashlib import blake2b
 from typing import Any, NamedTuple
 from urllib.parse import urljoin
 
+from tap_rest.call import Call, holder_of
 from tap_rest.settings import Pages, Stream
 from tap_rest.signs import Signs
-from validated.base import exact_json, json_paths, wording
+from validated.base import json_paths, wording
 from validated.base.errors import InputFailure
 from validated.singer import http
-from validated.singer.http import Reply, Request
+from validated.singer.http import Reply
 
 MOST_EMPTY_PAGES = 1000  # in a row
+MOST_READINGS = 3  # of a listing that shifts
 USUAL_PAGE_SIZES = {20, 25, 30, 50, 100, 200, 250, 500, 1000}
 PAST_THE_END = (400, 404, 416, 422)
 SET_PAGES = 'Set "pages" to how the API pages, or to "none" if one reply is all.'
@@ -27,6 +29,7 @@ log = logging.getLogger(__name__)
 
 class Page(NamedTuple):
     records: list[Any]
+    items: list[Any]  # what the API counts: the list before `records` filters it
     reply: Reply
     signs: Signs
 
@@ -35,37 +38,6 @@ class Page(NamedTuple):
         with suppress(KeyError, ValueError):
             return parsedate_to_datetime(self.reply.response.headers["Date"]).timestamp()
         return None
-
-
-@dataclass(frozen=True)
-class Call:
-    """A request whose parameters may still change."""
-
-    request: Request
-    body: Any
-
-    def value_of(self, name: str) -> Any:
-        holder, key = _holder(self.body, name)
-        return holder[key] if holder else self.request.params.get(name)
-
-    def having(self, name: str, value: Any) -> "Call":
-        """Set a parameter in the body, if that has its key, and else in the query."""
-        holder, key = _holder(body := exact_json.loads(exact_json.dumps(self.body)), name)
-        if holder is None:
-            return replace(self, request=replace(self.request, params={**self.request.params, name: value}))
-        holder[key] = value
-        return replace(self, body=body)
-
-    def at(self, url: str) -> "Call":
-        return replace(self, request=replace(self.request, url=url, params={}))
-
-    @property
-    def whole(self) -> Request:
-        params = {name: _in_query(value) for name, value in self.request.params.items()}
-        if self.body is None:
-            return replace(self.request, params=params)
-        headers = {"Content-Type": "application/json", **self.request.headers}
-        return replace(self.request, params=params, headers=headers, data=exact_json.dumps(self.body))
 
 
 class Pager:
@@ -80,7 +52,7 @@ class Pager:
     def pages(self, call: Call) -> Iterator[Page]:
         try:
             if self._how and (param := self._how.offset or self._how.page):
-                yield from self._counted(call, param)
+                yield from self._until_steady(call, param)
             else:
                 yield from self._linked(call)
         except _NoRecords:
@@ -88,16 +60,16 @@ class Pager:
 
     def _linked(self, call: Call) -> Iterator[Page]:
         """The pages of an API in which each says where the next is."""
-        how, seen, received = self._how, set(), 0
-        page = first = self._first(call)
+        how, seen, received = self._how, set[bytes](), 0
+        page = first = self._first(call.without_null(how.param) if how and how.param else call)
         while True:
             yield page
-            received += len(page.records)
-            if self._stream.pages == "none" or (more := self._has_more(page)) is False:
+            received += len(page.items)
+            if self._stream.pages == "none":
                 return
-            link = page.reply.response.links.get("next", {}).get("url")
-            if not (pointer := self._search(how.cursor or how.next_url, page) if how else link):
-                return self._refuse_early_end(call, first, page, received, more)
+            more, link = self._has_more(page), page.reply.response.links.get("next", {}).get("url")
+            if more is False or not (pointer := self._search(how.cursor or how.next_url, page) if how else link):
+                return self._refuse_early_end(call, first, page, received, len(seen) + 1)
             if isinstance(pointer, dict | list | bool):
                 raise self._failure(call, "its next page is no single value", 'Check "pages".')
             if (mark := blake2b(str(pointer).encode(errors="replace"), digest_size=12).digest()) in seen:
@@ -113,20 +85,41 @@ class Pager:
                     call, "its next page is on another origin, which gets no request", 'Check "base_url".'
                 )
 
+    def _until_steady(self, call: Call, param: str) -> Iterator[Page]:
+        """A counted listing. If a record moves or goes meanwhile, another slips between two pages, so read again."""
+        key, sent = self._stream.key_properties or ["id"], set[int]()
+        for reading in range(MOST_READINGS):
+            seen, before, has_shifted, total = set[int]() if reading else sent, len(sent), False, None
+            for page in self._counted(call, param):
+                marks = [_mark(record, key) for record in page.records]
+                has_shifted |= not seen.isdisjoint(marks) or (page.signs.total or 0) < (total or 0) * bool(page.items)
+                total = page.signs.total
+                unsent = [one for one, mark in zip(page.records, marks, strict=True) if mark not in sent]
+                seen.update(marks)
+                sent.update(marks)
+                yield page._replace(records=unsent) if reading else page
+            if not has_shifted or len(sent) == before:
+                return
+
     def _counted(self, call: Call, param: str) -> Iterator[Page]:
         """The pages of an API that counts pages or records. A short page is no end: a server may cap their size."""
         is_offset, given = bool(self._how and self._how.offset), call.value_of(param)
         start = position = int(given) if given is not None else 0 if is_offset else 1
         page = first = self._first(call.having(param, position))
         received = empty_pages = 0
+        if zeroth := self._page_zero(call, param, first) if given is None and not is_offset else None:
+            yield zeroth
+            received += len(zeroth.items)
         while True:
-            yield page
-            received, empty_pages = received + len(page.records), 0 if page.records else empty_pages + 1
+            if not (zeroth and page.items == zeroth.items):  # some APIs give their last page for one out of range
+                yield page
+                received += len(page.items)
+            empty_pages = 0 if page.items else empty_pages + 1
             more, is_counted_out = self._has_more(page), received == page.signs.total or position == page.signs.pages
             goes_on = more or (not is_offset and position < (page.signs.pages or 0))
-            if more is False or not (page.records or (goes_on and not is_offset and empty_pages < MOST_EMPTY_PAGES)):
+            if more is False or not (page.items or (goes_on and not is_offset and empty_pages < MOST_EMPTY_PAGES)):
                 break
-            position += len(page.records) if is_offset else 1
+            position += len(page.items) if is_offset else 1
             is_last = not more and (is_counted_out or (first.signs.next is not None and page.signs.next is None))
             try:
                 previous, page = page, self._fetch(call.having(param, position))
@@ -134,26 +127,17 @@ class Pager:
                 if not (is_last and refused.status in PAST_THE_END):
                     raise
                 break
-            if page.records and page.records == previous.records:
+            if page.items and page.items == previous.items:
                 if not is_last:
                     raise self._failure(call, f'two pages are the same, whatever "{param}" says', 'Check "pages".')
                 break
-        if (
-            given is None
-            and not is_offset
-            and received != page.signs.total
-            and (zeroth := self._page_zero(call, param, first))
-        ):
-            yield zeroth
-            received += len(zeroth.records)
-        if more is not False and (start <= (not is_offset) or more):
-            self._refuse_early_end(
-                call, first, page._replace(signs=replace(page.signs, next=None, pages=None)), received, more
-            )
+        if start <= (not is_offset) or more:
+            last = page._replace(signs=replace(page.signs, next=None, pages=None))
+            self._refuse_early_end(call, first, last, received, 0 if is_offset else position - 1)
 
     def _page_zero(self, call: Call, param: str, first: Page) -> Page | None:
         """The page before page 1, in an API that counts from 0. The first listing shows whether it does."""
-        if self._first_number == 1:
+        if self._first_number == 1 or len(first.items) == first.signs.total:
             return None
         try:
             page = self._fetch(call.having(param, 0), retries=self._first_number == 0)
@@ -162,39 +146,42 @@ class Pager:
                 raise
             self._first_number = 1
             return None
-        is_new = bool(page.records) and not any(record in page.records for record in first.records[:3])
-        if is_new or first.records:
+        is_the_last = self._has_more(page) is False and bool(first.items)
+        is_new = bool(page.items) and not is_the_last and not any(item in page.items for item in first.items[:3])
+        if is_new or first.items:
             self._first_number = 0 if is_new or self._first_number == 0 else 1
         return page if is_new else None
 
-    def _refuse_early_end(self, call: Call, first: Page, last: Page, received: int, more: bool | None) -> None:
+    def _refuse_early_end(self, call: Call, first: Page, last: Page, received: int, pages_read: int) -> None:
         """Stop if the API has more than its pages gave."""
-        totals, signs = [page.signs.total for page in (first, last) if page.signs.total is not None], last.signs
-        advice = (
-            'Check "pages". If the listing is whole, set "more" there to what tells its end.'
-            if self._how
-            else SET_PAGES
-        )
+        how, signs, more = self._how, last.signs, self._has_more(last)
+        if how and how.more and self._search(how.more, last) is not None and not more:
+            return
+        # A total may count records that are hidden from us. Then the number of pages tells.
+        totals = [page.signs.total for page in (first, last) if page.signs.total is not None]
+        totals = [] if 1 < pages_read == first.signs.pages else totals
+        is_alone = last is first and more is None
+        advice = 'Check "pages". If the listing is whole, set "more" there to what tells its end.' if how else SET_PAGES
         if more:
-            raise self._failure(
-                call,
-                f'"{self._how.more if self._how and self._how.more else signs.more}" says that there are more pages',
-                advice,
-            )
-        if last is first and signs.next:
+            raise self._failure(call, f'"{signs.more or (how and how.more)}" says that there are more pages', advice)
+        if is_alone and signs.next:
             raise self._failure(call, f'it points to more pages, in "{signs.next}"', advice)
         if totals and received < min(totals):
             raise self._failure(call, f"it gave {received:,} of {wording.count(min(totals), 'record')}", advice)
-        if last is first and (signs.pages or 0) > 1:
+        if is_alone and (signs.pages or 0) > 1:
             raise self._failure(call, f"it has {signs.pages:,} pages", advice)
-        if last is first and not (self._how or totals or self._has_warned) and received in USUAL_PAGE_SIZES:
+        if is_alone and not (how or totals or self._has_warned) and received in USUAL_PAGE_SIZES:
             self._has_warned = True
             log.warning(
                 '"%s" has exactly %s records, as a first page would. %s', self._stream.name, received, SET_PAGES
             )
 
     def _has_more(self, page: Page) -> bool | None:
-        return bool(self._search(self._how.more, page)) if self._how and self._how.more else page.signs.has_more
+        """What `more` finds, or else what the reply says. With neither, a `more` that is absent means the end."""
+        if not (self._how and self._how.more):
+            return page.signs.has_more
+        said = self._search(self._how.more, page)
+        return bool(page.signs.has_more if said is None else said)
 
     def _search(self, path: str | None, page: Page) -> Any:
         return json_paths.search(path or "@", page.reply.body, '"pages"')
@@ -210,7 +197,9 @@ class Pager:
     def _fetch(self, call: Call, retries: bool = True) -> Page:
         reply = self._client.fetch(call.whole, _refuse_passing_trouble, retries)
         records = self._records(call, reply.body)
-        return Page(records, reply, Signs.of(reply, records))
+        listed = json_paths.search(json_paths.start_of(self._stream.records or "@"), reply.body, '"records"')
+        items = listed if isinstance(listed, list) else records
+        return Page(records, items, reply, Signs.of(reply, items))
 
     def _records(self, call: Call, body: Any) -> list[Any]:
         path, fields = self._stream.records, body if isinstance(body, dict) else {}
@@ -221,7 +210,9 @@ class Pager:
             and bool(self._stream.key_properties)
             and all(map(fields.__contains__, self._stream.key_properties))
         )
-        if not is_one_record and (fields.get("ok") is False or fields.get("success") is False or errors):
+        has_failed = any(fields.get(name) is False for name in ("ok", "success"))
+        has_failed |= found is not body and str(fields.get("status")).lower() in ("error", "fail", "failed", "failure")
+        if not is_one_record and (has_failed or errors):
             code = (
                 f" ({errors})"
                 if isinstance(errors, str) and re.fullmatch("[a-z]{2,16}(_[a-z]{2,16}){1,3}", errors)
@@ -265,16 +256,14 @@ def _refuse_passing_trouble(reply: Reply) -> None:
 
 def _is_null(body: Any, path: str | None) -> bool:
     """Whether a path leads to a null, as many APIs send for an empty list. An absent key is likelier a mistake."""
-    holder, key = _holder(body, ".".join(json_paths.steps(path or "") or ["\0"]))
+    holder, key = holder_of(body, ".".join(json_paths.steps(path or "") or ["\0"]))
     return holder is not None and holder[key] is None
 
 
-def _holder(body: Any, name: str) -> tuple[dict[str, Any] | None, str]:
-    """The object within a body that has a key, which may be a path with dots."""
-    if not isinstance(body, dict):
-        return None, name
-    first, dot, rest = name.partition(".")
-    return (body, name) if name in body else _holder(body.get(first), rest) if dot else (None, name)
+def _mark(record: Any, key: list[str]) -> int:
+    """What tells a record from the others: its key or, if it lacks that, all of it."""
+    values = [record.get(name) for name in key] if isinstance(record, dict) else [None]
+    return hash(repr(record if None in values else values))
 
 
 def _lists(body: Any, above: list[str]) -> Iterator[str]:
@@ -283,9 +272,3 @@ def _lists(body: Any, above: list[str]) -> Iterator[str]:
         if isinstance(value, list) and all(isinstance(item, dict) for item in value[:1]):
             yield json_paths.spelled([*above, name])
         yield from _lists(value, [*above, name])
-
-
-def _in_query(value: Any) -> Any:
-    if isinstance(value, list):
-        return list(map(_in_query, value))
-    return value if isinstance(value, str | None) else exact_json.dumps(value).decode()

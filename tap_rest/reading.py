@@ -10,8 +10,9 @@ from urllib.parse import parse_qsl, quote
 
 from tap_rest.auth import Credentials
 from tap_rest.bookmarks import Progress, field_of, rank
+from tap_rest.call import Call
 from tap_rest.output import inherited
-from tap_rest.paging import Call, Pager
+from tap_rest.paging import Pager
 from tap_rest.settings import PLACEHOLDER, Settings, Stream
 from validated.base import wording
 from validated.base.errors import InputFailure

@@ -13,7 +13,7 @@ _NEXT = re.compile(
     r"(odata)?next(page|cursor|url|uri|link|token|offset|recordsurl)*|after(cursor|url)?|cursor|continuation(token)?"
 )
 _TOTAL = re.compile(r"total(count|items|entries|results|records|elements|size)?|odatacount")
-_PAGES = re.compile(r"totalpages|pagecount|lastpage|pages")
+_PAGES = re.compile(r"totalpages|numpages|pagecount|lastpage|pages")
 
 
 @dataclass(frozen=True)
@@ -27,19 +27,17 @@ class Signs:
     @classmethod
     def of(cls, reply: Reply, records: list[Any]) -> "Signs":
         headers = reply.response.headers.items()
-        fields = [*_fields(reply.body, records, [])]
+        fields = sorted(_fields(reply.body, records, []), key=lambda field: len(field[0]))  # the outermost first
         fields += [
-            (name, int(text) if text.isdecimal() else text) for name, text in headers if name[:2].lower() == "x-"
+            ([name], int(text) if text.isdecimal() else text) for name, text in headers if name[:2].lower() == "x-"
         ]
-        named = [
-            (re.sub(r"^x-(wp-)?|[^a-z]", "", path.rpartition(".")[2].lower()), path, value) for path, value in fields
-        ]
+        named = [(re.sub(r"^x-(wp-)?|[^a-z]", "", keys[-1].lower()), ".".join(keys), value) for keys, value in fields]
         said = [
             (path, value is (name in _MORE))
             for name, path, value in named
             if name in _MORE | _END and type(value) is bool
         ]
-        pointers = (path for name, path, value in named if value and _NEXT.fullmatch(name))
+        pointers = (path for name, path, value in named if value and _points_on(name, value))
         counts = {name: value for name, _, value in named if type(value) is int}
         is_counted = any(name == "next" for name, *_ in named)  # elsewhere, "count" is often that of the page
         return cls(
@@ -53,10 +51,15 @@ class Signs:
         )
 
 
-def _fields(body: Any, records: list[Any], above: list[str]) -> Iterator[tuple[str, Any]]:
-    """The fields around the records, by their paths."""
+def _points_on(name: str, value: Any) -> bool:
+    """Whether a field leads to a next page. An offset does if it is a token, as Airtable's is."""
+    return bool(_NEXT.fullmatch(name)) or (name == "offset" and isinstance(value, str) and value != "0")
+
+
+def _fields(body: Any, records: list[Any], above: list[str]) -> Iterator[tuple[list[str], Any]]:
+    """The fields around the records, each with the keys that lead to it."""
     if isinstance(body, dict) and len(above) < 4 and not any(body is record for record in records[:1]):
         for name, value in body.items():
             if not isinstance(value, list):
-                yield ".".join([*above, name]), value
+                yield [*above, name], value
                 yield from _fields(value, records, [*above, name])

@@ -90,7 +90,26 @@ def django(_):
 
 
 def in_the_body(_):
-    return {"data": three(at := request.json["paging"]["from"] or 0), "next": at + 3 if at < 6 else None}
+    return {"data": three(at := request.json["paging"].get("from", 0)), "next": at + 3 if at < 6 else None}
+
+
+def last_page_when_out_of_range(_):
+    page = number("p") if 1 <= number("p") <= 3 else 3
+    return {"data": three(3 * page - 3), "has_next": page < 3}
+
+
+def wordpress_with_a_hidden_post(path):
+    records, headers = github(path)
+    return records, headers | {"X-WP-Total": "8", "X-WP-TotalPages": "3"}
+
+
+def with_a_nested_end(path):
+    return {"a": {"has_more": False}} | stripe(path)
+
+
+def with_items_to_filter(_):
+    items = [{"id": 0}, *ITEMS[:2], *[{"id": 0, "n": n} for n in range(3)], *ITEMS[2:]]
+    return {"data": items[(at := number("skip", 3 * number("p", 1) - 3)) :][: 3 * (at >= 0)], "total": len(items)}
 
 
 @pytest.mark.parametrize(
@@ -104,6 +123,12 @@ def in_the_body(_):
         (lambda _: {"data": three(number("skip"))}, {"pages": {"offset": "skip"}, "params": {"limit": 100}}),
         (lambda _: {"data": three(3 * number("p") - 3)}, {"pages": {"page": "p"}}),
         (lambda _: {"data": three(3 * number("p"))}, {"pages": {"page": "p"}}),
+        (last_page_when_out_of_range, {"pages": {"page": "p"}}),
+        (wordpress_with_a_hidden_post, {"records": None}),
+        (with_a_nested_end, {"pages": {"cursor": "data[-1].id", "param": "starting_after"}}),
+        (stripe, {"pages": {"cursor": "data[-1].id", "param": "starting_after", "more": "mistyped"}}),
+        (with_items_to_filter, {"records": "data[?id > `0`]", "pages": {"offset": "skip"}}),
+        (with_items_to_filter, {"records": "data[?id > `0`]", "pages": {"page": "p"}}),
         (lambda _: {"data": ITEMS, "next": "x"}, {"pages": "none"}),
         (
             in_the_body,
@@ -114,7 +139,7 @@ def in_the_body(_):
 def test_each_kind_of_paging_gives_every_record_once(api, answer, stream):
     run = api.tap(answer, {"records": "data"} | stream)
 
-    assert (run.exit_code, sorted(one["id"] for one in run.records)) == (0, list(range(1, 8))), run.stderr
+    assert (run.exit_code, run.records) == (0, ITEMS), run.stderr
     assert states(run)[-1]["currently_syncing"] is None and len(states(run)) > 3 - (stream.get("pages") == "none")
 
 
@@ -128,6 +153,10 @@ CURSOR = {"pages": {"cursor": "next", "param": "at"}}
         (slack, {}, 'points to more pages, in "response_metadata.next_cursor"'),
         (slack, CURSOR, "points to more pages"),
         (lambda _: {"data": three(0), "total": 7}, {}, "3 of 7 records"),
+        (lambda _: {"data": three(0), "total": 7, "has_more": False}, CURSOR, "3 of 7 records"),
+        (lambda _: {"data": three(0), "@odata.count": 7}, {}, "3 of 7 records"),
+        (lambda _: {"data": three(0), "offset": "itr3"}, {}, 'points to more pages, in "offset"'),
+        (lambda _: {"data": None, "status": "error"}, {}, "an error"),
         (lambda _: ({"data": three(0)}, {"X-Total-Pages": "3"}), {}, "3 pages"),
         (lambda _: {"data": three(0), "next": "same"}, CURSOR, "a cursor came twice"),
         (lambda _: {"data": three(0)}, {"pages": {"page": "p"}}, "two pages are the same"),
@@ -267,6 +296,30 @@ def test_bookmark_never_passes_the_start_of_the_sync(api, late):
     run = api.tap(lambda _: {"data": [*dated(1), {"id": 2, "at": late()}]}, INCREMENTAL)
 
     assert bookmark(states(run)[-1]) == "2020-01-01T00:00:00Z"
+
+
+@pytest.mark.parametrize("moves", [True, False])
+def test_record_that_slips_between_two_pages_still_comes(api, moves):
+    def answer(_):
+        items = ITEMS[1:] + ITEMS[:moves] if len(api.seen) > 1 else ITEMS
+        return {"data": items[number("skip") :][:3], "total": len(items)}
+
+    run = api.tap(answer, {"records": "data", "pages": {"offset": "skip"}})
+
+    assert (run.exit_code, {one["id"] for one in run.records}) == (0, set(range(1, 8))), run.stderr
+
+
+def test_bookmark_goes_into_a_list_in_the_body(api):
+    stream = {
+        "method": "POST",
+        "body": {"filters": [{"value": 0}]},
+        "incremental": {"field": "id", "param": "filters[0].value"},
+    }
+
+    def answer(_):
+        return [one for one in ITEMS if one["id"] >= request.json["filters"][0]["value"]]
+
+    assert api.tap(answer, stream, state=states(api.tap(answer, stream))[-1]).records == ITEMS[-1:]
 
 
 def test_sorted_api_is_held_to_its_word(api):

@@ -20,6 +20,12 @@ def steps(path: str) -> list[str] | None:
     return [json.loads(step) if step[0] == '"' else step for step in re.findall(_STEP, path, re.ASCII)]
 
 
+def start_of(path: str) -> str:
+    """The keys with which a path begins, before any filter or function."""
+    found = re.match(rf"\s*(?:{_STEP})(?:\.(?:{_STEP}))*(?=\s*(\[[?*\]]|\||$))", path, re.ASCII)
+    return found[0] if found else "@"
+
+
 def spelled(keys: list[str]) -> str:
     return ".".join(key if re.fullmatch(_NAME, key, re.ASCII) else json.dumps(key) for key in keys) or "@"
 
