@@ -32,6 +32,8 @@ def in_stored_types(checked: Checked, stored: Mapping[str, Kind], stream: Stream
         value = stream.guess.read_as(
             _widest(kind), rows.engine, as_text.relation, stream.spec.stream, column.name, column.id
         )
+        if column.kind.is_string and not (stream.guess.delimiters or kind.is_dated):
+            value = rows.engine.text("null")  # JSON's strings are no spellings of its other values
         needs_more = (
             f"regexp_matches({value}, '[.eE]')" if kind.is_numeric else f"{value}[11:] not in ('', 'T00:00:00')"
         )
