@@ -1,5 +1,6 @@
 """Rewrites a user's query so that its arithmetic is exact, or refuses it. docs/numbers.md has the rules."""
 
+import re
 from collections.abc import Callable, Mapping
 
 from validated.engines import duckdb_doubles, duckdb_json, duckdb_pivots, duckdb_places, duckdb_rounding
@@ -7,7 +8,7 @@ from validated.engines import duckdb_syntax as syntax
 from validated.engines.duckdb_syntax import Node
 from validated.engines.duckdb_types import Columns, TypedQuery
 from validated.engines.engine import Engine, QueryError, Row
-from validated.engines.sql import identifier
+from validated.engines.sql import identifier, string
 
 MOST_ROUNDS = 30  # a change gives an expression another type, which may call for a change in the next
 _NAMED = ("COLUMN_REF", "POSITIONAL_REFERENCE")
@@ -30,6 +31,7 @@ def exact(engine: Engine, sql: str, tables: Mapping[str, Columns], rows: Callabl
     trees = syntax.parse(engine, sql)
     if len(trees) != 1:
         raise QueryError("It is not one query")
+    _unite_parquet_types(engine, trees[0])
     query = TypedQuery(engine, trees[0], tables)
     try:
         duckdb_pivots.expand(engine, query.tree, rows)
@@ -43,6 +45,18 @@ def exact(engine: Engine, sql: str, tables: Mapping[str, Columns], rows: Callabl
     except RecursionError:
         raise QueryError(syntax.TOO_DEEP) from None
     return query
+
+
+def _unite_parquet_types(engine: Engine, tree: Node) -> None:
+    """Read several Parquet files in types that hold them all. DuckDB would round the others to the first one's."""
+    for node in list(syntax.walk(tree)):
+        if node.get("type") == "BASE_TABLE" and re.fullmatch(r"(?i).*[*?\[].*\.parquet", node["table_name"]):
+            call = syntax.query(engine, f"from read_parquet({string(node['table_name'])})")["from_table"]
+            syntax.replace(node, call | {"column_name_alias": node["column_name_alias"], "sample": node["sample"]})
+        if syntax.function_name(call := node.get("function", {})) == "read_parquet" and not re.search(
+            r"(?i)\b(union_by_name|schema)\"? :?=", syntax.spell_expression(engine, call)
+        ):
+            call["arguments"] += syntax.expression(engine, "f(union_by_name := true)")["arguments"]
 
 
 def _settle_types(query: TypedQuery) -> None:
