@@ -94,6 +94,11 @@ class FileTable(StoredTable):
         names = [*entry.columns, *list(kinds)[len(entry.columns) :]] if entry and stored else list(kinds)
         receipt = Receipt(str(path), rows.count, spared=stored.count if stored and spec.mode == "replace" else 0)
         receipt.notes += self._form.notes_on(rows, kinds)
+        receipt.notes += [
+            f'The column "{one.name}" now holds JSON, so its stored text is in quotes.'
+            for one in (stored.columns if stored else ())
+            if one.kind.is_string and kinds[one.name] is Kind.JSON
+        ]
         if stored or change.retires:
             rows, receipt = Merge(change, stored, kinds).rows(receipt)
         written = self._form.entry(rows.engine, spec, dict(zip(names, kinds.values(), strict=True)))
