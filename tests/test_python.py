@@ -221,3 +221,46 @@ def test_no_rows_are_a_quiet_day_unless_a_rule_counts_them(target):
     assert validated.load([], "parts", config_of(target)).success
     with pytest.raises(validated.Failure, match="number of rows"):
         validated.load([], "parts", target.settings | counted)
+
+
+@pytest.mark.parametrize("text", ["1.10", "+49151", "NO"])
+def test_string_never_becomes_a_stored_number_or_boolean(target, text):
+    config = target.settings | {
+        "on_invalid": "quarantine",
+        "streams": {"s": {"mode": "upsert", "key_properties": ["id"]}},
+    }
+    validated.load([{"id": 1, "v": False if text == "NO" else 5}], "s", config)
+
+    result = validated.load([{"id": 2, "v": text}], "s", config | {"max_rejected_percent": 100})
+
+    assert (result.streams["s"].rejected, target.ids("s")) == (1, [1])
+
+
+@pytest.mark.parametrize("other", [1, [1]])
+def test_short_floats_and_intervals_keep_their_spelling(csv, other):
+    frame = pandas.DataFrame({"v": numpy.array([0.1], dtype="float32"), "other": [other]})
+
+    validated.load(frame.assign(bin=pandas.cut([1], [0, 2])) if other != 1 else frame, "a", csv.settings)
+    validated.load(polars.DataFrame({"v": polars.Series([0.1], dtype=polars.Float32)}), "b", csv.settings)
+
+    assert csv.column("v", "a") == csv.column("v", "b") == ["0.1"]
+
+
+def test_suite_may_hold_values_of_numpy():
+    frame = pandas.DataFrame({"v": [1, 3]})
+
+    assert validated.check(frame, {"columns": {"v": {"between": [0, frame.v.max()]}}}).success
+
+
+@pytest.mark.parametrize("source", ["'lake/*.parquet'", "read_parquet('lake/*.parquet')"])
+def test_query_over_appended_parquet_files_rounds_nothing(tmp_path, source):
+    for value in (1, D("1.4")):
+        validated.load(
+            [{"v": value}],
+            "s",
+            {"destination": "parquet", "destination_path": str(tmp_path / "lake"), "runs_path": str(tmp_path / "r")},
+        )
+
+    run = pipeline(tmp_path, {"total": {"query": f"select sum(v) as v from {source}"}}, output_path="out")
+
+    assert read_parquet(tmp_path / "out/total.parquet") == [(D("2.4"),)], run.stderr

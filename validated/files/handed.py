@@ -64,7 +64,8 @@ def _write_pandas(frame: Any, path: Path) -> Iterable[dict[str, Any]] | None:
         with closing(DuckDB(path.parent, memory_share=0.3)) as engine, suppress(QueryError):
             engine.write_frame(frame, path)
             return None
-    return (dict(zip(names, row, strict=True)) for row in frame.itertuples(index=False, name=None))
+    columns = [frame[name].array for name in names]  # a row would make doubles of short floats
+    return (dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True))
 
 
 def _write_polars(frame: Any, path: Path) -> Iterable[dict[str, Any]] | None:
@@ -130,12 +131,15 @@ def _plain_record(record: Any, number: int) -> Any:
     record = record._asdict() if hasattr(record, "_asdict") else record
     if not isinstance(record, Mapping):
         raise UsageFailure(f"Row {number:,} of the data is a {type(record).__name__}, not a dict.", KINDS_OF_DATA)
+    return {str(name): plain(value, f'"{name}" in row {number:,} of the data') for name, value in record.items()}
+
+
+def plain(value: Any, what: str) -> Any:
+    """A value of Python, NumPy or pandas as one that JSON has."""
     try:
-        return _plain(record)
+        return _plain(value)
     except (TypeError, RecursionError) as error:
-        raise UsageFailure(
-            f"Row {number:,} of the data holds {error}, which JSON lacks.", "Convert it first."
-        ) from None
+        raise UsageFailure(f"{what} holds {error}, which JSON lacks.", "Convert it first.") from None
 
 
 def _plain(value: Any) -> Any:
@@ -160,7 +164,7 @@ def _plain(value: Any) -> Any:
         return str(timedelta(value.days, value.seconds, value.microseconds))
     if isinstance(value, float | Decimal) or type(value).__name__.startswith("float"):
         return Decimal(str(value)) if isinstance(value, Decimal) or math.isinf(value) else float(str(value))
-    if isinstance(value, str | UUID) or type(value).__name__ in ("datetime64", "Period"):
+    if isinstance(value, str | UUID) or type(value).__name__ in ("datetime64", "Period", "Interval"):
         return str(value)
     if type(value).__module__ == "numpy" and type(value.item()) in (int, bool):
         return value.item()
