@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Annotated, Any
@@ -89,9 +90,14 @@ class Bounds:
             raise CannotRun("min_value is above max_value.")
         return all_of(column.compare(operator, bound) for operator, bound in self.limits)
 
-    def __str__(self) -> str:
-        words = {">": "above", ">=": "at least", "<": "below", "<=": "at most"}
-        shown = [(words[operator], _show(bound)) for operator, bound in self.limits]
+    def words(self, instead: Mapping[str, str]) -> str:
+        """The bounds in a sentence. `instead` has other text for some of them, by their arguments' names."""
+        sides = [
+            ("above" if self.strict_min else "at least", "min_value", self.min_value),
+            ("below" if self.strict_max else "at most", "max_value", self.max_value),
+        ]
+        texts = ((word, instead.get(name) or (bound is not None and _show(bound))) for word, name, bound in sides)
+        shown = [(word, text) for word, text in texts if text]
         if len(shown) == 2 and not (self.strict_min or self.strict_max):
             return f"between {shown[0][1]} and {shown[1][1]}"
         return " and ".join(map(" ".join, shown)) or "anything"

@@ -2,6 +2,8 @@
 
 import inspect
 from dataclasses import fields, replace
+from datetime import UTC, datetime
+from functools import partial
 from typing import Annotated, Any, Literal, get_args, get_origin
 
 import msgspec
@@ -13,7 +15,7 @@ from validated.expectations import conditions, rules
 from validated.expectations.arguments import Bounds, Share
 from validated.expectations.column import Column
 from validated.expectations.expectation import Expectation, Severity
-from validated.expectations.parameters import NotYetObserved, Parameters, uses_now
+from validated.expectations.parameters import FROM_HISTORY, NotYetObserved, Parameters, uses_now
 from validated.expectations.rule import Rule, Scope
 from validated.tables.catalog import Catalog
 from validated.tables.table import Table
@@ -38,10 +40,15 @@ def parse(written: Any, where: str, parameters: Parameters) -> Expectation:
     name = str(entry.get("type"))
     if name not in rules.RULES:
         raise UsageFailure(f'Unknown type "{name}" in {where}.', did_you_mean(name, rules.RULES))
-    rule, where = rules.RULES[name], f"{where} ({name})"
+    rule, where = rules.RULES[name], where if where.endswith(f"({name})") else f"{where} ({name})"
     config.refuse_unknown_keys(entry["kwargs"], known_kwargs(rule) + COMMON_KWARGS, where)
     try:
         is_freshness = name == "expect_column_max_to_be_between" and uses_now(entry["kwargs"].get("min_value"))
+        if from_history := {
+            key: text for key, value in entry["kwargs"].items() if (text := parameters.history_in(value))
+        }:
+            waiting = _waiting(rule, entry, from_history, parameters)
+            return replace(waiting, with_history=partial(_recalling, written, where, parameters, from_history))
         entry["kwargs"] = parameters.fill(entry["kwargs"])
         expectation = _checked(rule, entry, needs_dates=bool((written.get("kwargs") or {}).get(OLD_KWARGS[0])))
         return replace(expectation, is_freshness=is_freshness)
@@ -49,6 +56,35 @@ def parse(written: Any, where: str, parameters: Parameters) -> Expectation:
         reason = str(error).strip()
         failure = UsageFailure(f"Wrong argument in {where}: {reason}{'' if reason[-1] in '.?' else '.'}")
         raise failure from (error if isinstance(error, NotYetObserved) else None)
+
+
+def _waiting(rule: Rule, entry: dict[str, Any], from_history: dict[str, str], parameters: Parameters) -> Expectation:
+    """The expectation with stand-ins for what history will give, so that it observes its value meanwhile."""
+    if rule.scope is Scope.ROW:
+        raise ValueError('"previous" and "usual" are for rules that observe a value, and this one judges each row')
+    failures = []
+    stand_ins: list[Any] = [1, [], datetime.now(UTC).isoformat()]
+    for stand_in in stand_ins:
+        try:
+            filled = replace(parameters, given=dict.fromkeys(FROM_HISTORY, stand_in) | parameters.given).fill(
+                entry["kwargs"]
+            )
+            kwargs = {key: value for key, value in filled.items() if key not in from_history or key not in BOUND_KWARGS}
+            waiting = _checked(rule, entry | {"kwargs": kwargs}, needs_dates=False)
+        except ValueError as error:
+            failures.append(error)
+        else:
+            shown = filled | {key: entry["kwargs"][key] for key in from_history}
+            return replace(waiting, entry=waiting.entry | {"kwargs": shown}, from_history=from_history)
+    raise failures[0]
+
+
+def _recalling(
+    written: Any, where: str, parameters: Parameters, from_history: dict[str, str], values: dict[str, Any]
+) -> Expectation:
+    used = {name: value for name, value in values.items() if any(name in text for text in from_history.values())}
+    expectation = parse(written, where, replace(parameters, given=values | parameters.given))
+    return replace(expectation, from_history=from_history, recalled=used)
 
 
 def known_kwargs(rule: Rule) -> list[str]:

@@ -69,6 +69,7 @@ def _start(expectation: Expectation, whole: Table, catalog: Catalog) -> Verdict 
         return Verdict(False, error=error)
     columns = [Column(table, name) for name in expectation.column_names]
     if isinstance(answer, Verdict):
+        answer = Verdict(True, answer.observed_value) if expectation.is_waiting else answer
         return replace(answer, columns=columns)
     ignored = IGNORE_ROW_IF[expectation.ignore_row_if] if expectation.ignore_row_if else all_of
     missing = "false" if expectation.rule.judges_nulls else ignored([column.is_null for column in columns])

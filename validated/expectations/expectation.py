@@ -1,6 +1,7 @@
 """One entry of a suite: a rule with its arguments, ready to apply to a table."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from string import Formatter
 from typing import Any, Literal
 
@@ -26,6 +27,13 @@ class Expectation:
     row_condition: RowCondition | None
     needs_dates: bool
     is_freshness: bool = False  # whether it bounds a column's maximum from below by the time of the run
+    from_history: dict[str, str] = field(default_factory=dict)  # the expressions of the arguments that need it
+    with_history: Callable[[dict[str, Any]], "Expectation"] | None = None  # gives it those values
+    recalled: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def is_waiting(self) -> bool:
+        return bool(self.from_history) and not self.recalled
 
     @property
     def column_names(self) -> list[str]:
@@ -71,7 +79,9 @@ class Expectation:
     def _show(self, name: str) -> str:
         value = self.arguments[name]
         if isinstance(value, Bounds):
-            return str(value)
+            return value.words(self.from_history)
+        if name in self.from_history:
+            return self.from_history[name]
         value = self.entry["kwargs"].get(name, value)
         if isinstance(value, list):
             named = name.startswith("column")

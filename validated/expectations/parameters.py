@@ -19,6 +19,7 @@ from validated.base.formats import as_instant
 # A pipeline names here the folder that holds the results of its finished steps.
 RESULTS_VARIABLE = "VALIDATED_STEP_RESULTS"
 
+FROM_HISTORY = ("previous", "usual")
 _URN = re.compile(r"urn:great_expectations:validations:([^:\s]+):(\w+)\.result\.([\w.]+)(?::(\S+))?")
 _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,
@@ -79,6 +80,13 @@ class Parameters:
             return {key: self.fill(value) for key, value in written.items()}
         return list(map(self.fill, written)) if isinstance(written, list) else written
 
+    def history_in(self, written: Any) -> str | None:
+        """An argument's expression, if it uses `previous` or `usual` and the user has no parameter of that name."""
+        if not isinstance(written, dict) or (expression := str(written.get("$PARAMETER", "")).strip()) in self.given:
+            return None
+        names = set(re.findall(r"\w+", _URN.sub("", expression)))
+        return expression if names & {*FROM_HISTORY} - self.given.keys() else None
+
     def _value_of(self, expression: str) -> Any:
         if expression in self.given:
             return self.given[expression]
@@ -95,7 +103,7 @@ class Parameters:
             case ast.Name(name) if name in self.given or name.upper() in _CONSTANTS:
                 return self.given.get(name, _CONSTANTS.get(name.upper()))
             case ast.Name(name):
-                hint = did_you_mean(name, self.given) or f"Give it with --param {name}=VALUE."
+                hint = f"Give it with --param {name}=VALUE. {did_you_mean(name, [*self.given, *FROM_HISTORY])}"
                 raise ValueError(f'the parameter "{name}" has no value. {hint}')
             case ast.BinOp(left, sign, right) if type(sign) in _OPERATORS:
                 return _OPERATORS[type(sign)](self._quantity(left), self._quantity(right))

@@ -9,9 +9,12 @@ from typing import Any
 from validated.base import config
 from validated.base.errors import UsageFailure
 from validated.engines import references
-from validated.expectations import entries
+from validated.expectations import entries, short
 from validated.expectations.expectation import Expectation
 from validated.expectations.parameters import Parameters
+
+KEYS = ["name", "columns", "rows", "expectations", "meta", "notes", "id", "suite_parameters"]
+KEYS += ["expectation_suite_name", "evaluation_parameters", "data_asset_type", "ge_cloud_id"]
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,7 @@ class WrittenSuite:
     source: str
     entries: list[Any]
     defaults: dict[str, Any] = field(default_factory=dict)
+    places: dict[int, str] = field(default_factory=dict)  # of the entries that were short rules
 
     @classmethod
     def read(cls, path: Path) -> "WrittenSuite":
@@ -44,12 +48,25 @@ class WrittenSuite:
 
     @classmethod
     def of(cls, document: Any, source: str, default_name: str) -> "WrittenSuite":
-        if not isinstance(document, Mapping) or not isinstance(document.get("expectations"), list):
-            raise UsageFailure(f"{source} is not a suite.", 'A suite is a map with a list under "expectations".')
+        is_suite = isinstance(document, Mapping) and document.keys() & {"expectations", "columns", "rows"}
+        if not is_suite or not isinstance(listed := document.get("expectations", []), list):
+            raise UsageFailure(
+                f"{source} is not a suite.", 'A suite is a map with "columns", "rows" or a list under "expectations".'
+            )
+        if "expectations" not in document or document.keys() & {"columns", "rows"}:
+            config.refuse_unknown_keys(document, KEYS, source)
+        shorts = list(short.entries(document.get("columns"), document.get("rows"), source))
         name = document.get("name") or document.get("expectation_suite_name") or default_name
         # GX 0.x falls back on the values stored in a suite. 1.x does not.
         stored = document.get("evaluation_parameters")
-        return cls(str(name), source, document["expectations"], stored if isinstance(stored, dict) else {})
+        places = {place: where for place, (where, _) in enumerate(shorts, len(listed))}
+        return cls(
+            str(name),
+            source,
+            [*listed, *(entry for _, entry in shorts)],
+            stored if isinstance(stored, dict) else {},
+            places,
+        )
 
     def parse(self, parameters: Parameters) -> Suite:
         return Suite(self.name, [self.parse_entry(place, parameters) for place in range(len(self.entries))])
@@ -62,7 +79,7 @@ class WrittenSuite:
         return entries.other_tables(self.in_todays_form())
 
     def _where(self, place: int) -> str:
-        return f"rule {place + 1} of {self.source}"
+        return self.places.get(place) or f"rule {place + 1} of {self.source}"
 
     def parse_entry(self, place: int, parameters: Parameters) -> Expectation:
         parameters = replace(parameters, given=self.defaults | parameters.given)
