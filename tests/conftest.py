@@ -76,6 +76,7 @@ def browser(chromium):
 
     def open_page(path, **options):
         pages.append(page := chromium.new_page(offline=True, **options))
+        page.set_default_timeout(5000)
         page.on("request", lambda request: asked.append(request.url))
         page.goto(path.as_uri())
         return page

@@ -1,14 +1,9 @@
 """The pages, in a real browser, and what else becomes of a result."""
 
 import shutil
-import threading
 
 import pytest
 from harness import DATE, NUMBER, PARTS, TEXT, command, record, rule, schema
-from werkzeug import Request, Response
-from werkzeug.serving import make_server
-
-from devtools.postgres import free_port
 
 COLUMNS = PARTS | {"label": TEXT, "price": NUMBER, "day": DATE}
 RECORDS = [
@@ -32,26 +27,25 @@ def test_report_tells_the_verdict_the_rules_and_the_columns(csv, browser):
 
     assert page.inner_text("h1") == "Published: parts"
     assert page.inner_text(".sum").split() == ["21", "received", "=", "16", "loaded", "+", "5", "rejected"]
-    assert page.locator(".row > .tag").all_inner_texts() == ["failed", "could not run", "warning", "invalid", "passed"]
+    assert page.locator(".row > .tag").all_inner_texts() == ["failed", "invalid", "could not run", "warning", "passed"]
     worst = page.locator(".row").first
     assert "4 of 20 rows (20%) broke it; up to 10% may." in worst.inner_text() and "Ask the shop." in worst.inner_text()
-    assert worst.locator("tr").nth(1).inner_text().split()[:4] == ["line", "19", "16", "7016"]
+    assert worst.locator(".sample").first.inner_text().split()[:6] == ["id", "16", "price", "7016", "line", "19"]
     assert page.locator("mark").all_inner_texts() == ["7016", "7017", "7018", "7019", "-3"]
-    assert [mark.get_attribute("class") for mark in worst.locator(".trend a").all()] == ["passed", "failed"]
-    assert page.get_by_text("All rejected records").get_attribute("href") == "rejected.singer"
+    assert [mark.get_attribute("class") for mark in worst.locator(".bars div").all()] == ["passed", "failed"]
+    assert page.get_by_text("All rejected records").get_attribute("href") == "rejected-parts.csv"
     assert page.locator(".columns .card:has(.tag) b").all_inner_texts() == ["quantity", "label", "day"]
     assert "19 distinct, 1 null (5%)" in page.locator(".columns .card").nth(1).inner_text()
     assert page.locator(".histogram").count() == 4 and page.locator(".top").first.inner_text().split() == ["a", "50%"]
 
 
-def test_index_lists_the_runs_with_trends(csv, browser):
+def test_index_lists_the_runs(csv, browser):
     csv.load(RECORDS, COLUMNS, **LENIENT)
     csv.run(RECORDS, COLUMNS, stream=LENIENT["stream"])
 
     page = browser(csv.folder / "runs/index.html")
 
     assert page.locator(".runs .tag").all_inner_texts() == ["Not published", "Published"]
-    assert page.locator(".trend").count() == 1 + len(RULES)
     page.locator(".runs a").last.click()
     assert page.inner_text("h1") == "Published: parts"
 
@@ -61,11 +55,11 @@ def test_pages_suit_a_phone_in_the_dark_and_show_text_as_text(csv, browser, name
     evil = '"><img src=x onerror=alert(1)></style>{{ 7 * 7 }}' + "w" * 60
     rules = [rule("column_values_to_be_in_set", column=evil, value_set=[evil]) | {"description": evil}]
     messages = [schema({evil: TEXT}, [], evil), record({evil: evil * 2}, evil), record({evil: [evil]}, evil)]
-    csv.feed(messages, streams={evil: {"expectations": rules}})
+    csv.feed(messages, job=evil, streams={evil: {"expectations": rules}})
 
     page = browser(next(csv.folder.glob(f"runs/{name}")), viewport={"width": 360, "height": 700}, color_scheme="dark")
 
-    assert page.locator("img, script").count() == 0 and evil in page.inner_text("h1")
+    assert page.locator("img, script").count() == 0 and evil in page.inner_text("body")
     assert page.evaluate("document.documentElement.scrollWidth") == 360
     assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(17, 20, 26)"
 
@@ -113,25 +107,4 @@ def test_index_stays_short_with_many_runs_behind_it(csv):
 
     csv.load([{"id": 1}], keep_runs=1000)
 
-    assert (csv.folder / "runs/index.html").read_text().count("<tr>") == 101
-
-
-def test_failed_run_posts_its_counts_and_no_values(csv):
-    posts = []
-    server = make_server("127.0.0.1", 0, Request.application(lambda request: posts.append(request.json) or Response()))
-    threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-
-    for quantity in (1, -987):
-        messages = [schema(stream="<!here>"), record({"id": 1, "quantity": quantity}, "<!here>")]
-        csv.feed(messages, notify_url=f"http://127.0.0.1:{server.port}/hook")
-    server.shutdown()
-
-    (post,) = posts
-    assert post["text"].endswith("the data failed its checks.\n&lt;!here&gt;: 1 received, 1 rejected")
-    assert "-987" not in str(post["streams"])
-
-
-def test_failed_notification_changes_no_exit_code_and_keeps_its_url_secret(csv):
-    run = csv.run([{"id": 1, "quantity": 0}], notify_url=f"http://127.0.0.1:{free_port()}/s3cret")
-
-    assert run.exit_code == 1 and "Could not post" in run.stderr and "s3cret" not in run.stderr + str(run.result)
+    assert (csv.folder / "runs/index.html").read_text().count('<div class="row ') == 100

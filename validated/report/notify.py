@@ -1,26 +1,42 @@
-"""Telling a webhook that a run failed. Only names and counts are sent: messages may quote records."""
+"""Telling a webhook of a run. Only names, counts and rules are sent: other messages may quote records."""
 
 import threading
 from html import escape
 
 import requests
 
-from validated.base.errors import failure_for
-from validated.result import COUNTS, RunResult
+from validated.base import wording
+from validated.base.errors import DataFailure, failure_for
+from validated.base.settings import RunSettings
+from validated.report import phrases
+from validated.result import COUNTS, RunResult, StreamResult
 
 SECONDS = 10
-MOST_LINES = 20
+MOST_LINES = 30
+MOST_TROUBLES = 5  # of one stream
+WHAT_TO_DO = {
+    0: "See the report. `validated rejects` writes any rejected records as a workbook to correct.",
+    1: "Correct the data or the rules, then run again.",
+    2: "Correct the config or the suite, as the report says, then run again.",
+    3: "See the report for the tap's log or the file's fault, then run again.",
+    4: "Check the database or the disk, as the report says, then run again.",
+}
 
 
-def post(url: str, result: RunResult) -> list[str]:
-    """Post a result, and return a warning if that fails. The URL is a secret, so no error is quoted."""
+def post(settings: RunSettings, result: RunResult) -> list[str]:
+    """Post a notice if one is due, and return a warning if that fails. The URL is a secret, so no error is quoted."""
+    if (
+        result.success
+        and settings.notify_on != "always"
+        and not (settings.notify_on == "warning" and _has_warnings(result))
+    ):
+        return []
+    url, message = settings.notify_url or "", _message(result, settings.report_url)
     trouble = ["no answer came in time"]
 
     def send() -> None:
         try:
-            with requests.post(
-                url, json=_message(result), timeout=SECONDS, allow_redirects=False, stream=True
-            ) as reply:
+            with requests.post(url, json=message, timeout=SECONDS, allow_redirects=False, stream=True) as reply:
                 trouble[:] = [f"HTTP {reply.status_code}"] if reply.status_code >= 300 else []
         except (OSError, ValueError):
             trouble[:] = ["the connection failed"]
@@ -32,24 +48,44 @@ def post(url: str, result: RunResult) -> list[str]:
     return [f'Could not post to "notify_url": {reason}.' for reason in trouble]
 
 
-def _message(result: RunResult) -> dict[str, object]:
-    streams = {
-        name: {count: getattr(stream, count) for count in ("received", *COUNTS)}
-        | {"failed_rules": sum(not rule.success for rule in stream.validation.results)}
-        for name, stream in result.streams.items()
-    }
+def _has_warnings(result: RunResult) -> bool:
+    steps_failed = any(step.status == "failed" for step in result.steps.values())
+    return steps_failed or any(stream.has_warnings for stream in result.all_streams.values())
+
+
+def _message(result: RunResult, report_url: str | None) -> dict[str, object]:
+    streams = {name: _facts(stream) for name, stream in phrases.trouble_first(result.all_streams)}
     steps = {name: step.status for name, step in result.steps.items()}
-    lines = [
-        f"{name}: {', '.join(f'{n:,} {what}' for what, n in counts.items() if n) or 'no records'}"
-        for name, counts in streams.items()
-    ]
-    lines += [f"{name}: {status}" for name, status in steps.items() if status != "succeeded"]
-    text = "\n".join([f"Run {result.run_id} failed: {failure_for(result.exit_code).meaning}.", *lines[:MOST_LINES]])
+    lines = [f"{name}: {status}" for name, status in steps.items() if status != "succeeded"]
+    for name, stream in phrases.trouble_first(result.all_streams):
+        counts = {count: getattr(stream, count) for count in ("received", *COUNTS)}
+        lines.append(f"{name}: {', '.join(f'{n:,} {what}' for what, n in counts.items() if n) or 'no records'}")
+        lines += [f"- {trouble}" for trouble in phrases.troubles(stream)[:MOST_TROUBLES]]
+    lines[MOST_LINES:] = [f"and {wording.count(len(lines) - MOST_LINES, 'more line')}"] * (len(lines) > MOST_LINES)
+    has_warnings = _has_warnings(result)
+    outcome = f"{phrases.verdict(result).lower()}{', with warnings' * has_warnings}"
+    outcome = outcome if result.success else f"failed: {failure_for(result.exit_code).meaning}"
+    # Only the advice on failed checks is sure to quote nothing.
+    is_safe = result.exit_code == DataFailure.exit_code and result.advice
+    advice = (result.advice or "").partition("\n")[0] if is_safe else WHAT_TO_DO.get(result.exit_code, "")
+    link = report_url and f"{report_url.rstrip('/')}/{result.run_id}/report.html"
+    closing = [result.data_state, advice if has_warnings or not result.success else None, link]
+    text = "\n".join([f"{result.job}: run {result.run_id} {outcome}.", *lines, *filter(None, closing)])
     return {
         "text": escape(text, quote=False),  # Slack would take <!channel> in a name for a command
         "mrkdwn": False,
+        "job": result.job,
         "run_id": result.run_id,
         "exit_code": result.exit_code,
+        "report_url": link,
         "streams": streams,
         "steps": steps,
+    }
+
+
+def _facts(stream: StreamResult) -> dict[str, object]:
+    counts: dict[str, object] = {count: getattr(stream, count) for count in ("received", *COUNTS)}
+    return counts | {
+        "failed_rules": sum(not rule.success for rule in stream.validation.results),
+        "troubles": phrases.troubles(stream),
     }

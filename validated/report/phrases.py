@@ -3,15 +3,23 @@
 from decimal import Decimal
 from typing import Any
 
+from msgspec.structs import replace
+
 from validated.base import wording
-from validated.result import RuleResult, RunResult, StreamResult
+from validated.history.drift import usual_range
+from validated.history.trends import Trend
+from validated.result import FaultGroup, RuleResult, RunResult, StreamResult
 
 _VERDICTS = {"load": "Published", "sql": "Published", "check": "Passed", "pipeline": "Succeeded"}
-_WORST_FIRST = ["failed", "could not run", "warning", "info", "passed"]
+_WORST_FIRST = ["failed", "could not run", "warning", "info", "waiting", "passed"]
 
 
 def verdict(result: RunResult) -> str:
     good = _VERDICTS[result.command]
+    if result.was_killed:
+        return "Killed"
+    if result.is_dry_run:
+        return "Dry run passed" if result.success else "Dry run failed"
     if result.success or good != "Published":
         return good if result.success else "Failed"
     return "Partly published" if result.published else "Not published"
@@ -24,7 +32,71 @@ def held(result: RunResult) -> str | None:
 
 def title(result: RunResult) -> str:
     names = list(result.streams)
-    return result.title or (", ".join(names) if 0 < len(names) <= 3 else wording.count(len(names), "stream"))
+    if result.title or not names:
+        return result.title or result.job or "no streams"
+    return ", ".join(names) if len(names) <= 3 else wording.count(len(names), "stream")
+
+
+def job_of(result: RunResult) -> tuple[str, str]:
+    return result.command, result.job
+
+
+def stream_status(stream: StreamResult) -> str:
+    return "failed" if stream.problems else "warning" if stream.has_warnings else "passed"
+
+
+def trouble_first(streams: dict[str, StreamResult]) -> list[tuple[str, StreamResult]]:
+    return sorted(streams.items(), key=lambda one: (_WORST_FIRST.index(stream_status(one[1])), -one[1].rejected))
+
+
+def fault(group: FaultGroup) -> str:
+    """A kind of fault as a sentence, with no value in it."""
+    return f"{group.field or 'The record'}{':' * (group.reason.split()[0] in ('a', 'the', 'part'))} {group.reason}"
+
+
+def troubles(stream: StreamResult) -> list[str]:
+    """What is wrong with a stream, worst first, in sentences that hold no record's value."""
+    faults = [
+        (group.count, fault(replace(group, field=wording.column_of(group.field)))) for group in stream.record_faults
+    ]
+    broken = [rule for _, rule in worst_first(stream) if not rule.success and rule.severity != "info"]
+    rules = [
+        f"{rule.sentence}: {wording.count(rule.rows_failed, 'row')} broke it"
+        if rule.rows_failed
+        else f"{rule.sentence}: {rule.status.replace('warning', 'failed')}"
+        for rule in broken
+    ]
+    means = (
+        f"the {measure} is unusual" if measure.startswith("mean of") else one
+        for measure, one in zip(stream.drifted, stream.drift, strict=False)
+    )
+    return [*(f"{sentence}: {wording.count(count, 'record')}" for count, sentence in faults), *rules, *means]
+
+
+def brief(value: float, is_share: bool) -> str:
+    """A number in a few characters, for a chart."""
+    if is_share:
+        return (
+            "<0.1%"
+            if 0 < value < 0.001
+            else f"{value:.0%}"
+            if value == 0 or 0.095 <= value <= 0.995 or value == 1
+            else f"{value * 100:.1f}%".replace(".0%", "%")
+        )
+    for size, letter in ((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")):
+        if max(size, 1e4) <= abs(value) < 1e15:
+            return f"{value / size:.3g}{letter}"
+    return f"{value:,.0f}" if 100 <= abs(value) < 1e4 else f"{value:.3g}"
+
+
+def trend(found: Trend) -> str:
+    """Where this run stands against the usual."""
+    now, usual = (
+        brief(found.marks[-1].value, found.is_share),
+        usual_range([brief(end, found.is_share) for end in found.usual]),
+    )
+    words = {"above": "Worse", "below": "Better"} if found.is_share else {"above": "Higher", "below": "Lower"}
+    return f"{words.get(found.direction, 'As usual')}: {now} now, usually {usual}"
 
 
 def worst_first(stream: StreamResult) -> list[tuple[int, RuleResult]]:
@@ -37,6 +109,11 @@ def finding(rule: RuleResult) -> str:
     found = rule.result
     if rule.error:
         return rule.error
+    if rule.is_waiting:
+        return "It waits for a published run to compare with."
+    if rule.recalled:
+        recalled = " and ".join(f"{name} is {_observed(value)}" for name, value in rule.recalled.items())
+        return f"{finding(replace(rule, recalled={})).removesuffix('.')}; {recalled}."
     if found.get("unexpected_percent") is not None:
         return _rows_finding(found, float(rule.expectation_config["kwargs"].get("mostly") or 1))
     if "element_count" in found:

@@ -1,66 +1,85 @@
 """The HTML pages: one for each run, and an index. Each is one file, with no script, that opens offline."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import jinja2
+from validated.base import wording
+from validated.history import past, store
+from validated.history.store import History
+from validated.history.trends import Trends
+from validated.report import graph, jobs, phrases
+from validated.result import COUNTS, RunResult
 
-from validated.base import locks, wording
-from validated.report import graph, history, phrases
-from validated.report.history import History
-from validated.result import COUNTS, RunResult, run_ids
+if TYPE_CHECKING:
+    from jinja2 import Environment
 
 REPORT = "report.html"
 RUNS_LISTED = 100
+LOG_CHARACTERS = 2 << 20
 
 
-def add(folder: Path, result: RunResult) -> None:
-    """Draw a run's page and the index. Only the latest runs are read, so older ones cost nothing."""
-    runs_path = folder.parent
-    with locks.locked(runs_path):
-        known = run_ids(runs_path)
-        past, written = History(), False
-        for _, earlier in history.read(runs_path / name for name in known[-RUNS_LISTED:]):
-            past.add(earlier)
-            if earlier.run_id == folder.name:
-                _write_run(folder, result, past)
-                written = True
-        if not written:
-            past.add(result)
-            _write_run(folder, result, past)
-        _write(runs_path / "index.html", "index.html", history=past, unlisted=max(len(known) - RUNS_LISTED, 0))
+@contextmanager
+def updating(runs_path: Path, listed: int = RUNS_LISTED) -> Iterator[History]:
+    """Give the history to a block, and then draw the index, and the pages of runs that were killed."""
+    with History.opened(runs_path, jobs.listing_of) as history:
+        yield history
+        for result in history.killed:
+            if result.run_id in history.runs:
+                draw(history, runs_path / result.run_id, result)
+        if runs := [run for run in history.runs.values() if run.part_of not in history.runs]:
+            context = {"jobs": jobs.states(runs), "runs": runs[-listed:], "unlisted": max(len(runs) - listed, 0)}
+            _write(runs_path / "index.html", "index.html", **context)
 
 
 def rebuild(runs_path: Path) -> int:
     """Draw all pages again. Returns the number of runs that had a result to draw from."""
-    past = History()
-    with locks.locked(runs_path):
-        for folder, result in history.read(runs_path / name for name in run_ids(runs_path)):
-            past.add(result)
-            _write_run(folder, result, past)
-        _write(runs_path / "index.html", "index.html", history=past, unlisted=0)
-    return len(past.runs)
+    drawn = 0
+    with updating(runs_path, listed=1 << 30) as history:
+        for folder in (runs_path / run_id for run_id in history.runs):
+            if result := store.read(folder):
+                draw(history, folder, result)
+                drawn += 1
+    return drawn
 
 
-def _write_run(folder: Path, result: RunResult, past: History) -> None:
+def draw(history: History, folder: Path, result: RunResult) -> None:
+    """Draw a run's pages."""
+    job, links = phrases.job_of(result), {"index": "../index.html" if history.runs else None}
     if result.command != "pipeline":
-        _write_report(folder, result, past, result.command, root="..")
+        links["pipeline"] = f"../{result.part_of}/{REPORT}" if result.part_of in history.runs else None
+        series = {
+            name: history.series(job, past.stream_key(name, result.command), folder.name) for name in result.streams
+        }
+        _write_report(folder, result, series if folder.name in history.pasts(job) else {}, links=links)
         return
-    # A tap step's target writes its own report. The other steps keep their results under the pipeline's.
-    ours = (folder / "steps" / name for name, step in result.steps.items() if step.kind in ("check", "sql", "python"))
-    for step_folder, step_result in history.read(ours):
-        held_up = result.steps[step_folder.name].held_up
-        step_result.run_id = result.run_id
-        _write_report(step_folder, step_result, past, f"step {step_folder.name}", root="../../..", held_up=held_up)
-    _write(folder / REPORT, "pipeline.html", run=result, graph=graph.lay_out(result.steps), root="..")
+    for name, step in result.steps.items():
+        step_folder = folder / "steps" / name
+        # A tap step's target draws its own page. The other steps keep their results under the pipeline's.
+        if step.kind != "tap" and (own := store.read(step_folder)):
+            key = past.stream_key("", step.kind, name)
+            series = dict.fromkeys(own.streams, history.series(job, key, folder.name))
+            step_links = {"index": "../../../index.html", "pipeline": f"../../{REPORT}"}
+            own.job = result.job
+            is_kept = key in history.pasts(job).get(folder.name, {})
+            _write_report(step_folder, own, series if is_kept else {}, links=step_links, held_up=step.held_up)
+        with suppress(FileNotFoundError):
+            log = wording.without_escapes(
+                (step_folder / "log.txt").read_bytes()[-LOG_CHARACTERS:].decode(errors="replace")
+            )
+            _write(step_folder / "log.html", "log.html", name=name, log=log, is_cut=len(log) > LOG_CHARACTERS * 0.9)
+    reports = {name for name, step in result.steps.items() if step.report_path and (folder / step.report_path).exists()}
+    _write(
+        folder / REPORT, "pipeline.html", run=result, graph=graph.lay_out(result.steps), links=links, reports=reports
+    )
 
 
-def _write_report(folder: Path, result: RunResult, past: History, job: str, **more: Any) -> None:
-    trends = {name: past.streams.get((job, name)) for name in result.streams}
-    rejected = result.rejected_path and os.path.relpath(result.rejected_path, Path(result.report_path or "").parent)
-    _write(folder / REPORT, "report.html", run=result, trends=trends, rejected_link=rejected, **more)
+def _write_report(folder: Path, result: RunResult, series: dict[str, list[past.PastStream]], **more: Any) -> None:
+    trends = {name: Trends(series.get(name, [])) for name in result.streams}
+    _write(folder / REPORT, "report.html", run=result, trends=trends, **more)
 
 
 def _write(path: Path, template: str, **context: Any) -> None:
@@ -71,7 +90,9 @@ def _write(path: Path, template: str, **context: Any) -> None:
 
 
 @cache
-def _templates() -> jinja2.Environment:
+def _templates() -> "Environment":
+    import jinja2
+
     compiled = Path(__file__).parent / "__pycache__"  # compiling the templates takes longer than a small run
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
@@ -80,13 +101,12 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals |= {"phrases": phrases, "COUNTS": COUNTS}
+    environment.globals |= {"phrases": phrases, "past": past, "COUNTS": COUNTS}
     environment.filters |= {
         "n": "{:,}".format,
         "counted": wording.count,
         "percent": phrases.percent,
         "plain": wording.printable,
-        "number": wording.number,
-        "moment": lambda iso: f"{iso[:10]} {iso[11:19]} UTC",
+        "moment": lambda iso: f"{iso[:10]} {iso[11:16]} UTC",
     }
     return environment

@@ -24,9 +24,8 @@ def lines(result: RunResult) -> Iterator[Line]:
     if result.checkpoints:
         yield f"Stored {wording.count(result.checkpoints, 'checkpoint')}.", None
     for name, step in result.steps.items():
-        if step.status == "failed" and (
-            found := [line for one in step.streams.values() for line in _stream_lines(one)]
-        ):
+        is_told = step.status == "failed" or any(one.drift for one in step.streams.values())
+        if is_told and (found := [line for one in step.streams.values() for line in _stream_lines(one)]):
             yield from [(f"In {name}:", None), *found]
     if result.error and not (judged and result.exit_code == DataFailure.exit_code):
         yield result.error, "red"
@@ -45,7 +44,9 @@ def _streams(result: RunResult) -> Iterator[Line]:
     streams, healthy = result.streams, {}
     if any(stream.problems for stream in streams.values()):
         healthy = {
-            name: one for name, one in streams.items() if not (one.problems or one.rejected) and one.validation.success
+            name: one
+            for name, one in streams.items()
+            if not (one.problems or one.rejected or one.drift) and one.validation.success
         }
     for name, stream in sorted(streams.items(), key=lambda item: not item[1].problems):
         if name not in healthy:
@@ -83,8 +84,11 @@ def _stream_lines(stream: StreamResult) -> Iterator[Line]:
     yield from _fault_lines(stream.faults)
     listed = {group.rule for group in stream.faults}
     for _, rule in phrases.worst_first(stream):
-        if not rule.success and not (rule.status == "failed" and rule.type in listed):
+        if (rule.is_waiting or not rule.success) and not (rule.status == "failed" and rule.type in listed):
             yield f"  {rule.status}: {rule.sentence}. {phrases.finding(rule)}".rstrip(), None
+    yield from ((f"  drift: {finding}.", "yellow") for finding in stream.drift[:FAULTS_SHOWN])
+    if (more := len(stream.drift) - FAULTS_SHOWN) > 0:
+        yield f"  and {wording.count(more, 'more finding')} of drift", None
     yield from ((f"  {note}", None) for note in stream.notes)
 
 
@@ -96,6 +100,12 @@ def _headline(name: str, stream: StreamResult, result: RunResult) -> Line:
         if stream.problems:
             return f"{name}: failed. {' '.join(stream.problems)} {counts}", "red"
         return f"{name}: {counts}", "green" if stream.validation.success else "yellow"
+    if result.is_dry_run and not stream.problems:
+        rejected = f" (rejected: {stream.rejected:,})" if stream.rejected else ""
+        return (
+            f"{name}: {stream.withheld:,} of {wording.count(stream.received, 'record')} passed the dry run{rejected}.",
+            "green",
+        )
     if not result.published or (stream.problems and not stream.loaded):
         reason = " ".join(stream.problems) or "It passed, but a run publishes every stream or none."
         return f"{name}: not published. {reason}", "red" if stream.problems else None

@@ -1,0 +1,99 @@
+"""What a run learns from its job's earlier ones: `previous`, `usual`, `fresh` and drift."""
+
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from harness import DATE_TIME, INTEGER, NUMBER, PARTS, TEXT, pipeline, recorded, rule
+
+import validated
+from devtools import drift_trials
+
+COLUMNS = PARTS | {"email": TEXT, "price": NUMBER}
+
+
+def rows(count, **fields):
+    return [{"id": n, "email": "a@b", "price": 10 + n % 3} | fields for n in range(count)]
+
+
+def at_least(expression):
+    return {
+        "mode": "replace",
+        "expectations": [rule("table_row_count_to_be_between", min_value={"$PARAMETER": expression})],
+    }
+
+
+def test_rule_on_history_waits_and_then_judges_by_published_runs(target):
+    def run(count):
+        return target.run(rows(count), COLUMNS, job="j", keep_runs=1, stream=at_least("previous * 0.5"))
+
+    first, *later = map(run, [10, 4, 4, 6, 3])
+
+    assert first.exit_code == 0 and "waiting" in first.stderr
+    assert [one.exit_code for one in later] == [1, 1, 0, 0]
+
+
+def test_usual_is_the_median_and_a_parameter_of_that_name_wins(csv):
+    for count in (10, 12, 100):
+        csv.load(rows(count), COLUMNS, job="j", stream=at_least("usual * 0.5"))
+
+    def exit_code(count, **settings):
+        return csv.run(rows(count), COLUMNS, stream=at_least("usual * 0.5"), **{"job": "j"} | settings).exit_code
+
+    assert [exit_code(5), exit_code(5, job="other"), exit_code(5, parameters={"usual": 2}), exit_code(6)] == [
+        1,
+        0,
+        0,
+        0,
+    ]
+
+
+def test_history_serves_a_check_of_daily_files_and_a_step(tmp_path):
+    (tmp_path / "suite.yml").write_text(str({"expectations": at_least("previous")["expectations"]}))
+    checks, steps = [], []
+    for day, count in [(1, 3), (2, 2)]:
+        (tmp_path / f"day-{day}.csv").write_text("id\n" + "1\n" * count)
+        checks.append(recorded(tmp_path, "validated", "check", f"day-{day}.csv", "--suite", "suite.yml"))
+        steps.append(pipeline(tmp_path, {"t": {"query": f"from range({count})", "suite": "suite.yml"}}))
+
+    assert [run.exit_code for run in checks + steps] == [0, 1, 0, 1]
+
+
+def test_fresh_judges_the_newest_value(csv):
+    def exit_code(hours):
+        at = (datetime.now(UTC) - timedelta(hours=hours)).isoformat()
+        return csv.run(
+            [{"id": 1, "at": at}], PARTS | {"at": DATE_TIME}, stream={"columns": {"at": [{"fresh": "26h"}]}}
+        ).exit_code
+
+    assert [exit_code(27), exit_code(25)] == [1, 0]
+
+
+def test_drift_is_told_in_sentences_and_stops_nothing(csv):
+    def drift(records, **settings):
+        return validated.load(records, "s", csv.settings | {"job": "j"} | settings).streams["s"].drift
+
+    assert [drift(rows(200 + run)) for run in range(8)] == [[]] * 8
+    changed = [one | {"email": None if one["id"] < 65 else "a@b", "extra": 1} for one in rows(100, price=500)]
+    assert drift(changed, drift=False, job="other") == []
+    assert drift(changed) == [
+        "100 records came; usually about 208",
+        "the column extra is new",
+        "email is empty in 65% of rows; usually 0%",
+        "the mean of price is 500; usually 10.99 to 11",
+    ]
+
+
+def test_column_that_is_gone_or_of_another_type_needs_one_earlier_run(csv):
+    csv.load(rows(2), COLUMNS, job="j")
+
+    run = csv.load([{"id": 1, "email": 5}], PARTS | {"email": INTEGER}, job="j", stream={"mode": "replace"})
+
+    assert run.stream["drift"] == ["email is now of type integer; it was text", "the column price is gone"]
+    assert "the column price is gone" in run.stderr
+
+
+@pytest.mark.parametrize("shape", drift_trials.SHAPES)
+def test_drift_is_quiet_and_still_notices(shape):
+    rates = drift_trials.rates(shape, range(8))
+
+    assert rates.false_alarms <= 0.02 and min(rates.halvings, rates.null_jumps) >= 0.9, rates
