@@ -34,6 +34,7 @@ _OPTIONS = [
         "--replay", "replay_path", type=FILE, help="Load a corrected workbook of rejects, or copy of rejected.singer."
     ),
     click.option("--overwrite", is_flag=True, help="With --replay: also load records whose key is already stored."),
+    click.option("--dry-run", is_flag=True, help="Check and report, but publish nothing and leave no history."),
     click.option("--default-destination", type=FILE, hidden=True),  # a pipeline's database
 ]
 
@@ -53,6 +54,7 @@ class LoadCommand:
     params: tuple[str, ...]
     replay_path: Path | None
     overwrite: bool
+    dry_run: bool
     default_destination: Path | None
 
     def run(self, prepare: Callable[[settings.Settings], Callable[["Run"], None]]) -> None:
@@ -65,13 +67,14 @@ class LoadCommand:
         # A plugin's print must not pass for state.
         with recorded("load", self.result_path) as recording, redirect_stdout(sys.stderr), ExitStack() as stack:
             recording.result.data_state = "Nothing was published."
+            recording.result.is_dry_run, recording.result.is_replay = self.dry_run, self.replay_path is not None
+            recording.configs = self.configs
             chosen = settings.load(self.configs, self.default_destination)
-            folder = recording.begin(chosen)
             open_input = prepare(chosen)
             self._refuse_unsafe_replay(chosen)
             replay, progress = Replay(self.overwrite, chosen.show_values) if self.replay_path else None, Progress()
             stack.callback(progress.show, "")
-            run = Run(chosen, self.params, replay, folder, recording.result, stack)
+            run = Run(chosen, self.params, replay, recording, stack)
             if self.replay_path:
                 run.open_replay(self.replay_path)
             else:
@@ -79,6 +82,8 @@ class LoadCommand:
             for _ in run.read(progress.reading):
                 progress.show("Checking")
                 run.check()
+                if self.dry_run:
+                    continue
                 progress.show("Publishing")
                 with ExitStack() as committing:
                     with run.publishing():

@@ -16,6 +16,7 @@ from target_validated.replay import Replay
 from target_validated.resuming import Resuming
 from target_validated.settings import Settings
 from target_validated.source import GRACE_SECONDS, LineTooLong, of_bytes, open_source
+from target_validated.tap_log import TapLog
 from validated import plugins
 from validated.base import limits
 from validated.base.errors import DataFailure, InputFailure
@@ -30,8 +31,8 @@ from validated.loading.changes import change_for
 from validated.loading.check import CheckedStream
 from validated.loading.load import Emptying, Load
 from validated.loading.plans import StreamPlans
-from validated.result import RunResult
 from validated.runs import run_folder
+from validated.runs.recording import Recording
 
 FIRST_BLOCK_SECONDS = 0.1
 DRAIN_SECONDS = 1  # a tap that we did not start may go on for ever
@@ -47,10 +48,10 @@ class Run:
         settings: Settings,
         params: Sequence[str],
         replay: Replay | None,
-        folder: Path,
-        result: RunResult,
+        recording: Recording,
         stack: ExitStack,
     ) -> None:
+        folder, result = recording.begin(settings, settings.destination or ""), recording.result
         plugins.load(settings.plugins)
         self.state: bytes | None = None  # after a publish: what may be printed
         self.warnings = result.warnings
@@ -59,8 +60,8 @@ class Run:
         self._plans = StreamPlans(settings.streams, Parameters.of(settings.parameters, params))
         self._scratch = stack.enter_context(run_folder.scratch(folder))
         self._batch = stack.enter_context(closing(Batch(settings, self._plans, self._claim, self._scratch)))
-        self._load = Load(self._batch, settings, result, folder, self._scratch)
-        checkpoint = None if replay else settings.checkpoint
+        self._load = Load(self._batch, settings, result, recording.memory, folder, self._scratch)
+        checkpoint = None if replay or result.is_dry_run else settings.checkpoint
         self._holding = None
         if not (replay or settings.destination == "singer"):
             self._holding = Holding(Held(settings, self._plans, folder), self._batch, self._load.tally, result.warnings)
@@ -69,6 +70,7 @@ class Run:
         self._resuming = Resuming(settings.state_id, self._scratch)
         self._retired: dict[str, int | None] = {}
         self._stale: DataFailure | None = None  # of a stream that never arrived
+        self._is_input_whole = False
         self._is_our_tap = True  # so that the end of its messages proves its finish
 
     def open(self, input_path: Path | None, tap: Sequence[str]) -> None:
@@ -152,7 +154,9 @@ class Run:
         if self._settings.destination == "singer":
             self._outlet: Destination | Forward = Forward(self._settings.forward_to, self._scratch)
         else:
-            self._outlet = self._stack.enter_context(closing(open_destination(self._settings, self._scratch)))
+            self._outlet = self._stack.enter_context(
+                closing(open_destination(self._settings, self._scratch, self._result.is_dry_run))
+            )
             self._resuming.claim(self._outlet)
 
     def _local_blocks(self, messages: Iterable[bytes | Records]) -> Iterator[Block]:
@@ -177,7 +181,8 @@ class Run:
         return map(Block.of, self._replay.blocks(blocks) if self._replay else blocks)
 
     def _start_reading(self, path: Path | None, tap: Sequence[str]) -> None:
-        self._source = self._stack.enter_context(open_source(path, tap))
+        self._stack.callback(self._keep_tap_log, log := TapLog(tap))
+        self._source = self._stack.enter_context(open_source(path, tap, log))
         held = self._holding.files if self._holding else None
         self._ahead = ReadAhead(
             self._parsed(self._source.blocks()),
@@ -187,6 +192,11 @@ class Run:
         self._blocks, self._is_our_tap = self._ahead.blocks(self._checkpoints.patience), bool(tap)
         if self._holding:
             self._stack.callback(self._hold_the_rest, self._holding)
+
+    def _keep_tap_log(self, log: TapLog) -> None:
+        """Keep the end of the log of a tap whose input broke off. It may quote records."""
+        if self._settings.show_values and not self._is_input_whole:
+            self._result.tap_log = log.tail() or None
 
     def _hold_the_rest(self, holding: Holding) -> None:
         """Before the input is closed, hold what a change feed's tap has sent already."""
@@ -218,6 +228,7 @@ class Run:
             self._result.warnings += intake.warnings() if self.is_last else []
         if self.is_last:
             self._account_for_input()
+            self._is_input_whole = True
         else:
             self._plans.refuse_misspelt(has_ended=False)
         for name, stream in self._batch.streams.items():

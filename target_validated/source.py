@@ -7,12 +7,13 @@ import stat
 import subprocess
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
+from target_validated.tap_log import TapLog
 from validated.base import limits, wording
 from validated.base.errors import InputFailure, UsageFailure
 
@@ -47,7 +48,7 @@ class Source:
             size += len(rest)
         if self.tap and (exit_code := self.tap.wait()):  # that says more than its cut last line
             name = cast(list[str], self.tap.args)[0]
-            raise InputFailure(f"The tap {name} {wording.ending(exit_code)}.", "See its log above, then run again.")
+            raise InputFailure(f"The tap {name} {wording.ending(exit_code)}.", "See its log, then run again.")
         if size:
             yield [b"".join(unended)]
 
@@ -57,9 +58,14 @@ def of_bytes(content: bytes) -> Source:
 
 
 @contextmanager
-def open_source(path: Path | None, tap: Sequence[str]) -> Iterator[Source]:
+def open_source(path: Path | None, tap: Sequence[str], log: TapLog) -> Iterator[Source]:
     if tap:
-        with child(tap, "tap", stdout=subprocess.PIPE) as process:
+        reading, writing = os.pipe()
+        log.follow(os.fdopen(reading, "rb"))
+        with ExitStack() as stack:
+            stack.callback(log.wait)
+            with os.fdopen(writing, "wb") as stderr:
+                process = stack.enter_context(child(tap, "tap", stdout=subprocess.PIPE, stderr=stderr))
             yield _source(process.stdout, process)
     elif path and str(path) != "-":
         try:

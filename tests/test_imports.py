@@ -11,7 +11,7 @@ from harness import ROOT
 LAYERS = [
     "validated.base",
     "validated.result validated.schema validated.engines",
-    "validated.tables",
+    "validated.tables validated.history",
     "validated.singer validated.expectations",
     "validated.plugins validated.files validated.report",
     "validated.runs validated.destinations",

@@ -94,11 +94,21 @@ def check(
     from validated.checks import command
     from validated.checks.checking import read_suite
     from validated.runs.command import recorded
+    from validated.runs.recording import job_named_after
 
     with recorded("check", result_path) as recording:
+        recording.configs = [config_path or {}]
         given = {key: value for key, value in given.items() if value not in (None, ())}
         settings, name = command.load_settings(config.of_source(config_path or {}) | given, source)
-        command.run(recording, settings, name, partial(read_suite, suite, settings), params, store_results)
+        command.run(
+            recording,
+            settings,
+            name,
+            partial(read_suite, suite, settings),
+            job_named_after(suite),
+            params,
+            store_results,
+        )
 
 
 @main.command()
@@ -115,10 +125,13 @@ def run(pipeline: Path, only: Many, start: Many, spark: str | None, params: Many
     from validated.runs.command import recorded
 
     with recorded("pipeline", result_path) as recording:
-        written, folder = config.read_config(pipeline, "pipeline"), pipeline.absolute().parent
-        recording.result.title, recording.result.job = pipeline.name, command.job_id(pipeline)
-        is_elsewhere = folder != Path.cwd()
-        os.chdir(folder)
+        path = pipeline.absolute()
+        recording.result.title, recording.result.pipeline_id = pipeline.name, command.pipeline_id(pipeline)
+        config.read_file(pipeline, "pipeline")
+        is_elsewhere = path.parent != Path.cwd()
+        os.chdir(path.parent)
+        recording.configs = [path]
+        written = config.read_config(path if is_elsewhere else pipeline, "pipeline")
         settings = command.load_settings(pipeline, written, spark, is_elsewhere)
         command.run(recording, settings, only, start, params, Board(recording.result).show)
 
@@ -162,7 +175,8 @@ def store_suite(suite: Path, postgres_url: str | None, schema: str | None) -> No
 @click.option("--stream", help="Of Singer messages, the stream to profile. Unset: the first.")
 @flags.options
 @click.option("--config", "-c", "config_path", type=FILE, help="File settings, as JSON or YAML.")
-def suggest(source: str, stream: str | None, config_path: Path | None, **given: Any) -> None:
+@click.option("--short", is_flag=True, help="Write short rules, as YAML.")
+def suggest(source: str, stream: str | None, short: bool, config_path: Path | None, **given: Any) -> None:
     """Print a starter suite for a file, or for Singer messages on stdin."""
     from validated.checks import suggest
     from validated.engines.duckdb import DuckDB
@@ -174,7 +188,8 @@ def suggest(source: str, stream: str | None, config_path: Path | None, **given: 
         name, table, notes = suggest.read(engine, source, stream, settings)
         for note in notes:
             console.say(note)
-        click.echo(json.dumps(suggest.suite(name, table), indent=2))
+        suite = suggest.suite(name, table)
+        click.echo(suggest.in_short(suite) if short else json.dumps(suite, indent=2))
 
 
 @main.command()

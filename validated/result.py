@@ -37,6 +37,9 @@ class RuleResult(Struct):
     columns: list[str] = []
     samples: list[Sample] = []
     rows_file: str | None = None  # a CSV file beside the report, with all the rows that failed it
+    identity: str | None = None  # given where its arguments change from run to run
+    recalled: dict[str, Any] = {}  # the values of `previous` and `usual`
+    is_waiting: bool = False  # for a run to compare with
 
     @property
     def error(self) -> str | None:
@@ -57,6 +60,8 @@ class RuleResult(Struct):
 
     @property
     def status(self) -> str:
+        if self.is_waiting and not self.error:
+            return "waiting"
         if self.success or self.error:
             return "passed" if self.success else "could not run"
         return "failed" if self.severity == "critical" else self.severity
@@ -96,6 +101,8 @@ class ColumnProfile(Struct):
     high: str | None = None
     top: list[Bar] = []
     histogram: list[Bar] = []  # each label is a bin's lower edge
+    mean: float | None = None
+    deviation: float | None = None
 
 
 class Example(Sample):
@@ -114,6 +121,7 @@ class FaultGroup(Struct):
     reason: str
     count: int = 0
     examples: list[Example] = []
+    rows_file: str | None = None  # a CSV file beside the report, with all of them
 
     @property
     def column(self) -> str:
@@ -135,6 +143,8 @@ class StreamResult(Struct):
     problems: list[str] = []  # why this stream stopped the run
     faults: list[FaultGroup] = []
     notes: list[str] = []
+    drift: list[str] = []  # how it differs from the job's earlier runs
+    drifted: list[str] = []  # the measures that those findings are about
     validation: Validation = field(default_factory=lambda: Validation.of("", []))
     key: list[str] = []
     profile: list[ColumnProfile] = []
@@ -150,6 +160,18 @@ class StreamResult(Struct):
         """Count all that was not rejected as loaded, or as withheld."""
         good = self.received - self.rejected
         self.loaded, self.withheld = (good, 0) if passed else (0, good)
+
+    @property
+    def record_faults(self) -> list[FaultGroup]:
+        """Its faults other than those against its suite, such as those against its schema."""
+        types = {rule.type for rule in self.validation.results}
+        return [group for group in self.faults if group.rule not in types]
+
+    @property
+    def has_warnings(self) -> bool:
+        return bool(self.rejected or self.drift) or any(
+            not one.success and one.severity != "info" for one in self.validation.results
+        )
 
     @property
     def unrejecting_rules(self) -> list[RuleResult]:
@@ -189,7 +211,12 @@ class RunResult(Struct, kw_only=True):
     seconds: float = 0
     command: str = "load"  # or check, sql or pipeline
     title: str = ""
-    job: str = ""  # tells one pipeline's runs from another's
+    job: str = ""
+    pipeline_id: str | None = None  # tells one pipeline's file from another's
+    part_of: str | None = None  # the run of the pipeline whose step this is
+    is_replay: bool = False
+    is_dry_run: bool = False
+    was_killed: bool = False
     success: bool = False
     published: bool = False  # after a failure: whether checkpoints or other streams were
     checkpoints: int = 0
@@ -201,6 +228,7 @@ class RunResult(Struct, kw_only=True):
     held_path: str | None = None  # where the records of change feeds wait for the next run
     report_path: str | None = None
     warnings: list[str] = []
+    tap_log: str | None = None  # its end, if the tap that we started failed
     streams: dict[str, StreamResult] = {}
     sources: dict[str, StreamResult] = {}  # the files that rules or SQL read by name
     steps: dict[str, StepResult] = {}
@@ -211,7 +239,19 @@ class RunResult(Struct, kw_only=True):
         result = msgspec.json.decode(path.read_bytes(), type=cls)
         if result.format > FORMAT:
             raise ValueError("it is from a newer release")
+        if result.command == "pipeline" and result.pipeline_id is None:  # release 0.1.0 had it under `job`
+            result.pipeline_id, result.job = result.job, Path(result.title).stem
         return result
+
+    @property
+    def all_streams(self) -> dict[str, StreamResult]:
+        """Its own streams and sources, or its steps'."""
+        of_steps = {
+            step if step == name else f"{step}/{name}": stream
+            for step, outcome in self.steps.items()
+            for name, stream in outcome.streams.items()
+        }
+        return {name: source for name, source in self.sources.items() if source.rejected} | self.streams | of_steps
 
     def fail(self, failure: Failure) -> None:
         self.exit_code, self.error, self.advice = failure.exit_code, failure.problem, failure.advice or None

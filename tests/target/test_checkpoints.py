@@ -130,7 +130,7 @@ def test_records_that_wait_for_a_state_keep_their_lines(csv):
 
 def test_disk_holds_one_batch(csv):
     def files():
-        return sum(len(names) for _, _, names in os.walk(csv.folder / "runs"))
+        return sum(len(names) for _, _, names in os.walk(csv.folder / "runs/.staging"))
 
     with csv.start(stream=UPSERT, **EVERY_TWO) as process:
         tell(process, schema())

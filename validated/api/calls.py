@@ -49,6 +49,7 @@ def check(
         tempfile.TemporaryDirectory() as scratch,
     ):
         given = {"runs_path": folder.name} | configs.of_source(config or {})
+        recording.configs = [given, config or {}]
         if isinstance(data, str | os.PathLike):
             settings, name = command.load_settings(given, os.fspath(data))
         else:
@@ -56,10 +57,9 @@ def check(
         if isinstance(suite, str | os.PathLike):
             written = read_suite(os.fspath(suite), settings)
         else:
-            written = WrittenSuite.of(
-                suite if isinstance(suite, Mapping) else {"expectations": list(suite)}, "the suite", name
-            )
-        command.run(recording, settings, name, lambda schema: written)
+            document = suite if isinstance(suite, Mapping) else {"expectations": list(suite)}
+            written = WrittenSuite.of(handed.plain(document, "The suite"), "the suite", name)
+        command.run(recording, settings, name, lambda schema: written, written.name)
     return results[0]
 
 
@@ -70,8 +70,9 @@ def load(data: Data, stream: str, config: Config | None = None) -> Result:
     """
     with _recorded("load") as (recording, results), ExitStack() as stack:
         recording.result.data_state = "Nothing was published."
-        settings = target_settings.load([config or {}])
-        run = Run(settings, (), None, recording.begin(settings), recording.result, stack)
+        recording.configs = [config or {}]
+        settings = target_settings.load(recording.configs)
+        run = Run(settings, (), None, recording, stack)
         run.open_here(local_taps.of_data(settings, data, stream))
         for _ in run.read():
             run.check()

@@ -5,6 +5,7 @@ import logging
 import os
 import struct
 import sys
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -48,11 +49,17 @@ def _succeeds(lock: Callable[..., None], *arguments: Any) -> bool:
     return True
 
 
+def _nameless_file() -> int:
+    with tempfile.TemporaryFile() as file:
+        return os.dup(file.fileno())
+
+
 class NamedLocks:
     """Locks that last until we close. Each name is one byte of one file, so hundreds of them need one descriptor."""
 
-    def __init__(self, path: Path, seconds: float) -> None:
-        self._descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
+    def __init__(self, path: Path | None, seconds: float) -> None:
+        """With no path, they keep no one out."""
+        self._descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666) if path else _nameless_file()
         self._seconds = seconds
 
     def take(self, name: str, what: str) -> None:

@@ -18,13 +18,30 @@ Name = Annotated[str, Meta(pattern=r"^[^\x00]+\Z")]
 class RunSettings(Struct, frozen=True, kw_only=True):
     plugins: Annotated[list[Name], about("Python files or modules with rules of your own")] = []
     parameters: Annotated[dict[str, Any], about("Values for suite parameters; `--param` wins over them")] = {}
+    job: Annotated[
+        Name | None,
+        about(
+            "The name under which runs are compared, listed and announced. Unset: `state_id`, else the config's stem"
+        ),
+    ] = None
     runs_path: Annotated[Name, about("The folder that gets one folder for each run")] = "runs"
-    keep_runs: Annotated[int, about("Older runs are deleted, unless only they hold some rejected records", ge=1)] = 100
+    keep_runs: Annotated[
+        int, about("A job's older runs are deleted, unless only they hold some rejected records", ge=1)
+    ] = 100
     show_values: Annotated[bool, about("Show record values in reports, results and logs")] = True
     notify_url: Annotated[
         Annotated[str, Meta(pattern=r"^https?://\S+\Z")] | None,
-        about("Where a failed run's counts are posted, as JSON that Slack accepts", secret=True),
+        about("Where a notice is posted, as JSON that Slack accepts", secret=True),
     ] = None
+    notify_on: Annotated[
+        Literal["failure", "warning", "always"],
+        about("`failure`; `warning` adds rejected records, failed warning rules and drift; `always`"),
+    ] = "warning"
+    report_url: Annotated[
+        Annotated[str, Meta(pattern=r"^\w+://\S+\Z")] | None,
+        about("Where `runs_path` is served, for the link in a notice"),
+    ] = None
+    drift: Annotated[bool, about("Compare each stream with the job's earlier runs")] = True
 
 
 class RejectSettings(RunSettings, frozen=True, kw_only=True):

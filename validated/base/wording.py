@@ -8,6 +8,7 @@ from typing import NamedTuple
 from validated.base import exact_json
 
 LONGEST_VALUE = 80
+LONGEST_SAMPLE = 1000  # of a cell in the report, where it can be opened
 
 
 class Counted(NamedTuple):
@@ -65,6 +66,11 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def without_escapes(log: str) -> str:
+    """A program's output without its colours."""
+    return re.sub(r"\x1b\[[0-9;]*[A-Za-z]", "", log)
 
 
 def ending(exit_code: int) -> str:

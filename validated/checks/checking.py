@@ -12,6 +12,7 @@ from validated.expectations.evaluate import critical, evaluate
 from validated.expectations.suite import Suite, WrittenSuite
 from validated.result import RunResult, StreamResult
 from validated.runs import row_files, rule_results
+from validated.runs.memory import Memory
 from validated.tables.catalog import Catalog
 from validated.workspaces.settings import WorkspaceSettings
 from validated.workspaces.workspace import Opened, Workspace
@@ -36,6 +37,7 @@ class Checking:
     suite: Suite
     settings: WorkspaceSettings
     result: RunResult
+    memory: Memory
     folder: Path  # of its report
     stores_as: str | None  # the step under which results are stored in Postgres
     results_schema: str | None = None
@@ -62,7 +64,8 @@ class Checking:
         stream = opened.reading or StreamResult(received=opened.table.count(), location=opened.location)
         stream.settle(passed=False)
         self.result.streams[opened.name] = stream
-        verdicts = evaluate(self.suite.expectations, opened.table, catalog)
+        verdicts = evaluate(self.memory.recall(opened.name, self.suite.expectations), opened.table, catalog)
+        self.memory.note(opened.name, verdicts)
         showing = rule_results.Showing(opened.name, self.folder, partial(map, opened.locate), self.settings.show_values)
         rule_results.record(stream, self.suite.name, verdicts, opened.table, stream.withheld, showing)
         rule_results.write_failing_rows(stream, verdicts, showing)

@@ -46,11 +46,15 @@ def run(
     settings: WorkspaceSettings,
     source: str,
     read_suite: Callable[[str | None], WrittenSuite],
+    job: str,
     params: tuple[str, ...] = (),
     store: bool = False,
 ) -> None:
-    """Check a source. `read_suite` is given the schema of a table, where a stored suite may be."""
-    folder = recording.begin(settings)
+    """Check a source. `read_suite` is given the schema of a table, where a stored suite may be.
+
+    `job` is for a run whose config gives it no name.
+    """
+    folder = recording.begin(settings, job)
     if store and settings.postgres_url is None:
         raise UsageFailure("--store-results needs a database.", "Give --postgres.")
     plugins.load(settings.plugins)
@@ -63,7 +67,9 @@ def run(
         open_for(shared, source) as workspace,
     ):
         try:
-            Checking(workspace, suite, settings, recording.result, folder, "" if store else None, schema).check(source)
+            Checking(
+                workspace, suite, settings, recording.result, recording.memory, folder, "" if store else None, schema
+            ).check(source)
         except Failure as failure:
             if store:
                 with suppress(Failure):

@@ -7,14 +7,14 @@ from validated.destinations.protocol import Destination, TableSpec
 from validated.destinations.settings import DestinationSettings
 
 
-def open_destination(settings: DestinationSettings, scratch: Path) -> Destination:
+def open_destination(settings: DestinationSettings, scratch: Path, only_reads: bool = False) -> Destination:
     if settings.destination == "postgres":
         from validated.destinations.postgres.destination import PostgresDestination
 
         return PostgresDestination(settings, scratch)
     from validated.destinations.files.destination import FileDestination
 
-    return FileDestination(settings)
+    return FileDestination(settings, only_reads)
 
 
 def address(settings: DestinationSettings, spec: TableSpec) -> tuple[str, str]:

@@ -18,6 +18,7 @@ from validated.loading.settings import LoadSettings
 from validated.loading.tally import Tally
 from validated.result import RunResult, StreamResult
 from validated.runs import rule_results, run_folder
+from validated.runs.memory import Memory
 from validated.tables.table import matching
 
 MOST_REFUSALS = 10  # of one batch. Leaving rows out can expose others, such as an earlier one with the same key
@@ -40,11 +41,13 @@ class Emptying(DataFailure):
 class Load:
     """Takes each batch through its steps. It keeps `result` true, so that after any failure the counts add up."""
 
-    def __init__(self, batch: Batch, settings: LoadSettings, result: RunResult, folder: Path, scratch: Path) -> None:
+    def __init__(
+        self, batch: Batch, settings: LoadSettings, result: RunResult, memory: Memory, folder: Path, scratch: Path
+    ) -> None:
         self.tally = Tally()
         self.checked: dict[str, CheckedStream] = {}  # of this batch, whether they passed or not
         self.failed: dict[str, list[str]] = {}  # the streams that the run publishes no more of, with their problems
-        self._batch, self._settings, self._result = batch, settings, result
+        self._batch, self._settings, self._result, self._memory = batch, settings, result, memory
         self._rejected = rejected_file.RejectedFile(batch, folder, scratch, settings.show_values)
         self._advice = advice.CORRECT_IT
         self._stored_rejects = self._refusals = 0
@@ -71,7 +74,9 @@ class Load:
     def check(self, is_last: bool = True, is_replay: bool = False) -> None:
         """Check the streams that have anything to publish. Raises DataFailure, unless some may go on alone."""
         suites = {
-            name: suite for name in self._batch.streams if (suite := self._suite(name, is_last, is_replay)) is not None
+            name: self._memory.recall(name, suite)
+            for name in self._batch.streams
+            if (suite := self._suite(name, is_last, is_replay)) is not None
         }
         failures: dict[str, str] = {}
         with self._step():
@@ -191,6 +196,7 @@ class Load:
         result.count(stream.received, checked.rejected, checked.filtered)
         locate = partial(rejected_file.places_of, self._batch.journal)
         showing = rule_results.Showing(name, self._rejected.path.parent, locate, self._settings.show_values)
+        self._memory.note(name, checked.verdicts)
         written = [rule.rows_file for rule in result.validation.results]
         rule_results.record(result, stream.plan.suite.name, checked.verdicts, seen.table(), seen.count, showing)
         if checked.refused:  # it is judged a second time

@@ -122,7 +122,9 @@ class StreamPlans:
         if settings.override:
             SchemaCheck.of_setting({"properties": settings.override}, f"streams.{name}.override")
         inline = WrittenSuite(name, f"streams.{name}.expectations", settings.expectations or [])
+        short = WrittenSuite.of({"columns": settings.columns, "rows": settings.rows}, f"streams.{name}", name)
         suite = (self._suite(settings.suite) if settings.suite else Suite()) + inline.parse(self._parameters)
+        suite += short.parse(self._parameters)
         return StreamPlan(settings, suite, self._schema(settings.schema) if settings.schema else None, own)
 
     def _read_suite(self, path: str) -> Suite:

@@ -12,12 +12,14 @@ from functools import partial
 from itertools import chain, islice, tee
 from operator import itemgetter
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 from validated.base import durable, exact_json, wording
+from validated.expectations.rules import RULES
 from validated.loading.batch import Batch
 from validated.loading.journal import Journal
 from validated.loading.privacy import PublicFields
+from validated.result import FaultGroup
 from validated.runs import row_files
 from validated.runs.fault_groups import FaultGroups
 from validated.schema.fault import Fault
@@ -29,6 +31,13 @@ WAITING_BYTES = 1 << 20
 MOST_UNDECLARED = 100  # fields that get a column in the CSV file
 
 
+class _Row(NamedTuple):
+    place: str
+    reasons: str
+    record: dict[str, Any]
+    files: list[str]  # of its kinds of fault
+
+
 class RejectedFile:
     """Writes the file, and what others get to see of it: examples, and a copy with no private field."""
 
@@ -38,7 +47,7 @@ class RejectedFile:
         self.csv_files: dict[str, str] = {}  # by stream
         self.has_private_fields = False
         self._show_values = show_values
-        self._rows: dict[str, list[tuple[str, str, dict[str, Any]]]] = defaultdict(list)  # that wait for those
+        self._rows: dict[str, list[_Row]] = defaultdict(list)  # that wait for those
         self._columns: dict[str, dict[str, None]] = defaultdict(dict)
         self._batch, self._run_id, self._public_path = batch, folder.name, scratch / "public-rejects"
         self._public: dict[str, PublicFields | None] = {}
@@ -96,8 +105,11 @@ class RejectedFile:
                 message = _message(shown | identity, line, faults, source)
             public_copy.write(b"%d %b" % (numbers[stream], message))
             place = source or f"line {line:,}"
-            self.groups[stream].add(faults, line, place, partial(self._shown, stream, text))
-            self._rows[stream].append((source or str(line), row_files.reasons(faults, self._show_values), record))
+            groups = self.groups[stream].add(faults, line, place, partial(self._shown, stream, text))
+            files = [self._file_for(stream, group) for group in groups if group.rule not in RULES]  # a rule has its own
+            self._rows[stream].append(
+                _Row(source or str(line), row_files.reasons(faults, self._show_values), record, files)
+            )
             if (waiting_bytes := waiting_bytes + len(text)) > WAITING_BYTES:
                 waiting_bytes = 0
                 self._write_rows()
@@ -107,16 +119,26 @@ class RejectedFile:
             columns, public = self._columns[stream], self._public[stream]
             declared = self._batch.streams[stream].breaches.rules
             known = dict.fromkeys(public.record(declared) if public else declared)
-            others = (name for *_, record in rows for name in record if name not in known)
+            others = (name for row in rows for name in row.record if name not in known)
             if self._show_values and len(columns) < len(known) + MOST_UNDECLARED:
                 columns |= known | dict.fromkeys(islice(dict.fromkeys(others), MOST_UNDECLARED))
             self.csv_files[stream] = row_files.name_for("rejected", stream)
-            row_files.append(
-                self.path.with_name(self.csv_files[stream]),
-                [*row_files.own_names(row_files.OWN_COLUMNS, columns), *columns],
-                ([*own, *map(row_files.cell_of, map(record.get, columns))] for *own, record in rows),
-            )
+            by_file = defaultdict(list)
+            for row in rows:
+                cells = [row.place, row.reasons, *map(row_files.cell_of, map(row.record.get, columns))]
+                for file in (self.csv_files[stream], *row.files):
+                    by_file[file].append(cells)
+            for file, some in by_file.items():
+                row_files.append(
+                    self.path.with_name(file), [*row_files.own_names(row_files.OWN_COLUMNS, columns), *columns], some
+                )
         self._rows.clear()
+
+    def _file_for(self, stream: str, group: FaultGroup) -> str:
+        if not group.rows_file:
+            number = sum(bool(other.rows_file) for other in self.groups[stream].largest_first) + 1
+            group.rows_file = row_files.name_for("invalid", stream, number)
+        return group.rows_file
 
     def _shown(self, stream: str, text: bytes) -> tuple[dict[str, Any], dict[str, Any]]:
         """A record's public fields, and its key."""

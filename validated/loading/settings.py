@@ -22,6 +22,8 @@ class StreamSettings(Struct, frozen=True):
     tap_schema: Annotated[TapSchema | None, about("Instead of the run's")] = None
     suite: Annotated[Name | None, about("A Great Expectations suite file")] = None
     expectations: Annotated[list[Any] | None, about("More expectations, in a suite's form")] = None
+    columns: Annotated[dict[str, Any] | None, about("Short rules by column, such as `id: [not_null, unique]`")] = None
+    rows: Annotated[list[Any] | str | None, about("SQL conditions that each row must meet")] = None
     on_invalid: Annotated[Literal["fail", "quarantine"] | None, about("Instead of the run's")] = None
     max_rejected_percent: Annotated[Annotated[float, Meta(ge=0, le=100)] | None, about("Instead of the run's")] = None
     mode: Annotated[
@@ -48,7 +50,7 @@ class StreamSettings(Struct, frozen=True):
     def over(self, weaker: "StreamSettings") -> "StreamSettings":
         """These settings, with another entry's where they are unset. Maps of columns are merged."""
         given = {key: value for key, value in structs.asdict(self).items() if value is not None}
-        merged = {key: (getattr(weaker, key) or {}) | given.get(key, {}) for key in ("set", "override")}
+        merged = {key: (getattr(weaker, key) or {}) | given.get(key, {}) for key in ("set", "override", "columns")}
         return structs.replace(weaker, **given | merged)
 
 

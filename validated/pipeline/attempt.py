@@ -27,7 +27,8 @@ from validated.pipeline import call, processes
 from validated.pipeline.step import Step
 from validated.report import site, summary
 from validated.result import RunResult
-from validated.runs.recording import new_result
+from validated.runs.memory import Memory
+from validated.runs.recording import PIPELINE_VARIABLE, new_result
 from validated.workspaces.opening import open_for
 from validated.workspaces.settings import WorkspaceSettings
 from validated.workspaces.workspace import Shared
@@ -40,6 +41,8 @@ class Attempt:
     parameters: Parameters
     folder: Path
     lock: int  # the descriptor that keeps other runs of the pipeline out
+    job: str
+    memory: Memory
     result: RunResult | None = None  # of the target, the check or the SQL
     stop: threading.Event = field(default_factory=threading.Event)
     is_publishing: bool = False
@@ -77,6 +80,9 @@ class Attempt:
         ours["parameters"] = (ours.get("parameters") or {}) | self.parameters.given
         ours |= {} if self.shared.settings.show_values else {"show_values": False}
         config = self.shared.scratch / f"{self.step.name}.json"
+        given = self.step.target
+        ours |= {} if given.get("job") or given.get("state_id") else {"job": f"{self.job}/{self.step.name}"}
+        ours |= {} if self.shared.settings.drift else {"drift": False}
         config.write_text(json.dumps(ours))
         if self.shared.settings.postgres_url is not None:
             database = self.shared.scratch / f"{self.step.name}.database.json"
@@ -123,7 +129,7 @@ class Attempt:
         self._in_workspace(build)
 
     def _process(self, command: Sequence[object]) -> int:
-        variables = {RESULTS_VARIABLE: str(self.parameters.step_results)}
+        variables = {RESULTS_VARIABLE: str(self.parameters.step_results), PIPELINE_VARIABLE: self.shared.run_id}
         url = self.shared.settings.postgres_url or ""
         given = [" ".join(map(str, command)), url, *map("=".join, os.environ.items())]
         return processes.run(command, self.log, LogMask(given), self.stop, self.lock, variables)
@@ -140,13 +146,15 @@ class Attempt:
             with open_for(self.shared, self.step.settings.check) as workspace:
                 self._engine = workspace.engine
                 stores_as = None if settings.postgres_url is None else self.step.name
-                work(Checking(workspace, suite, settings, result, self.folder, stores_as))
+                work(Checking(workspace, suite, settings, result, self.memory, self.folder, stores_as))
         except Exception as error:
             failure = stopped() if self.stop.is_set() else as_failure(error, settings.show_values)
             result.fail(failure)
             raise failure from None
         finally:
             self._engine = None
+            if settings.drift:
+                self.memory.compare(result)
             result.seconds, result.success = round(time.monotonic() - started, 3), not result.exit_code
             with suppress(OSError), self.log.open("a") as log:
                 shown = result.masked()

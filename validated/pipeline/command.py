@@ -14,9 +14,9 @@ from msgspec import structs
 from validated.base import config, locks
 from validated.base.errors import Failure
 from validated.expectations.parameters import Parameters
+from validated.history import store
 from validated.pipeline.definition import Pipeline, PipelineSettings
 from validated.pipeline.runner import Runner
-from validated.report import history
 from validated.result import RunResult, StepResult, run_ids
 from validated.runs import run_folder
 from validated.runs.recording import Recording
@@ -33,7 +33,7 @@ def load_settings(path: Path, written: dict[str, Any], spark: str | None, is_els
     return structs.replace(settings, runs_path=runs_path)
 
 
-def job_id(path: Path) -> str:
+def pipeline_id(path: Path) -> str:
     return sha256(os.fsencode(path.resolve())).hexdigest()[:16]
 
 
@@ -53,23 +53,27 @@ def run(
     chosen = pipeline.chosen(only, start)
     with ExitStack() as stack:
         lock = stack.enter_context(
-            locks.exclusively(folder.parent / f".{result.job}.lock", f"the pipeline {result.title}", settings.lock_wait)
+            locks.exclusively(
+                folder.parent / f".{result.pipeline_id}.lock", f"the pipeline {result.title}", settings.lock_wait
+            )
         )
         scratch = stack.enter_context(run_folder.scratch(folder)).absolute()
         was_built = partial(_was_built, folder.parent)
         shared = Shared(settings, folder.name, scratch, in_pipeline=True, was_built=was_built)
         stack.callback(shared.close)
-        runner = Runner(pipeline, shared, replace(parameters, step_results=scratch / "observed"), folder, result, lock)
-        for name, outcome in _last_successes(folder.parent, result.job, pipeline.steps.keys() - chosen).items():
+        runner = Runner(
+            pipeline, shared, replace(parameters, step_results=scratch / "observed"), folder, recording, lock
+        )
+        for name, outcome in _last_successes(folder.parent, result.pipeline_id, pipeline.steps.keys() - chosen).items():
             runner.observe(name, outcome)
         if settings.postgres_url is not None:
             stack.callback(_store, settings, result)
         runner.run(chosen, show)
 
 
-def _last_successes(runs_path: Path, job: str, wanted: set[str]) -> dict[str, StepResult]:
+def _last_successes(runs_path: Path, pipeline_id: str | None, wanted: set[str]) -> dict[str, StepResult]:
     """The latest good result of each wanted step. One that is not rerun still lends its values to the others."""
-    runs = [earlier for earlier in _earlier_runs(runs_path) if earlier.job == job] if wanted else []
+    runs = [earlier for earlier in _earlier_runs(runs_path) if earlier.pipeline_id == pipeline_id] if wanted else []
     return {
         name: one for run in runs for name, one in run.steps.items() if name in wanted and one.status == "succeeded"
     }
@@ -82,7 +86,7 @@ def _was_built(runs_path: Path, name: str) -> bool:
 
 def _earlier_runs(runs_path: Path) -> Iterator[RunResult]:
     ids = [name for name in run_ids(runs_path) if name.endswith("-pipeline")]
-    return (earlier for _, earlier in history.read(runs_path / name for name in ids[-RUNS_RECALLED:]))
+    return filter(None, (store.read(runs_path / name) for name in ids[-RUNS_RECALLED:]))
 
 
 def _store(settings: PipelineSettings, result: RunResult) -> None:

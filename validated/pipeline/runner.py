@@ -3,7 +3,6 @@
 import math
 import os
 import queue
-import re
 import threading
 import time
 from collections.abc import Callable
@@ -13,7 +12,7 @@ from pathlib import Path
 
 from tenacity import Retrying, retry_if_result, sleep_using_event, stop_after_attempt, stop_when_event_set, wait_fixed
 
-from validated.base import durable, exact_json
+from validated.base import durable, exact_json, wording
 from validated.base.errors import DataFailure, Failure, as_failure, failure_for
 from validated.expectations.parameters import Parameters
 from validated.pipeline.attempt import Attempt, stopped
@@ -21,25 +20,24 @@ from validated.pipeline.definition import Pipeline
 from validated.pipeline.order import loads
 from validated.pipeline.processes import GRACE_SECONDS
 from validated.pipeline.step import Step
-from validated.result import RunResult, StepResult
+from validated.result import StepResult
+from validated.runs.recording import Recording
 from validated.workspaces.workspace import Shared
 
 TICK_SECONDS = 0.1
 LOG_TAIL_BYTES = 6000
 
-_ESCAPES = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
-
 
 class Runner:
     def __init__(
-        self, pipeline: Pipeline, shared: Shared, parameters: Parameters, folder: Path, result: RunResult, lock: int
+        self, pipeline: Pipeline, shared: Shared, parameters: Parameters, folder: Path, recording: Recording, lock: int
     ) -> None:
         self._pipeline = pipeline
         self._shared = shared
         self._parameters = parameters
         self._folder = folder
         self._lock = lock
-        self._result = result
+        self._result, self._memory = (result := recording.result), recording.memory
         self._started = time.monotonic()
         self._stopping = threading.Event()
         self._finished: queue.Queue[str] = queue.Queue()
@@ -148,7 +146,20 @@ class Runner:
                 wait=wait_fixed(step.settings.retry_delay),
                 sleep=sleep_using_event(self._stopping),
                 retry_error_callback=lambda state: state.outcome and state.outcome.result(),
-            )(lambda: self._attempt(Attempt(step, shared, self._parameters, folder, self._lock), outcome))
+            )(
+                lambda: self._attempt(
+                    Attempt(
+                        step,
+                        shared,
+                        self._parameters,
+                        folder,
+                        self._lock,
+                        self._result.job,
+                        self._memory.of_step(step.name),
+                    ),
+                    outcome,
+                )
+            )
             self.observe(step.name, outcome)
         except Exception as error:
             failure = as_failure(error)
@@ -207,4 +218,4 @@ class Runner:
 def _tail(log: Path) -> str:
     with log.open("rb") as file:
         file.seek(max(log.stat().st_size - LOG_TAIL_BYTES, 0))
-        return _ESCAPES.sub("", file.read().decode(errors="replace"))
+        return wording.without_escapes(file.read().decode(errors="replace"))

@@ -37,8 +37,8 @@ class StepSettings(Struct, frozen=True):
     ] = None
     check: Annotated[Name | None, about("A table, a source, a file or a query")] = None
     suite: Annotated[
-        Name | list[Any] | None,
-        about("For its table or its `check`: a suite file, `table:NAME`, or a list of expectations"),
+        Name | list[Any] | dict[str, Any] | None,
+        about("For its table or its `check`: a suite file, `table:NAME`, a suite, or a list of expectations"),
     ] = None
     command: Annotated[Arguments | None, about("Any program, as an argument list. No shell is involved")] = None
     after: Annotated[list[str] | str, about("Steps that must succeed first, besides those whose tables it names")] = []
@@ -91,7 +91,9 @@ def read_step(name: str, written: Any, pipeline: WorkspaceSettings) -> Step:
         suite = (
             read_suite(inline, pipeline)
             if isinstance(inline, str)
-            else WrittenSuite(name, f'the step "{name}"', inline)
+            else WrittenSuite.of(
+                inline if isinstance(inline, dict) else {"expectations": inline}, f'the step "{name}"', name
+            )
         )
     after = [settings.after] if isinstance(settings.after, str) else list(dict.fromkeys(settings.after))
     query = _read_query(settings.sql) if settings.sql else settings.query

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from operator import mul
 
 from validated.base import formats, wording
 from validated.base.kinds import Kind
@@ -43,12 +44,25 @@ def _profile(table: Table, fields: list[Field], rows: int, step: int, show_value
             low, high = next(measured), next(measured)
             if show_values and low is not None:
                 column.low, column.high = _spell(field, low), _spell(field, high)
+        if show_values and field.kind.is_numeric:
+            column.mean, column.deviation = _spread(counts)
         if show_values:
             column.histogram = _histogram(field, counts) if _is_ordered(field) and len(counts) > TOP_VALUES else []
             top = [] if column.histogram else counts.most_common(TOP_VALUES)
             column.top = [Bar(wording.shorten(text), copies / counts.total()) for text, copies in top]
         profiles.append(column)
     return profiles
+
+
+def _spread(counts: Counter[str]) -> tuple[float | None, float | None]:
+    with suppress(ValueError, ArithmeticError):
+        numbers, copies = list(map(float, counts)), list(counts.values())
+        mean = math.fsum(map(mul, numbers, copies)) / sum(copies)
+        deviation = math.sqrt(
+            math.fsum(n * (number - mean) ** 2 for number, n in zip(numbers, copies, strict=True)) / sum(copies)
+        )
+        return (mean, deviation) if math.isfinite(mean + deviation) else (None, None)
+    return None, None
 
 
 def _is_ordered(field: Field) -> bool:

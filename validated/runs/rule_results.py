@@ -13,6 +13,7 @@ from validated.expectations.expectation import Expectation
 from validated.expectations.rule import Verdict
 from validated.result import RuleResult, Sample, StreamResult, Validation
 from validated.runs import row_files
+from validated.runs.memory import identity_of
 from validated.runs.profile import profile
 from validated.tables.table import Table
 
@@ -78,9 +79,14 @@ def _rule_result(expectation: Expectation, verdict: Verdict, samples: list[Sampl
         result = {key: value for key, value in result.items() if key not in hidden}
         if isinstance(verdict.error, QueryError):
             error = 'Its query or function failed; "show_values" hides the reason.'
+    is_hidden = expectation.rule.observes_values and not show_values
+    written = {name: {"$PARAMETER": text} for name, text in expectation.from_history.items() if is_hidden}
     return RuleResult(
         success=verdict.success,
-        expectation_config=expectation.entry,
+        identity=identity_of(expectation) if expectation.from_history else None,
+        recalled={} if is_hidden else expectation.recalled,
+        is_waiting=expectation.is_waiting,
+        expectation_config=expectation.entry | {"kwargs": expectation.entry["kwargs"] | written},
         result=result,
         meta={},
         exception_info={"raised_exception": bool(error), "exception_message": error, "exception_traceback": None},
@@ -95,10 +101,16 @@ def _samples(verdict: Verdict, key: Sequence[str], showing: Showing) -> list[Sam
         return []
     names = shown_columns(table.names, key, [column.name for column in verdict.columns]) if showing.show_values else []
     fields = [field for name in names for field in table.fields + table.bookkeeping if field.name == name]
-    rows = table.first(MOST_SAMPLES, [f"left({field.text}, {wording.LONGEST_VALUE + 1})" for field in fields])
+    rows = table.first(MOST_SAMPLES, [f"left({field.text}, {wording.LONGEST_SAMPLE + 1})" for field in fields])
     places = showing.locate([row[0] for row in rows]) if verdict.culprits else [""] * len(rows)
     return [
-        Sample(place, {field.name: text and wording.shorten(text) for field, text in zip(fields, texts, strict=True)})
+        Sample(
+            place,
+            {
+                field.name: text and wording.shorten(text, wording.LONGEST_SAMPLE)
+                for field, text in zip(fields, texts, strict=True)
+            },
+        )
         for place, (_, *texts) in zip(places, rows, strict=True)
     ]
 

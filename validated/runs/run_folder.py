@@ -5,10 +5,10 @@ import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
-from functools import partial
 from pathlib import Path
 
 from validated.base import durable, locks
+from validated.history.store import History
 from validated.result import run_ids
 
 _STAGING = ".staging"
@@ -39,19 +39,30 @@ def mark_rejects(folder: Path, are_stored: bool) -> None:
         (folder / _STORED).unlink(missing_ok=True)
 
 
-def prune(latest: Path, keep: int) -> None:
-    """Delete this command's oldest runs. Another command may share the folder, and keep more."""
-    alike = [name for name in run_ids(latest.parent) if _command_of(name) == _command_of(latest.name)]
-    for name in alike[:-keep]:
-        folder = f"{latest.parent}/{name}"
-        has = partial(_has, folder)
-        holds_only_copy = has("rejected.singer") and not has(_STORED)
-        if name != latest.name and not holds_only_copy and has("result.json"):  # one with no result may be running
-            shutil.rmtree(folder, ignore_errors=True)
+def prune(history: History, latest: Path, keep: int) -> None:
+    """Delete the oldest runs of a job. A step's run goes with its pipeline's, so that their links hold."""
+    if latest.name not in history.runs:  # a dry run
+        for name in [name for name in run_ids(latest.parent) if name.endswith("-dry")][:-keep]:
+            shutil.rmtree(latest.parent / name, ignore_errors=True)
+        return
+    command, job = history.runs[latest.name].job
+    own = [
+        run
+        for run in history.runs.values()
+        if run.part_of not in history.runs and run.job in ((command, job), (command, ""))
+    ]
+    for run in own[:-keep]:
+        family = [run, *(step for step in history.runs.values() if step.part_of == run.run_id)]
+        if run.run_id != latest.name and not any(
+            one.seconds is None or _holds_only_copy(latest.parent, one.run_id) for one in family
+        ):
+            for one in family:
+                shutil.rmtree(latest.parent / one.run_id, ignore_errors=True)
+                history.forget(one.run_id)
 
 
-def _command_of(run_id: str) -> str:
-    return "".join(run_id.split("-")[2:])
+def _holds_only_copy(runs_path: Path, run_id: str) -> bool:
+    return _has(f"{runs_path}/{run_id}", "rejected.singer") and not _has(f"{runs_path}/{run_id}", _STORED)
 
 
 def _has(folder: str, name: str) -> bool:
@@ -77,7 +88,6 @@ def scratch(run_folder: Path) -> Iterator[Path]:
             for other in root.iterdir():
                 with suppress(OSError), locks.locked(other, wait=False):
                     shutil.rmtree(other)
-                    (run_folder.parent / other.name).rmdir()  # only if the killed run left it empty
             folder.mkdir(mode=0o700)
             stack.enter_context(locks.locked(folder))
         stack.callback(shutil.rmtree, folder, ignore_errors=True)

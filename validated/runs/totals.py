@@ -1,5 +1,6 @@
 """A stream's result over several batches."""
 
+from statistics import fmean
 from typing import Any
 
 from msgspec import structs
@@ -56,12 +57,14 @@ def _column(earlier: ColumnProfile, later: ColumnProfile) -> ColumnProfile:
     ends.sort(
         key=lambda end: float(end.replace(",", "")) if earlier.type in _NUMBERS and later.type in _NUMBERS else end
     )
+    means = [(one.mean, one.rows - one.nulls) for one in (earlier, later) if one.mean is not None]
     return structs.replace(
         max(later, earlier, key=lambda one: one.distinct),
         type=later.type,
         rows=earlier.rows + later.rows,
         nulls=earlier.nulls + later.nulls,
         sampled=True,
+        mean=fmean(*zip(*means, strict=True)) if means else None,
         low=ends[0] if ends else None,
         high=ends[-1] if ends else None,
     )

@@ -19,7 +19,7 @@ from validated.destinations.settings import DestinationSettings
 
 
 class FileDestination:
-    def __init__(self, settings: DestinationSettings) -> None:
+    def __init__(self, settings: DestinationSettings, only_reads: bool) -> None:
         path = config.path(settings.destination_path)
         csv = Csv(settings.delimiter, settings.quotechar, settings.escape_formulas)
         self._form: Form = Parquet() if settings.destination == "parquet" else csv
@@ -27,9 +27,10 @@ class FileDestination:
         self.unchanged = f"No {self._form.name} file in {place} was written or changed."
         self._file_name = settings.file_name
         self._folder = Folder(str(path), Disk())
-        Path(self._folder.own).mkdir(parents=True, exist_ok=True)
+        if not only_reads:
+            Path(self._folder.own).mkdir(parents=True, exist_ok=True)
         self._folder.manifest()  # it refuses a folder from a newer release
-        self._locks = NamedLocks(Path(self._folder.own, "lock"), settings.lock_wait)
+        self._locks = NamedLocks(None if only_reads else Path(self._folder.own, "lock"), settings.lock_wait)
         self._ignores_case = Path(self._folder.own, "LOCK").exists()
         self._tables: dict[str, FileTable] = {}
 
