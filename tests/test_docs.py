@@ -64,7 +64,9 @@ def test_demo_ends_with_the_report(tmp_path, checkout):
 def test_suites_and_plugin_run(tmp_path, checkout):
     (tmp_path / "rules.py").write_text(*blocks(DOCS / "suites.md", "python"))
     kwargs = {"multiples": {"column": "quantity"}, "cheap_diapers": {}, "no_giant": {}, "brands": {"least": 2}}
-    rules = [entry for block in blocks(DOCS / "suites.md", "yaml") for entry in yaml.safe_load(block).get("expectations", [])]
+    rules = [
+        entry for block in blocks(DOCS / "suites.md", "yaml") for entry in yaml.safe_load(block).get("expectations", [])
+    ]
     rules += [{"type": f"expect_{name}", "kwargs": given} for name, given in kwargs.items()]
     target = {"plugins": ["rules.py"], "streams": {"products": {"expectations": rules}}}
 

@@ -21,6 +21,7 @@ from validated.engines import duckdb_exact, sql
 from validated.engines.engine import BATCH_ROWS, Engine, QueryError, Reader, Row, refused_by
 
 MEGABYTE = 1 << 20
+MOST_WORKERS = 8
 FIRST_MEMORY_LIMIT = 128 * MEGABYTE
 LINES = "quote '', escape '', delimiter '\x1f'"  # CSV options that write one column of JSON as it is
 _LIMITS = "select current_setting('threads'), parse_formatted_bytes(current_setting('memory_limit'))"
@@ -45,7 +46,6 @@ class DuckDB(Engine):
     def __init__(self, folder: Path, threads: int | None = 2, memory_share: float | None = None) -> None:
         """With no share of the memory it starts with little, and with no number of threads it has every core."""
         self._folder = folder
-        self.worker = ThreadPoolExecutor(1)  # for queries that run beside Python
         self._numbers = count()
         self._repeats: dict[tuple[str, str], bool] = {}
         self._cursors: set[duckdb.DuckDBPyConnection] = set()
@@ -62,6 +62,8 @@ class DuckDB(Engine):
         # DuckDB has found the limits of a container or a job. It does not know those of `taskset` and `ulimit -v`.
         ((cores, memory),) = self._database.execute(_LIMITS).fetchall()
         cores = min(cores, len(os.sched_getaffinity(0))) if sys.platform == "linux" else cores
+        self.cores: int = min(cores, MOST_WORKERS)
+        self.workers = ThreadPoolExecutor(self.cores)  # for queries that run beside Python
         address_space, _ = resource.getrlimit(resource.RLIMIT_AS)
         self._most_memory = min(memory, address_space) if address_space > 0 else memory
         self._memory_limit = int(memory_share * self._most_memory) if memory_share else min(FIRST_MEMORY_LIMIT, memory)
@@ -83,7 +85,7 @@ class DuckDB(Engine):
 
     def close(self) -> None:
         _open.discard(self)
-        self.worker.shutdown(cancel_futures=True)
+        self.workers.shutdown(cancel_futures=True)
         self._database.close()
         if "for_parts" in vars(self):
             self.for_parts.close()
@@ -132,8 +134,9 @@ class DuckDB(Engine):
     def remember(self, relation: str) -> str:
         return self.keep(f"from {relation}")
 
-    def copy(self, query: str, path: Path, options: str) -> None:
-        self.rows(f"copy ({query}) to {sql.string(path)} ({options})")
+    def copy(self, query: str, path: Path, options: str) -> int:
+        """Write a query's rows to a file, and return their number."""
+        return int(self.value(f"copy ({query}) to {sql.string(path)} ({options})"))
 
     def write_frame(self, frame: object, path: Path) -> None:
         """Write a pandas DataFrame as Parquet."""

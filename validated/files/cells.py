@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -15,7 +16,8 @@ from validated.files import parquet, readers
 from validated.files.chunk import Chunk
 from validated.files.options import FileOptions
 from validated.files.survey import LINES_PER_FILE, Survey
-from validated.tables.staged import StagedRows
+from validated.tables.staged import Part, StagedRows
+from validated.tables.text_table import TextColumn
 from validated.tables.writer import TableWriter, encode_column
 
 
@@ -41,7 +43,9 @@ def read(
     if parquet.are_all(names):
         rows = parquet.stage(engine, survey := Survey(names, options), options)
         return Cells.of(rows, survey), rows
-    return stage(engine, {name: readers.read(name, options, None, show_values) for name in names}, options, earlier)
+    return stage(
+        engine, {name: readers.read(name, options, None, show_values, engine) for name in names}, options, earlier
+    )
 
 
 def stage(
@@ -58,12 +62,22 @@ def stage(
                 staged.declare(name, Kind.JSON if survey.is_json else Kind.TEXT)
             values |= {"original": chunk.originals} if chunk.originals else {}
             values |= {"flaw": list(map(chunk.flaws.get, range(len(chunk.lines))))} if chunk.flaws else {}
-            if chunk.lines:
-                staged.append(
-                    list(map((number * LINES_PER_FILE).__add__, chunk.lines) if number else chunk.lines), values
+            first = number * LINES_PER_FILE
+            if chunk.stored:
+                staged.adopt(
+                    _as_part(chunk.stored, chunk.lines, first, map(staged.columns.__getitem__, values)),
+                    len(chunk.lines),
                 )
+            elif chunk.lines:
+                staged.append(list(map(first.__add__, chunk.lines) if first else chunk.lines), values)
     rows = staged.finish()
     return Cells.of(rows, survey), rows
+
+
+def _as_part(path: Path, lines: Sequence[int], first: int, columns: Iterable[TextColumn]) -> Part:
+    kinds = {column.id: column.kind for column in columns}
+    reading = ", ".join([f"line + {first} as seq", *(f"p{place} as {id_}" for place, id_ in enumerate(kinds))])
+    return Part(path, kinds, first + lines[0], first + lines[-1], (reading,))
 
 
 def as_json_chunks(

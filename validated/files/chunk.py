@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 
@@ -19,6 +20,9 @@ class Chunk:
     )  # those with a workbook's own numbers or dates, whose spelling is ours
     errors: dict[str, list[str]] = field(default_factory=dict)  # by column: the texts of a workbook's error cells
     unit: str = "line"  # what `lines` counts
+    stored: Path | None = (
+        None  # a Parquet file with its `line` and its cells, as p0 and so on. Then `cells` has only names
+    )
 
     def without_last(self) -> "Chunk":
         flaws = {place: flaw for place, flaw in self.flaws.items() if place < len(self.lines) - 1}

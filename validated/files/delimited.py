@@ -4,31 +4,33 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import accumulate, chain, islice
 
 from validated.base import limits
 from validated.base.errors import InputFailure
 from validated.files import grid, layout, sample
+from validated.files.bulk import Bulk, Stretch
 from validated.files.chunk import Chunk
 from validated.files.loaded import is_a_loads
 from validated.files.options import FileOptions
 from validated.files.shapes import Likeness
-from validated.files.text import Text
+from validated.files.text import Passage, Text
 
 _QUOTED_EMPTY = "\ud800"  # stands in for "", which the csv module cannot tell from an empty cell
 _LINE_BREAK = re.compile(r"\r\n|\r|\n")
 
 
 def chunks(file: Text, options: FileOptions) -> Iterator[Chunk]:
-    return grid.without_totals(partial(Delimited, file, options))
+    return grid.without_totals(Delimited(file, options), partial(Delimited, replace(file, engine=None), options))
 
 
 class Delimited(grid.Grid):
     def __init__(self, file: Text, options: FileOptions) -> None:
         csv.field_size_limit(limits.LINE_BYTES)
-        blocks = file.blocks()
-        head = sample.head(blocks, options.header_line or 0)
+        passages = file.passages()
+        head = sample.head(map(Passage.split, passages), options.header_line or 0)
         super().__init__(file.name, found := layout.find(file.name, head, options), options)
         self._has_rows_of_nulls = is_a_loads(file.name)
         self._doubts_quotes = options.quotechar is None
@@ -39,14 +41,46 @@ class Delimited(grid.Grid):
         # A program that quotes every cell writes null as "".
         self._keeps_empty = quote and not re.fullmatch(rf"(?:{quote}[^{quote}]*{quote}.?)+\s*", top)
         self._marked = False
-        self._lines = chain.from_iterable(map(self._mark_quoted_empties, chain([table], blocks)))
+        self._lines = iter(self._mark_quoted_empties(table))  # those that remain of the stretch in hand
+        self._stretches: Iterator[Stretch] = (([passage], None) for passage in passages)
         if found.has_header:
             self._use_header(self._parse([next(self._lines)])[0][0])
+        if file.engine:
+            self._stretches = Bulk(
+                file.engine,
+                self._dialect,
+                len(self.names),
+                self._has_crlf,
+                bool(self._keeps_empty),
+                self._header_starts,
+            ).stretches(passages)
 
     def chunks(self) -> Iterator[Chunk]:
+        yield from self._in_hand()
+        for passages, stored in self._stretches:
+            if stored:
+                self._next_line = passages[-1].lines.stop
+                yield Chunk(
+                    range(passages[0].lines.start, self._next_line), dict.fromkeys(self.names, ()), stored=stored
+                )
+            else:
+                self._take_up(passages)
+                yield from self._in_hand()
+
+    def _take_up(self, passages: list[Passage]) -> None:
+        self._lines = chain.from_iterable(self._mark_quoted_empties(passage.split()) for passage in passages)
+
+    def _in_hand(self) -> Iterator[Chunk]:
         while lines := list(islice(self._lines, self.rows_at_once)):
             if (chunk := self._split(lines) or self._of_rows(*self._parse(lines))).lines:
                 yield chunk
+
+    def _following(self) -> Iterator[Iterator[str]]:
+        """The further lines, for a row that spans several. It may run on into the next stretch."""
+        yield self._lines
+        for passages, _ in self._stretches:
+            self._take_up(passages)
+            yield self._lines
 
     def _split(self, lines: list[str]) -> Chunk | None:
         """Split whole rows that have no quotes, which takes half the time of parsing them. None for others."""
@@ -65,12 +99,13 @@ class Delimited(grid.Grid):
         return self._of_columns(range(self._next_line - len(lines), self._next_line), columns, {})
 
     def _parse(self, lines: list[str]) -> tuple[list[list[str]], Sequence[int]]:
-        """As many rows as lines, and the line on which each starts. Rows that span lines take more from the file."""
-        reader = self._dialect.reader(chain(lines, self._lines))
+        """The rows that start on these lines, and the line of each. The last may take more from the file."""
+        reader = self._dialect.reader(chain(lines, chain.from_iterable(self._following())))
         first = self._next_line
         rows: list[list[str]] = []
         try:
-            rows.extend(islice(reader, len(lines)))
+            while (left := len(lines) - reader.line_num) > 0:
+                rows.extend(islice(reader, max(left // 2, 1)))  # a row may take several
         except csv.Error:
             raise InputFailure(
                 f"The row on line {_starts(rows, first)[-1]:,} of {self.name} has a stray or unclosed quote.",

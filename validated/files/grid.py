@@ -81,9 +81,9 @@ class Grid(ABC):
         return texts if all(texts) else [text or None for text in texts]
 
 
-def without_totals(start: Callable[[], Grid]) -> Iterator[Chunk]:
-    """Read a grid's rows, and then its summary."""
-    grid, last = start(), None
+def without_totals(grid: Grid, start: Callable[[], Grid]) -> Iterator[Chunk]:
+    """Read a grid's rows, and then its summary. `start` gives the same grid afresh."""
+    last = None
     for chunk in grid.chunks():
         if last:
             yield last

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from validated.base.errors import InputFailure
+from validated.engines.duckdb import DuckDB
 from validated.files import delimited, json_document, json_lines, opening, paths, sheets
 from validated.files.chunk import Chunk
 from validated.files.options import FileOptions
@@ -83,9 +84,15 @@ READERS = [
 ]
 
 
-def read(name: str, options: FileOptions, content: bytes | None = None, show_values: bool = True) -> Iterator[Chunk]:
+def read(
+    name: str,
+    options: FileOptions,
+    content: bytes | None = None,
+    show_values: bool = True,
+    engine: DuckDB | None = None,
+) -> Iterator[Chunk]:
     with opening.opened(name, content) as file:
-        yield from chunks(Text.of(name, file, options.encoding, show_values), options)
+        yield from chunks(Text.of(name, file, options.encoding, show_values, engine), options)
 
 
 def chunks(file: Text, options: FileOptions) -> Iterator[Chunk]:

@@ -61,7 +61,8 @@ class Records:
         path, texts = self._typed[0] or part.path, self._typed[1]
         reading = ", ".join([f"seq + {offset} as seq", *(f"{texts[name]} as {columns[name].id}" for name in texts)])
         kinds = {columns[name].id: columns[name].kind for name in texts}
-        return Part(path, kinds, part.first_seq + offset, part.last_seq + offset, reading)
+        readings = (reading,) if self._typed[0] else (*part.readings, reading)
+        return Part(path, kinds, part.first_seq + offset, part.last_seq + offset, readings)
 
     @cached_property
     def _typed(self) -> tuple[Any, dict[str, str]]:

@@ -33,7 +33,8 @@ _NUMBERS = {int, float, Decimal}
 def chunks(file: Text, options: FileOptions) -> Iterator[Chunk]:
     book = Workbook(file.name, file.file)
     name, notes = book.choose(options.sheet)
-    for chunk in grid.without_totals(partial(_SheetGrid, f"{file.name} sheet {name}", book.sheet(name), options)):
+    start = partial(_SheetGrid, f"{file.name} sheet {name}", book.sheet(name), options)
+    for chunk in grid.without_totals(start(), start):
         yield replace(chunk, unit=f"sheet {name} row", notes=chunk.notes if chunk.lines else notes + chunk.notes)
 
 

@@ -28,7 +28,7 @@ class Part:
     kinds: dict[str, Kind]  # by column id, as they were when the part was written
     first_seq: int
     last_seq: int
-    reading: str = "*"  # SQL for `seq` and each id, if the file has them under other names
+    readings: tuple[str, ...] = ()  # if the file has other names: SQL to select, in turn, to get `seq` and each id
 
 
 @dataclass(frozen=True)
@@ -129,7 +129,7 @@ class StagedRows:
     def _relation(self, parts: list[Part]) -> str:
         if not parts:
             return f"(select cast(null as bigint) as seq, {self._projection({})} where false) as staged"
-        selects = [self._select(list(alike)) for _, alike in groupby(parts, lambda part: (part.kinds, part.reading))]
+        selects = [self._select(list(alike)) for _, alike in groupby(parts, lambda part: (part.kinds, part.readings))]
         joins = "".join(
             f" {kind} join (from {seqs} where {_span(parts)}) as joined{number} using (seq)"
             for number, (kind, seqs) in enumerate(self.joins)
@@ -140,7 +140,9 @@ class StagedRows:
 
     def _select(self, alike: list[Part]) -> str:
         """A query for neighbouring parts of one form."""
-        rows = f"(select {alike[0].reading} from {parquet(dict.fromkeys(part.path for part in alike))})"
+        rows = parquet(dict.fromkeys(part.path for part in alike))
+        for reading in alike[0].readings:
+            rows = f"(select {reading} from {rows})"
         return f"select seq, {self._projection(alike[0].kinds)} from {rows} where {_span(alike)}"
 
     def _projection(self, kinds: dict[str, Kind]) -> str:

@@ -84,7 +84,7 @@ class TableWriter:
             part = Part(self._engine.new_path(".parquet"), kinds, *span)
             is_small = not self._parts and self._spooled_bytes < SPOOL_BYTES  # not worth a second engine
             engine = self._engine if is_small else self._engine.for_parts
-            self._parts.append(self._engine.worker.submit(self._convert, engine, self._spool, max(lines).size, part))
+            self._parts.append(self._engine.workers.submit(self._convert, engine, self._spool, max(lines).size, part))
             self._spool, self._spooled, self._spooled_bytes = self._engine.new_path(".jsonl"), [], 0
 
     def _convert(self, engine: DuckDB, spool: Path, longest_line: int, part: Part) -> Part:

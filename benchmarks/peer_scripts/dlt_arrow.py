@@ -1,0 +1,11 @@
+"""A CSV file into Postgres, with dlt on Arrow: dlt_arrow.py URL FILE"""
+
+import sys
+
+import dlt
+from pyarrow import csv
+
+pipeline = dlt.pipeline(
+    "bench", pipelines_dir="dlt", destination=dlt.destinations.postgres(sys.argv[1]), dataset_name="bench"
+)
+pipeline.run(csv.read_csv(sys.argv[2]), table_name="products", primary_key="id", loader_file_format="csv")
