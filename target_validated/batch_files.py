@@ -30,7 +30,7 @@ def record_lines(batch: Message, path: Path, where: str) -> Iterator[list[bytes]
     try:
         with path.open("rb") as stored:
             file = unpacking.gzipped(stored, str(path)) if batch.encoding.get("compression") == "gzip" else stored
-            for lines in Source(file.read).blocks():
+            for lines in (block.lines for block in Source(file.read).blocks()):
                 records = (line.removeprefix(codecs.BOM_UTF8).strip() for line in lines)
                 yield [_message(start, record) if record else b"\n" for record in records]
     except LineTooLong:

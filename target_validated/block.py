@@ -1,21 +1,37 @@
 """Some lines of the input, and their messages."""
 
+import io
 from collections.abc import Container, Iterator
-from typing import NamedTuple
 
 from validated.singer import messages
 from validated.singer.messages import Message, Record
 
+Parsed = list[list[Record] | Message]
 
-class Block(NamedTuple):
-    lines: list[bytes]
-    text: bytes  # the lines, joined
-    parsed: list[list[Record] | Message]
+
+class Block:
+    """It is split and parsed only if that is asked for, since a worker may do both instead."""
+
+    def __init__(self, text: bytes, lines: list[bytes] | None = None, parsed: Parsed | None = None) -> None:
+        self.text, self._lines, self._parsed = text, lines, parsed
+        self.may_have_schema = b"chema" in text and b'"schema"' in text  # the first is quicker to rule out
+        self.count = text.count(b"\n") + (text[-1:] not in b"\n") if lines is None else len(lines)
 
     @classmethod
     def of(cls, lines: list[bytes]) -> "Block":
-        text = b"".join(lines)
-        return cls(lines, text, messages.parse(lines, text))
+        return cls(b"".join(lines), lines)
+
+    @property
+    def lines(self) -> list[bytes]:
+        if self._lines is None:
+            self._lines = io.BytesIO(self.text).readlines()
+        return self._lines
+
+    @property
+    def parsed(self) -> Parsed:
+        if self._parsed is None:
+            self._parsed = messages.parse(self.lines, self.text)
+        return self._parsed
 
     @property
     def ends_with_state(self) -> bool:
@@ -27,5 +43,5 @@ class Block(NamedTuple):
             end += len(item) if isinstance(item, list) else 1
             if place == len(self.parsed) or (isinstance(item, Message) and item.type in types):
                 lines = self.lines[start:end]
-                yield self if len(lines) == len(self.lines) else Block(lines, b"".join(lines), self.parsed[first:place])
+                yield self if len(lines) == self.count else Block(b"".join(lines), lines, self.parsed[first:place])
                 first, start = place, end

@@ -30,8 +30,8 @@ class Checkpoints:
         """Take in the whole input, and pause at the end of each batch but the last."""
         try:
             for block in blocks:
-                self._heard_at = time.monotonic() if block.lines else self._heard_at
-                self._has_paused |= not block.lines and self._intake.finish.has_records
+                self._heard_at = time.monotonic() if block.count else self._heard_at
+                self._has_paused |= not block.count and self._intake.finish.has_records
                 for piece in self._intake.pieces(block):
                     self._offer(piece)
                     yield from self._end_if_due()

@@ -67,8 +67,8 @@ class Held:
 
     def keep(self, block: Block) -> None:
         """Hold the records of change feeds among the next lines of the input. The reading thread may call this."""
-        first, self._next_line = self._next_line, self._next_line + len(block.lines)
-        if not (self._own or any(isinstance(item, Message) and item.type == "SCHEMA" for item in block.parsed)):
+        first, self._next_line = self._next_line, self._next_line + block.count
+        if not (self._own or block.may_have_schema):
             return
         with self._writing:
             texts: dict[str, list[bytes]] = defaultdict(list)

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple, cast
 
 from msgspec import UNSET
 
@@ -14,6 +14,8 @@ from validated.base import limits, wording
 from validated.base.errors import InputFailure
 from validated.files.records import Records
 from validated.loading.batch import Batch
+from validated.loading.journal import Segment
+from validated.loading.shares import Share
 from validated.loading.stream import Stream
 from validated.schema.check import InvalidSchema
 from validated.singer import messages
@@ -25,6 +27,15 @@ PENDING_BYTES = 2 * 1024 * 1024  # of input, waiting in all streams together
 OVERRIDE_IT = 'Correct the tap, or give that field a schema of your own with "override" under "streams".'
 _WITH_RECORDS = ("RECORD", "BATCH", messages.UNSOUND_RECORD)
 CORRECT_IT = "Correct the tap, or the file that you gave, and run again."
+
+
+class Routine(NamedTuple):
+    """What a worker made of some blocks that hold only records and states."""
+
+    shares: dict[str, Share]
+    events: list[
+        tuple[int, str | None, set[int | None]]
+    ]  # a seq: of a STATE, or of records with their stream and versions
 
 
 class Intake:
@@ -65,6 +76,22 @@ class Intake:
         seq = self._batch.journal.append(text, len(piece.lines), range(first_line, self.next_line))
         self._dispatch(piece, seq, first_line, "Line {:,}")
         self._count_pending(len(text))
+
+    def take_routine(self, segment: Segment, routine: Routine) -> None:
+        journal, streams = self._batch.journal, self._batch.streams
+        journal.adopt(segment, self.next_line)
+        self.next_line += segment.count
+        for name, share in routine.shares.items():
+            share.hand_to(streams[name])
+            for seq, (_, line) in zip(share.faulty, journal.read(share.faulty), strict=True):
+                streams[name].add(seq, [cast(Record, messages.parse_line(line))])
+        states = journal.read(seq for seq, stream, _ in routine.events if stream is None)
+        for seq, stream, versions in routine.events:
+            if stream is None:
+                number, line = next(states)
+                self._take_state(cast(Message, messages.parse_line(line)), seq, f"Line {number:,}")
+            else:
+                self.finish.records(stream, seq, versions)
 
     def take_table(self, records: Records) -> Iterator[bytes]:
         """Take a file's rows with no JSON in between. Gives the lines of the parts that need a closer look."""

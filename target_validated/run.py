@@ -17,6 +17,7 @@ from target_validated.resuming import Resuming
 from target_validated.settings import Settings
 from target_validated.source import GRACE_SECONDS, LineTooLong, of_bytes, open_source
 from target_validated.tap_log import TapLog
+from target_validated.workers import Workers
 from validated import plugins
 from validated.base import limits
 from validated.base.errors import DataFailure, InputFailure
@@ -168,7 +169,7 @@ class Run:
                 texts = self._intake.take_table(message) if is_direct else message.lines()
             else:
                 texts = [message]
-            for block in self._parsed(lines for text in texts for lines in of_bytes(text).blocks()):
+            for block in self._as_replayed(block for text in texts for block in of_bytes(text).blocks()):
                 if self._holding:
                     self._holding.files.keep(block)
                 yield block
@@ -177,19 +178,21 @@ class Run:
     def _needs_lines(self) -> bool:
         return self._settings.checkpoint is not None or self._settings.destination == "singer"
 
-    def _parsed(self, blocks: Iterable[list[bytes]]) -> Iterator[Block]:
-        return map(Block.of, self._replay.blocks(blocks) if self._replay else blocks)
+    def _as_replayed(self, blocks: Iterator[Block]) -> Iterator[Block]:
+        return map(Block.of, self._replay.blocks(block.lines for block in blocks)) if self._replay else blocks
 
     def _start_reading(self, path: Path | None, tap: Sequence[str]) -> None:
         self._stack.callback(self._keep_tap_log, log := TapLog(tap))
         self._source = self._stack.enter_context(open_source(path, tap, log))
         held = self._holding.files if self._holding else None
         self._ahead = ReadAhead(
-            self._parsed(self._source.blocks()),
+            self._as_replayed(self._source.blocks()),
             keep=held.keep if held else lambda block: None,
             is_needed=lambda: held is not None and (held.has_feeds or self._settings.checkpoint is not None),
         )
         self._blocks, self._is_our_tap = self._ahead.blocks(self._checkpoints.patience), bool(tap)
+        if not (self._replay or self._settings.checkpoint):
+            self._blocks = self._stack.enter_context(closing(Workers(self._batch, self._intake))).sift(self._blocks)
         if self._holding:
             self._stack.callback(self._hold_the_rest, self._holding)
 

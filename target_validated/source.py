@@ -13,6 +13,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
+from target_validated.block import Block
 from target_validated.tap_log import TapLog
 from validated.base import limits, wording
 from validated.base.errors import InputFailure, UsageFailure
@@ -32,25 +33,26 @@ class Source:
     tap: "subprocess.Popen[bytes] | None" = None  # if we started it
     is_pipe: bool = False
 
-    def blocks(self) -> Iterator[list[bytes]]:
+    def blocks(self) -> Iterator[Block]:
         """Whole lines, as many at a time as have arrived. Those of our own tap end only if it succeeds."""
         unended: list[bytes] = []
         size = 0
-        while block := self.read(BLOCK_BYTES):
-            lines = io.BytesIO(block).readlines()
-            if size + len(lines[0].rstrip(b"\r\n")) > limits.LINE_BYTES:
+        while piece := self.read(BLOCK_BYTES):
+            if (
+                size + len(piece) > limits.LINE_BYTES
+                and size + len(piece.partition(b"\n")[0].rstrip(b"\r")) > limits.LINE_BYTES
+            ):
                 raise LineTooLong
-            rest = b"" if block.endswith(b"\n") else lines.pop()
-            if lines:
-                lines[0], unended, size = b"".join([*unended, lines[0]]), [], 0
-                yield lines
-            unended.append(rest)
-            size += len(rest)
+            if end := piece.rfind(b"\n") + 1:
+                text, unended, size = b"".join([*unended, memoryview(piece)[:end]]), [], 0
+                yield Block(text)
+            unended.append(piece[end:])
+            size += len(piece) - end
         if self.tap and (exit_code := self.tap.wait()):  # that says more than its cut last line
             name = cast(list[str], self.tap.args)[0]
             raise InputFailure(f"The tap {name} {wording.ending(exit_code)}.", "See its log, then run again.")
         if size:
-            yield [b"".join(unended)]
+            yield Block(b"".join(unended))
 
 
 def of_bytes(content: bytes) -> Source:

@@ -21,7 +21,6 @@ from validated.engines import duckdb_exact, sql
 from validated.engines.engine import BATCH_ROWS, Engine, QueryError, Reader, Row, refused_by
 
 MEGABYTE = 1 << 20
-MOST_WORKERS = 8
 FIRST_MEMORY_LIMIT = 128 * MEGABYTE
 LINES = "quote '', escape '', delimiter '\x1f'"  # CSV options that write one column of JSON as it is
 _LIMITS = "select current_setting('threads'), parse_formatted_bytes(current_setting('memory_limit'))"
@@ -62,8 +61,8 @@ class DuckDB(Engine):
         # DuckDB has found the limits of a container or a job. It does not know those of `taskset` and `ulimit -v`.
         ((cores, memory),) = self._database.execute(_LIMITS).fetchall()
         cores = min(cores, len(os.sched_getaffinity(0))) if sys.platform == "linux" else cores
-        self.cores: int = min(cores, MOST_WORKERS)
-        self.workers = ThreadPoolExecutor(self.cores)  # for queries that run beside Python
+        self.cores: int = cores
+        self.worker = ThreadPoolExecutor(1)  # for queries that run beside Python
         address_space, _ = resource.getrlimit(resource.RLIMIT_AS)
         self._most_memory = min(memory, address_space) if address_space > 0 else memory
         self._memory_limit = int(memory_share * self._most_memory) if memory_share else min(FIRST_MEMORY_LIMIT, memory)
@@ -85,7 +84,7 @@ class DuckDB(Engine):
 
     def close(self) -> None:
         _open.discard(self)
-        self.workers.shutdown(cancel_futures=True)
+        self.worker.shutdown(cancel_futures=True)
         self._database.close()
         if "for_parts" in vars(self):
             self.for_parts.close()

@@ -7,7 +7,7 @@ left to `delimited`, which alone says what an odd row means.
 import re
 from collections import deque
 from collections.abc import Collection, Iterator
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import chain, pairwise
 from pathlib import Path
@@ -20,6 +20,7 @@ from validated.files.text import Passage
 from validated.tables.staged import PART_CELLS, PART_FORMAT
 
 LEAST_CHARACTERS, MOST_CHARACTERS = MEGABYTE // 4, 4 * MEGABYTE
+MOST_THREADS = 4  # more would wait for the one that decodes the text
 MOST_FAILURES = 3  # in a row. The file is then taken to be odd throughout
 
 Stretch = tuple[list[Passage], Path | None]  # with the file that has its rows, if it is plain
@@ -37,17 +38,16 @@ class Bulk:
     def stretches(self, passages: Iterator[Passage]) -> Iterator[Stretch]:
         """All the passages in their order. The next stretches are read while the caller deals with one."""
         ahead: deque[tuple[list[Passage], Future[Path | None] | None]] = deque()
-        failures = 0
-        for some, may_be_plain in self._cut(passages):
-            is_tried = may_be_plain and failures < MOST_FAILURES
-            ahead.append(
-                (some, self.engine.workers.submit(self._store, self.engine.for_parts, some) if is_tried else None)
-            )
-            if len(ahead) > self.engine.cores:
-                some, attempt = ahead.popleft()
-                yield some, (path := attempt.result() if attempt else None)
-                failures = 0 if path else failures + bool(attempt)
-        yield from ((some, attempt.result() if attempt else None) for some, attempt in ahead)
+        failures, threads = 0, min(self.engine.cores, MOST_THREADS)
+        with ThreadPoolExecutor(threads) as pool:
+            for some, may_be_plain in self._cut(passages):
+                is_tried = may_be_plain and failures < MOST_FAILURES
+                ahead.append((some, pool.submit(self._store, self.engine.for_parts, some) if is_tried else None))
+                if len(ahead) > threads:
+                    some, attempt = ahead.popleft()
+                    yield some, (path := attempt.result() if attempt else None)
+                    failures = 0 if path else failures + bool(attempt)
+            yield from ((some, attempt.result() if attempt else None) for some, attempt in ahead)
 
     def _cut(self, passages: Iterator[Passage]) -> Iterator[tuple[list[Passage], bool]]:
         """Group passages. One that no row is sure to follow is never plain, since it may end with the totals."""

@@ -129,8 +129,17 @@ class Stream:
         self.received += len(messages)
         self._seqs += range(first_seq, first_seq + len(messages))
         self._messages += messages
-        if len(self._messages) >= max(CHUNK_CELLS // (len(self.writer.columns) or 1), LEAST_CHUNK):
+        if len(self._messages) >= self.chunk_size:
             self.flush()
+
+    @property
+    def chunk_size(self) -> int:
+        return max(CHUNK_CELLS // (len(self.writer.columns) or 1), LEAST_CHUNK)
+
+    @property
+    def may_be_shared(self) -> bool:
+        """Whether what becomes of a good record depends on no other, so that a worker may stage it."""
+        return not (self.log or self._defaulted or self._deletes_as_pipelinewise)
 
     @property
     def has_no_columns(self) -> bool:

@@ -6,11 +6,11 @@ Records are spooled as lines of JSON, a column at a time. A second thread turns 
 import re
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from itertools import repeat
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
@@ -26,10 +26,39 @@ _encode = msgspec.json.Encoder().encode
 _split = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
 
-class _Line(NamedTuple):
-    size: int
-    first_seq: int
-    last_seq: int
+@dataclass
+class Spool:
+    """Rows as lines of JSON, a column at a time. Filling one takes no engine, so a worker can."""
+
+    path: Path
+    count: int = 0
+    size: int = 0
+    longest_line: int = 0
+    first_seq: int = 0
+    last_seq: int = 0
+
+    def append(self, seqs: list[int], values: Mapping[str, Sequence[Any]], columns: Mapping[str, TextColumn]) -> None:
+        pieces = [b'{"seq":', _encode(seqs)]
+        for name, items in values.items():
+            pieces += [b',"%b":' % columns[name].id.encode(), encode_column(items, columns[name].kind)]
+        with self.path.open("ab") as file:  # not kept open: a run may have hundreds of streams
+            size = file.write(b"".join([*pieces, b"}\n"]))
+        self._note(Spool(self.path, len(seqs), size, size, min(seqs), max(seqs)))
+
+    def take(self, other: "Spool") -> None:
+        """Move another's rows to the end of these."""
+        if self.count:
+            with self.path.open("ab") as file:
+                file.write(other.path.read_bytes())
+            other.path.unlink()
+        else:
+            other.path.replace(self.path)
+        self._note(other)
+
+    def _note(self, more: "Spool") -> None:
+        self.first_seq = min(self.first_seq, more.first_seq) if self.count else more.first_seq
+        self.last_seq, self.longest_line = max(self.last_seq, more.last_seq), max(self.longest_line, more.longest_line)
+        self.count, self.size = self.count + more.count, self.size + more.size
 
 
 class TableWriter:
@@ -38,9 +67,7 @@ class TableWriter:
         self._engine = engine
         self._parts: list[Future[Part]] = []
         self._count = 0
-        self._spool = engine.new_path(".jsonl")
-        self._spooled: list[_Line] = []
-        self._spooled_bytes = 0
+        self._spool = Spool(engine.new_path(".jsonl"))
 
     def declare(self, name: str, kind: Kind, bookkeeping: bool = False) -> None:
         column = self.columns.get(name)
@@ -52,17 +79,8 @@ class TableWriter:
 
     def append(self, seqs: list[int], values: Mapping[str, Sequence[Any]]) -> None:
         """Add rows, a column at a time. A value is JSON text in a Raw, or anything that JSON can encode."""
-        pieces = [b'{"seq":', _encode(seqs)]
-        for name, items in values.items():
-            column = self.columns[name]
-            pieces += [b',"%b":' % column.id.encode(), encode_column(items, column.kind)]
-        line = b"".join([*pieces, b"}\n"])
-        with self._spool.open("ab") as file:  # not kept open: a run may have hundreds of streams
-            file.write(line)
-        self._count += len(seqs)
-        self._spooled.append(_Line(len(line), min(seqs), max(seqs)))
-        self._spooled_bytes += len(line)
-        if self._spooled_bytes >= SPOOL_BYTES:
+        self._spool.append(seqs, values, self.columns)
+        if self._spool.size >= SPOOL_BYTES:
             self._seal()
 
     def adopt(self, part: Part, count: int) -> None:
@@ -72,28 +90,33 @@ class TableWriter:
         self._parts[-1].set_result(part)
         self._count += count
 
+    def adopt_spool(self, spool: Spool) -> None:
+        """Add the rows that a worker spooled in these columns."""
+        self._spool.take(spool)
+        if self._spool.size >= SPOOL_BYTES:
+            self._seal()
+
     def finish(self) -> StagedRows:
         self._seal()
         columns = sorted(self.columns.values(), key=lambda column: column.bookkeeping)
         return StagedRows(self._engine, columns, [part.result() for part in self._parts], self._count)
 
     def _seal(self) -> None:
-        if lines := self._spooled:
+        if (spool := self._spool).count:
             kinds = {column.id: column.kind for column in self.columns.values()}
-            span = min(line.first_seq for line in lines), max(line.last_seq for line in lines)
-            part = Part(self._engine.new_path(".parquet"), kinds, *span)
-            is_small = not self._parts and self._spooled_bytes < SPOOL_BYTES  # not worth a second engine
+            part = Part(self._engine.new_path(".parquet"), kinds, spool.first_seq, spool.last_seq)
+            is_small = not self._parts and spool.size < SPOOL_BYTES  # not worth a second engine
             engine = self._engine if is_small else self._engine.for_parts
-            self._parts.append(self._engine.workers.submit(self._convert, engine, self._spool, max(lines).size, part))
-            self._spool, self._spooled, self._spooled_bytes = self._engine.new_path(".jsonl"), [], 0
+            self._parts.append(self._engine.worker.submit(_convert, engine, spool, part))
+            self._spool, self._count = Spool(self._engine.new_path(".jsonl")), self._count + spool.count
 
-    def _convert(self, engine: DuckDB, spool: Path, longest_line: int, part: Part) -> Part:
-        types = {"seq": "bigint[]"} | dict.fromkeys(part.kinds, "varchar[]")
-        unnested = ", ".join(f"unnest({name}) as {name}" for name in types)
-        query = f"select {unnested} from {json_lines(spool, types, longest_line)}"
-        engine.copy(query, part.path, PART_FORMAT)
-        spool.unlink()
-        return part
+
+def _convert(engine: DuckDB, spool: Spool, part: Part) -> Part:
+    types = {"seq": "bigint[]"} | dict.fromkeys(part.kinds, "varchar[]")
+    unnested = ", ".join(f"unnest({name}) as {name}" for name in types)
+    engine.copy(f"select {unnested} from {json_lines(spool.path, types, spool.longest_line)}", part.path, PART_FORMAT)
+    spool.path.unlink()
+    return part
 
 
 def encode_column(values: Sequence[Any], kind: Kind) -> bytes:
