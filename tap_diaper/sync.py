@@ -16,8 +16,6 @@ from validated.base import formats
 from validated.base.errors import UsageFailure
 from validated.singer import prefetch, taps
 
-RECORDS_PER_WRITE = 2000
-
 
 def read_state(path: Path | None) -> dict[str, Any]:
     state = taps.read_state(path)
@@ -34,34 +32,30 @@ def sync(settings: Settings, selection: Selection, state: dict[str, Any]) -> Non
     if selection.selected:
         replication_keys = [REPLICATION_KEY] if selection.incremental else None
         taps.write_message(taps.schema_message(STREAM, selection.schema(), selection.key, replication_keys))
-        for shop, items in _shelves(settings):
+        for shop, blocks in _shelves(settings):
             first_day = (settings.start_date or "")[:10]
             if selection.incremental:
                 first_day = max(first_day, _bookmarks(state).get(shop, ""))
-            if first_day:
-                items = [item for item in items if (_day(item) or first_day) >= first_day]
-            _write_records(shop, items, selection)
-            if selection.incremental:
-                _move_bookmark(state, shop, items)
+            count, days = 0, set[str | None]()
+            for block in blocks:
+                items = [item for item in block if (_day(item) or first_day) >= first_day] if first_day else block
+                days.update(map(_day, items) if selection.incremental else ())
+                count += len(items)
+                sys.stdout.buffer.write(taps.record_lines(STREAM, [_as_record(one, shop, selection) for one in items]))
+            sys.stdout.buffer.flush()
+            taps.log_count(STREAM, count, shop=shop)
+            _move_bookmark(state, shop, days)
     taps.write_state(state, syncing=None)
 
 
-def _shelves(settings: Settings) -> Iterator[tuple[str, list[Any]]]:
+def _shelves(settings: Settings) -> Iterator[tuple[str, Iterator[list[Any]]]]:
     """Each shop's items in the shops' order, with only a few shops in memory."""
 
-    def shelf(shop: str) -> Iterator[tuple[str, list[Any]]]:
+    def shelf(shop: str) -> Iterator[tuple[str, Iterator[list[Any]]]]:
         yield shop, api.items(shop)
 
     with closing(ShopApi(settings)) as api:
         yield from prefetch.in_order(map(shelf, dict.fromkeys(settings.shops or api.shops())), SHOPS_AT_ONCE)
-
-
-def _write_records(shop: str, items: list[Any], selection: Selection) -> None:
-    for start in range(0, len(items), RECORDS_PER_WRITE):
-        block = items[start : start + RECORDS_PER_WRITE]
-        sys.stdout.buffer.write(taps.record_lines(STREAM, [_as_record(item, shop, selection) for item in block]))
-    sys.stdout.buffer.flush()
-    taps.log_count(STREAM, len(items), shop=shop)
 
 
 def _as_record(record: Any, shop: str, selection: Selection) -> Any:
@@ -78,10 +72,10 @@ def _as_record(record: Any, shop: str, selection: Selection) -> Any:
     return record
 
 
-def _move_bookmark(state: dict[str, Any], shop: str, items: list[Any]) -> None:
+def _move_bookmark(state: dict[str, Any], shop: str, seen: set[str | None]) -> None:
     # A date in the future would hide every item until that day.
     today = datetime.now(UTC).date().isoformat()
-    if days := [day for day in set(map(_day, items)) if day and day <= today]:
+    if days := [day for day in seen if day and day <= today]:
         taps.write_state(singer.write_bookmark(state, STREAM, "shops", _bookmarks(state) | {shop: max(days)}), STREAM)
 
 

@@ -61,6 +61,7 @@ class Request:
     headers: Mapping[str, str] = field(default_factory=dict)
     data: bytes | Mapping[str, str] | None = None
     auth: Auth | tuple[str, str] | None = None
+    parse: Callable[[bytes], Any] = exact_json.loads
 
 
 class Reply(NamedTuple):
@@ -144,7 +145,7 @@ class Client:
             raise Refused(f"{failed}: HTTP {status}.", self._advice.get(status, self._advice[None]), status)
         try:
             return Reply(
-                None if status == 204 else exact_json.loads(response.content.removeprefix(b"\xef\xbb\xbf")), response
+                None if status == 204 else request.parse(response.content.removeprefix(b"\xef\xbb\xbf")), response
             )
         except (ValueError, RecursionError):
             raise TryAgain("the reply was cut short or is not JSON") from None
