@@ -12,6 +12,7 @@ Node = dict[str, Any]
 UNLISTED = "_validated_unlisted"  # stands in a tree for the values of a PIVOT that lists none
 TOO_DEEP = "It is nested too deeply. Split its longest expression"
 
+_BRANCHES = (dict, list)
 _MOST_DEPTH = 200
 _DEEP = "_validated_deep_"
 _SCHEMAS = ("", "main", "pg_catalog")
@@ -114,7 +115,8 @@ def walk(tree: Any, enters: Callable[[Node], bool] = lambda node: True) -> Itera
         node = waiting.pop()
         if isinstance(node, dict):
             yield node
-            waiting += node.values() if enters(node) else ()
+            if enters(node):
+                waiting += [child for child in node.values() if type(child) in _BRANCHES]
         elif isinstance(node, list):
             waiting += node
 

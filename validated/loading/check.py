@@ -69,6 +69,8 @@ def check(
 
     names = {stream.spec.table_name: name for name, stream in batch.streams.items()} | {n: n for n in batch.streams}
     catalog = Catalog(batch.engine, {alias: partial(_table, fitted, name) for alias, name in names.items()})
+    for name in suites:  # so that the other thread can work ahead
+        batch.streams[name].writer.seal()
     checked = {}
     for name, suite in suites.items():
         try:

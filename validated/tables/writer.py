@@ -74,18 +74,18 @@ class TableWriter:
         if column is None:
             self.columns[name] = TextColumn(name, kind, f"c{len(self.columns)}", bookkeeping)
         elif (wider := column.kind.widen(kind)) is not column.kind:
-            self._seal()  # a part holds each column in one form
+            self.seal()  # a part holds each column in one form
             self.columns[name] = replace(column, kind=wider)
 
     def append(self, seqs: list[int], values: Mapping[str, Sequence[Any]]) -> None:
         """Add rows, a column at a time. A value is JSON text in a Raw, or anything that JSON can encode."""
         self._spool.append(seqs, values, self.columns)
         if self._spool.size >= SPOOL_BYTES:
-            self._seal()
+            self.seal()
 
     def adopt(self, part: Part, count: int) -> None:
         """Add so many rows that are on disk already."""
-        self._seal()
+        self.seal()
         self._parts.append(Future())
         self._parts[-1].set_result(part)
         self._count += count
@@ -94,14 +94,15 @@ class TableWriter:
         """Add the rows that a worker spooled in these columns."""
         self._spool.take(spool)
         if self._spool.size >= SPOOL_BYTES:
-            self._seal()
+            self.seal()
 
     def finish(self) -> StagedRows:
-        self._seal()
+        self.seal()
         columns = sorted(self.columns.values(), key=lambda column: column.bookkeeping)
         return StagedRows(self._engine, columns, [part.result() for part in self._parts], self._count)
 
-    def _seal(self) -> None:
+    def seal(self) -> None:
+        """Start turning the rows so far into a part."""
         if (spool := self._spool).count:
             kinds = {column.id: column.kind for column in self.columns.values()}
             part = Part(self._engine.new_path(".parquet"), kinds, spool.first_seq, spool.last_seq)

@@ -43,6 +43,7 @@ class Calculation:
         """`rows` is a relation with the operands. `scope` has the same columns, and is cheap to describe."""
         self.expression, self.id = expression, id_
         self._engine, self._operands, self._scope = engine, operands, scope
+        self._typed: dict[tuple[str, ...], tuple[str, str]] = {}  # by its operands' SQL: its own, and its type
         computed = dict.fromkeys(operands[name] for name, as_text in expression.uses() if not as_text)
         self.numbers = Numbers(engine, [one for one in computed if one.is_loose_number], id_)
         try:
@@ -100,11 +101,13 @@ class Calculation:
                 return operand.text
             return typing.casts.get(operand, spellings[operand])
 
-        sql = self.expression.sql(bind, self._scope)
-        (_, type_), *more = self._engine.describe(f"select {sql} from {self._scope}")
-        if more:
-            raise self.expression.wrong("it gives several columns")
-        return _Variant(typing.condition, sql, type_, spellings)
+        if (bound := tuple(bind(*use) for use in self.expression.uses())) not in self._typed:
+            sql = self.expression.sql(bind, self._scope)
+            (_, type_), *more = self._engine.describe(f"select {sql} from {self._scope}")
+            if more:
+                raise self.expression.wrong("it gives several columns")
+            self._typed[bound] = sql, type_
+        return _Variant(typing.condition, *self._typed[bound], spellings)
 
     def _kind(self, variant: _Variant) -> Kind:
         return self._engine.reader(self.id, variant.type).kind
