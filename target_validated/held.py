@@ -50,9 +50,10 @@ class _File:
 
 
 class Held:
-    def __init__(self, settings: LoadSettings, plans: StreamPlans, folder: Path) -> None:
+    def __init__(self, settings: LoadSettings, plans: StreamPlans, folder: Path, is_apart: bool) -> None:
+        """A run that `is_apart` holds records in its own folder, and takes none."""
         self._settings, self._plans = settings, plans
-        self._runs_path, self._run_id = folder.parent, folder.name
+        self._runs_path, self._run_id = folder if is_apart else folder.parent, folder.name
         self._own: dict[str, _File] = {}
         self._earlier: dict[str, list[Path]] = {}  # the files of other runs that this one has taken
         self._unfinished = set((self._runs_path / FOLDER).glob("*/"))

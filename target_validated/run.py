@@ -65,7 +65,9 @@ class Run:
         checkpoint = None if replay or result.is_dry_run else settings.checkpoint
         self._holding = None
         if not (replay or settings.destination == "singer"):
-            self._holding = Holding(Held(settings, self._plans, folder), self._batch, self._load.tally, result.warnings)
+            self._holding = Holding(
+                Held(settings, self._plans, folder, result.is_dry_run), self._batch, self._load.tally, result.warnings
+            )
         self._intake = Intake(self._batch, self._holding, cuts_at_states=checkpoint is not None)
         self._checkpoints = Checkpoints(checkpoint, self._intake, self._scratch)
         self._resuming = Resuming(settings.state_id, self._scratch)
@@ -148,7 +150,7 @@ class Run:
             except (Emptying, RowsRefused) as refusal:
                 self._load.recover(refusal, self.is_last)
         self.state = self._resuming.note_stored(state)
-        if self._holding:
+        if self._holding and not self._result.is_dry_run:
             self._holding.release(self._load.passed, self._load.failed, self._intake.next_line - 1, self.is_last)
 
     def _open_destination(self) -> None:
