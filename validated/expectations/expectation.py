@@ -30,10 +30,11 @@ class Expectation:
     from_history: dict[str, str] = field(default_factory=dict)  # the expressions of the arguments that need it
     with_history: Callable[[dict[str, Any]], "Expectation"] | None = None  # gives it those values
     recalled: dict[str, Any] = field(default_factory=dict)
+    is_early: bool = False  # whether it is for the run's last batch to settle
 
     @property
     def is_waiting(self) -> bool:
-        return bool(self.from_history) and not self.recalled
+        return self.is_early or (bool(self.from_history) and not self.recalled)
 
     @property
     def column_names(self) -> list[str]:

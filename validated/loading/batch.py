@@ -1,5 +1,6 @@
 """A batch: the streams that were read since the last publish, with their rows and their original lines."""
 
+import re
 import shutil
 from collections.abc import Callable
 from datetime import UTC, datetime
@@ -42,6 +43,12 @@ class Batch:
         """Start a stream, and claim its table. `key` is its source's own."""
         plan = self._plans.for_stream(name)
         spec = table_spec(name, key, plan.settings, self._settings)
+        for rule in plan.suite.expectations if self._settings.checkpoint else ():
+            if rule.from_history and re.search("_count_|_sum_", rule.rule.name):
+                raise UsageFailure(
+                    f'With "checkpoint", the rule that {rule.sentence} would compare one batch with another.',
+                    "Remove one of the two. Drift watches the volume of the whole run.",
+                )
         table = self._claim(spec)
         for other in (other for other, stream in self.streams.items() if stream.table.place == table.place):
             raise UsageFailure(

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -186,9 +187,12 @@ class Load:
                 one for one in stream.plan.suite.expectations if "row_count" in one.rule.name or one.is_freshness
             )
             return [one for one in counting if is_last] or None
+        suite = stream.plan.suite.expectations
         if stream.received or (is_last and not (earlier and earlier.received)):
-            return [one for one in stream.plan.suite.expectations if one.rule.scope is Scope.ROW or not is_replay]
-        return [] if stream.retires else None
+            # A backfill sends its old rows first.
+            suite = [replace(one, is_early=True) if one.is_freshness and not is_last else one for one in suite]
+            return [one for one in suite if one.rule.scope is Scope.ROW or not is_replay]
+        return [one for one in suite if one.is_freshness and is_last] or ([] if stream.retires else None)
 
     def _record(self, name: str, checked: CheckedStream) -> list[str]:
         """Put a stream's check into the tally. Returns its problems; the limit on rejects is for the run so far."""

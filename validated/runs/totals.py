@@ -31,6 +31,9 @@ def added(earlier: StreamResult, later: StreamResult) -> StreamResult:
 def _validation(earlier: Validation, later: Validation) -> Validation:
     if not (earlier.results and later.results):
         return earlier if earlier.results else later
+    if len(later.results) < len(earlier.results):  # a last batch with no records has only the rules that waited for it
+        settled = {one.sentence: one for one in later.results}
+        return Validation.of(later.suite_name, [settled.get(one.sentence, one) for one in earlier.results])
     return Validation.of(later.suite_name, list(map(_rule, earlier.results, later.results)))
 
 
