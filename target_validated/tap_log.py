@@ -1,4 +1,4 @@
-"""The log of a tap that we start. It goes on to our stderr, and its end is kept for the report."""
+"""The log of a tap that we start. It goes on, masked, to our stderr, and its end is kept for the report."""
 
 import os
 import re
@@ -19,7 +19,7 @@ LINES_KEPT, CHARACTERS_KEPT, LINE_BYTES = 60, 6000, 1 << 16
 class TapLog:
     def __init__(self, command: Sequence[str]) -> None:
         self._command = command
-        self._lines: deque[bytes] = deque(maxlen=LINES_KEPT)
+        self._lines: deque[str] = deque(maxlen=LINES_KEPT)
         self._copier: threading.Thread | None = None
 
     def follow(self, stderr: IO[bytes]) -> None:
@@ -32,10 +32,7 @@ class TapLog:
             self._copier.join(1)
 
     def tail(self) -> str:
-        """The last lines, masked. A secret in the tap's own config is known by the form around it."""
-        mask = LogMask([" ".join(self._command), *map("=".join, os.environ.items()), *self._configs()])
-        lines = (mask(line.decode(errors="replace")) for line in list(self._lines) if b"METRIC:" not in line)
-        return wording.without_escapes("".join(lines))[-CHARACTERS_KEPT:]
+        return wording.without_escapes("".join(list(self._lines)))[-CHARACTERS_KEPT:]
 
     def _configs(self) -> list[str]:
         found = []
@@ -49,8 +46,11 @@ class TapLog:
         return found
 
     def _copy(self, stderr: IO[bytes]) -> None:
+        # A secret in the tap's own config is known by the form around it.
+        mask = LogMask([" ".join(self._command), *map("=".join, os.environ.items()), *self._configs()])
         with stderr:
             for line in iter(partial(stderr.readline, LINE_BYTES), b""):
-                self._lines.append(line)
+                line = mask(line.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+                self._lines += [] if b"METRIC:" in line else [line.decode(errors="replace")]
                 with suppress(OSError):
                     os.write(2, line)
