@@ -3,12 +3,17 @@
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from harness import DATE_TIME, INTEGER, NUMBER, PARTS, TEXT, pipeline, recorded, rule
+from harness import DATE_TIME, INTEGER, NUMBER, PARTS, TEXT, pipeline, record, recorded, rule, schema, started, state
 
 import validated
 from devtools import drift_trials
 
 COLUMNS = PARTS | {"email": TEXT, "price": NUMBER}
+
+
+@pytest.fixture(autouse=True)
+def in_its_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
 
 
 def rows(count, **fields):
@@ -97,3 +102,33 @@ def test_drift_is_quiet_and_still_notices(shape):
     rates = drift_trials.rates(shape, range(8))
 
     assert rates.false_alarms <= 0.02 and min(rates.halvings, rates.null_jumps) >= 0.9, rates
+
+
+def test_stream_that_stops_coming_is_drift(csv):
+    for _ in range(7):
+        validated.load(rows(100), "parts", csv.settings | {"job": "j"})
+
+    run = started(csv, [state({})], job="j")
+
+    assert (run.exit_code, run.stream["drift"]) == (0, ["0 records came; usually about 100"])
+
+
+def test_count_on_history_is_refused_with_checkpoints(csv):
+    stream = at_least("usual") | {"mode": "upsert"}
+
+    assert csv.run(rows(2), COLUMNS, checkpoint={"records": 1}, stream=stream).exit_code == 2
+
+
+@pytest.mark.parametrize(("hours", "exit_code"), [(1, 0), (30, 1)])
+def test_backfill_with_checkpoints_is_judged_fresh_at_its_end(target, hours, exit_code):
+    times = ["2001-01-01T00:00:00Z", (datetime.now(UTC) - timedelta(hours=hours)).isoformat()]
+    messages = [one for n, at in enumerate(times) for one in (record({"id": n, "at": at}), state({"n": n}))]
+    stream = {"mode": "upsert", "columns": {"id": ["unique"], "at": [{"fresh": "1d"}]}}
+
+    run = started(target, [schema(PARTS | {"at": DATE_TIME}), *messages], checkpoint={"records": 1}, stream=stream)
+
+    assert (run.exit_code, target.ids(), [one["success"] for one in run.verdicts]) == (
+        exit_code,
+        [0, 1],
+        [True, not exit_code],
+    )

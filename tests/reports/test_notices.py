@@ -52,3 +52,9 @@ def test_failed_notice_changes_no_exit_code_and_keeps_its_url_secret(csv):
     run = csv.run([{"id": 1, "quantity": 0}], notify_url=f"http://127.0.0.1:{free_port()}/s3cret")
 
     assert run.exit_code == 1 and "Could not post" in run.stderr and "s3cret" not in run.stderr + str(run.result)
+
+
+def test_name_of_an_undeclared_field_stays_out_of_a_notice(csv, hook):
+    csv.feed([schema(additionalProperties=False), record({"id": 1, "ann@example.com": 1})], notify_url=hook[0])
+
+    assert "An undeclared field" in hook[1][0]["text"] and "ann@" not in str(hook[1])

@@ -54,7 +54,9 @@ def test_why_the_tap_failed(target, phone):
     run = target.feed(b"", ["--", *tap])
 
     log = phone(target.folder / run.result["report_path"]).inner_text(".log")
-    assert "Zugang für" in log and "s3cret" not in json.dumps(run.result, default=str) and len(log) < 20_000
+    assert (
+        "Zugang für" in log and "s3cret" not in run.stderr + json.dumps(run.result, default=str) and len(log) < 20_000
+    )
 
 
 def test_which_rows_broke_a_rule(target, phone):
@@ -134,3 +136,25 @@ def test_steps_keep_their_names_logs_and_links(tmp_path, phone):
     for path in tmp_path.glob("runs/**/*.html"):
         links = phone(path).eval_on_selector_all("a[href]", "all => all.map(a => a.getAttribute('href'))")
         assert all((path.parent / link).exists() for link in links if link[0] != "#"), path
+
+
+def test_pipeline_stays_failed_until_its_failed_step_succeeds(tmp_path, phone):
+    steps = {"flaky": {"command": ["test", "-e", "flag"]}, "other": {"command": ["true"]}}
+    assert 'The work of "other" stands.' in pipeline(tmp_path, steps).stderr
+    (tmp_path / "flag").touch()
+    headings = []
+    for step in ("other", "flaky"):
+        pipeline(tmp_path, steps, "--only", step)
+        headings.append(phone(tmp_path / "runs/index.html").inner_text("h1"))
+
+    assert headings == ["1 of 1 job failed", "1 of 1 job fine"]
+
+
+def test_hidden_values_keep_a_steps_log_off_the_pages(tmp_path):
+    (tmp_path / "say.sh").write_text("echo row 987001; exit 1")
+
+    pipeline(tmp_path, {"say": {"command": ["sh", "say.sh"]}}, show_values=False)
+
+    assert [path.name for path in tmp_path.glob("runs/**/*.*") if path.is_file() and "987001" in path.read_text()] == [
+        "log.txt"
+    ]

@@ -87,3 +87,17 @@ def test_dry_run_changes_no_stored_row_or_state(target):
     assert (
         command(target.folder, "validated", "state", "show", "-c", target.config(state_id="s")).stdout == before != ""
     )
+
+
+def test_changes_of_a_dry_run_are_kept_but_never_published(target):
+    feed = schema(PARTS | {"_sdc_lsn": {"type": "integer"}})
+
+    dry = target.feed([feed, record({"id": 1, "_sdc_lsn": 1})], ["--dry-run"], stream={"mode": "upsert"})
+    target.feed([feed, record({"id": 2, "_sdc_lsn": 2})], stream={"mode": "upsert"})
+
+    assert target.ids() == [2] and list((target.folder / dry.result["held_path"]).iterdir())
+
+
+def test_condition_that_yaml_cut_at_its_comma_is_refused():
+    with pytest.raises(validated.Failure, match="put quotes around"):
+        validated.check(ROWS, yaml.safe_load("rows: [a in (1, 2)]"))

@@ -76,7 +76,7 @@ def in_short(suite: dict[str, Any]) -> str:
             columns.setdefault(entry["kwargs"]["column"], []).append(rule)
         else:
             others.append({"type": entry["type"], "kwargs": entry["kwargs"]})
-    lines = [f"name: {_flow(suite['name'])}", f"columns:{'' if columns else ' {}'}"]
+    lines = [f"columns:{'' if columns else ' {}'}"]
     lines += [f"  {_flow(name)}: {_flow(rules)}" for name, rules in columns.items()]
     return "\n".join([*lines, *["expectations:"] * bool(others), *(f"  - {_flow(entry)}" for entry in others)])
 

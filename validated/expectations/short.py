@@ -61,6 +61,11 @@ def entries(columns: Any, rows: Any, source: str) -> Iterator[tuple[str, Entry]]
         for rule in rules if isinstance(rules, list) else [] if rules is None else [rules]:
             yield (where := f'a rule for "{name}" in {source}'), _for_column(str(name), rule, where)
     for number, rule in enumerate([rows] if isinstance(rows, str) else rows or [], 1):
+        if isinstance(rule, str) and "'" not in rule and rule.count("(") != rule.count(")"):
+            raise UsageFailure(
+                f'Rule {number} under "rows" in {source} has an unclosed bracket.',
+                "In YAML, put quotes around a condition that has a comma.",
+            )
         kwargs = rule if isinstance(rule, dict) else {"condition": rule}
         yield f'rule {number} under "rows" in {source}', {"type": "expect_rows_to_meet_condition", "kwargs": kwargs}
 

@@ -41,6 +41,7 @@ class Listing(Struct):
     rejected: int = 0
     part_of: str | None = None
     is_replay: bool = False
+    steps: dict[str, str] = {}  # of a pipeline: the status of each that was not optional
     version: tuple[int, int] = (0, 0)  # the size and the time of its result file
 
 
@@ -52,6 +53,7 @@ class History:
         self.runs_path, self._describe = runs_path, describe
         self.runs: dict[str, Listing] = self._load("runs", dict[str, Listing]) or {}  # those that have a folder
         self.killed: list[RunResult] = []  # the runs that were just found to be
+        self.is_private = False  # whether the measures that are saved hold values that the results hide
         self._jobs: dict[Job, dict[str, Past]] = {}
         self._changed: set[Job | None] = set()
 
@@ -143,6 +145,8 @@ class History:
             content: Any = self.runs if job is None else _thinned(self.pasts(job))
             (self.runs_path / FOLDER).mkdir(exist_ok=True)
             (draft := self.runs_path / FOLDER / "draft").write_bytes(msgspec.json.encode(content))
+            if job and self.is_private:
+                draft.chmod(0o600)
             draft.replace(draft.with_name(_file_of(job) if job else "runs"))
 
 

@@ -65,7 +65,10 @@ class Runner:
                 f'The step "{name}" failed: {(step.reason or "").removeprefix(f"{name}: ")}'
                 for name, step in failed.items()
             )
-            self._result.data_state = " ".join(filter(None, (step.data_state for step in failed.values()))) or None
+            done = [name for name, step in self._result.steps.items() if step.status == "succeeded"]
+            states = [f"{name}: {step.data_state}" for name, step in failed.items() if step.data_state]
+            states += [f"The work of {wording.listing(done)} stands."] if done else []
+            self._result.data_state = " ".join(states) or None
             starts = " ".join(f"--from {name}" for name in failed)
             first = next(iter(failed.values()))
             raise failure_for(first.exit_code or 1)(
@@ -208,7 +211,7 @@ class Runner:
             outcome.streams, outcome.sources, outcome.data_state = result.streams, result.sources, result.data_state
             self._result.sources |= result.sources
             outcome.report_path = result.report_path and os.path.relpath(result.report_path, self._folder)
-        if attempt.log.exists():
+        if attempt.log.exists() and self._pipeline.settings.show_values:  # a log may quote records
             outcome.log_tail = _tail(attempt.log)
 
     def _elapsed(self) -> float:

@@ -59,6 +59,7 @@ def listing_of(result: RunResult) -> Listing:
         sum(one.rejected for one in streams.values()),
         result.part_of,
         result.is_replay,
+        {name: step.status for name, step in result.steps.items() if not step.optional},
     )
 
 
@@ -67,6 +68,13 @@ def states(runs: list[Listing]) -> list[JobState]:
     by_job: dict[Job, list[Listing]] = defaultdict(list)
     for run in runs:
         command, name = run.job
-        by_job[command, name or run.title] += [] if run.is_replay else [run]
+        earlier = by_job[command, name or run.title]
+        earlier += [] if run.is_replay or (earlier and _leaves_broken(run, earlier[-1])) else [run]
     found = [JobState(name, command, some[-RECENT_RUNS:]) for (command, name), some in by_job.items() if some]
     return sorted(found, key=lambda job: (_TROUBLE_FIRST.index(job.last.status), -len(job.failures), job.name))
+
+
+def _leaves_broken(run: Listing, before: Listing) -> bool:
+    """Whether a run of some steps succeeded without one that had failed, so that the failure still stands."""
+    failed = [name for name, status in before.steps.items() if status == "failed"]
+    return run.status != "failed" and any(run.steps.get(name) == "skipped" for name in failed)

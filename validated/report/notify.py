@@ -15,7 +15,7 @@ SECONDS = 10
 MOST_LINES = 30
 MOST_TROUBLES = 5  # of one stream
 WHAT_TO_DO = {
-    0: "See the report. `validated rejects` writes any rejected records as a workbook to correct.",
+    0: "See the report.",
     1: "Correct the data or the rules, then run again.",
     2: "Correct the config or the suite, as the report says, then run again.",
     3: "See the report for the tap's log or the file's fault, then run again.",
@@ -58,7 +58,7 @@ def _message(result: RunResult, report_url: str | None) -> dict[str, object]:
     steps = {name: step.status for name, step in result.steps.items()}
     lines = [f"{name}: {status}" for name, status in steps.items() if status != "succeeded"]
     for name, stream in phrases.trouble_first(result.all_streams):
-        counts = {count: getattr(stream, count) for count in ("received", *COUNTS)}
+        counts = {count: getattr(stream, count) for count in ("received", *(COUNTS if stream.mode else ["rejected"]))}
         lines.append(f"{name}: {', '.join(f'{n:,} {what}' for what, n in counts.items() if n) or 'no records'}")
         lines += [f"- {trouble}" for trouble in phrases.troubles(stream)[:MOST_TROUBLES]]
     lines[MOST_LINES:] = [f"and {wording.count(len(lines) - MOST_LINES, 'more line')}"] * (len(lines) > MOST_LINES)
@@ -68,6 +68,8 @@ def _message(result: RunResult, report_url: str | None) -> dict[str, object]:
     # Only the advice on failed checks is sure to quote nothing.
     is_safe = result.exit_code == DataFailure.exit_code and result.advice
     advice = (result.advice or "").partition("\n")[0] if is_safe else WHAT_TO_DO.get(result.exit_code, "")
+    if result.success and result.rejected_path:
+        advice += " `validated rejects` writes the rejected records as a workbook to correct."
     link = report_url and f"{report_url.rstrip('/')}/{result.run_id}/report.html"
     closing = [result.data_state, advice if has_warnings or not result.success else None, link]
     text = "\n".join([f"{result.job}: run {result.run_id} {outcome}.", *lines, *filter(None, closing)])

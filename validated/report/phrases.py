@@ -1,5 +1,6 @@
 """What the terminal and the pages both say of a result."""
 
+from collections import Counter
 from decimal import Decimal
 from typing import Any
 
@@ -11,6 +12,7 @@ from validated.history.trends import Trend
 from validated.result import FaultGroup, RuleResult, RunResult, StreamResult
 
 _VERDICTS = {"load": "Published", "sql": "Published", "check": "Passed", "pipeline": "Succeeded"}
+_UNDECLARED = ("additionalProperties", "unevaluatedProperties", "propertyNames", "undeclared")
 _WORST_FIRST = ["failed", "could not run", "warning", "info", "waiting", "passed"]
 
 
@@ -26,7 +28,11 @@ def verdict(result: RunResult) -> str:
 
 
 def held(result: RunResult) -> str | None:
-    where = result.held_path
+    if (where := result.held_path) and result.is_dry_run:
+        return (
+            f"The feed's changes are in {where}, and no run takes them from there. If the tap will not send them again,"
+            ' move that folder into "held" under "runs_path".'
+        )
     return where and f"The changes that were not published are held in {where}, and the next run takes them first."
 
 
@@ -56,9 +62,10 @@ def fault(group: FaultGroup) -> str:
 
 def troubles(stream: StreamResult) -> list[str]:
     """What is wrong with a stream, worst first, in sentences that hold no record's value."""
-    faults = [
-        (group.count, fault(replace(group, field=wording.column_of(group.field)))) for group in stream.record_faults
-    ]
+    faults = Counter[str]()
+    for group in stream.record_faults:  # the name of an undeclared field may be data
+        field = "An undeclared field" if group.rule in _UNDECLARED else wording.column_of(group.field)
+        faults[fault(replace(group, field=field))] += group.count
     broken = [rule for _, rule in worst_first(stream) if not rule.success and rule.severity != "info"]
     rules = [
         f"{rule.sentence}: {wording.count(rule.rows_failed, 'row')} broke it"
@@ -70,7 +77,7 @@ def troubles(stream: StreamResult) -> list[str]:
         f"the {measure} is unusual" if measure.startswith("mean of") else one
         for measure, one in zip(stream.drifted, stream.drift, strict=False)
     )
-    return [*(f"{sentence}: {wording.count(count, 'record')}" for count, sentence in faults), *rules, *means]
+    return [*(f"{sentence}: {wording.count(count, 'record')}" for sentence, count in faults.items()), *rules, *means]
 
 
 def brief(value: float, is_share: bool) -> str:
@@ -110,7 +117,7 @@ def finding(rule: RuleResult) -> str:
     if rule.error:
         return rule.error
     if rule.is_waiting:
-        return "It waits for a published run to compare with."
+        return f"It waits for {'a published run to compare with' if rule.identity else 'the last batch'}."
     if rule.recalled:
         recalled = " and ".join(f"{name} is {_observed(value)}" for name, value in rule.recalled.items())
         return f"{finding(replace(rule, recalled={})).removesuffix('.')}; {recalled}."

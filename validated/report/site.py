@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -66,7 +66,7 @@ def draw(history: History, folder: Path, result: RunResult) -> None:
             own.job = result.job
             is_kept = key in history.pasts(job).get(folder.name, {})
             _write_report(step_folder, own, series if is_kept else {}, links=step_links, held_up=step.held_up)
-        with suppress(FileNotFoundError):
+        if step.log_tail and (step_folder / "log.txt").exists():
             log = wording.without_escapes(
                 (step_folder / "log.txt").read_bytes()[-LOG_CHARACTERS:].decode(errors="replace")
             )

@@ -37,8 +37,15 @@ class Memory:
 
     def compare(self, result: RunResult) -> None:
         """Give each stream of a run that was read to its end its drift."""
-        for name, stream in result.streams.items() if result.exit_code in (0, 1) and not result.is_replay else ():
+        if result.exit_code not in (0, 1) or result.is_replay:
+            return
+        for name, stream in result.streams.items():
             self._compare(name, stream)
+        for name in (
+            sorted(self.pasts[-1].keys() - result.streams.keys()) if self.pasts and self.command == "load" else ()
+        ):
+            self._compare(name, absent := StreamResult())
+            result.streams |= {name: absent} if absent.drift else {}
 
     def _compare(self, name: str, stream: StreamResult) -> None:
         now = PastStream.of(stream, datetime.now(UTC).isoformat(), is_good=True)
