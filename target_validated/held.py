@@ -53,10 +53,11 @@ class Held:
     def __init__(self, settings: LoadSettings, plans: StreamPlans, folder: Path, is_apart: bool) -> None:
         """A run that `is_apart` holds records in its own folder, and takes none."""
         self._settings, self._plans = settings, plans
-        self._runs_path, self._run_id = folder if is_apart else folder.parent, folder.name
+        self._runs_path, self._run_id = folder.parent, folder.name
+        self._root = (folder if is_apart else folder.parent) / FOLDER
         self._own: dict[str, _File] = {}
         self._earlier: dict[str, list[Path]] = {}  # the files of other runs that this one has taken
-        self._unfinished = set((self._runs_path / FOLDER).glob("*/"))
+        self._unfinished = set(self._root.glob("*/"))
         self._taken: set[Path] = set()
         self._next_line = 1
         self._is_open = True
@@ -178,7 +179,7 @@ class Held:
     def _folder(self, spec: TableSpec) -> Path:
         home, table = address(self._settings, spec)
         digest = "".join(sha256(part.encode(errors="replace")).hexdigest()[: DIGEST // 2] for part in (home, table))
-        return self._runs_path / FOLDER / f"{re.sub(r'[^A-Za-z0-9_]', '_', table)[:100]}-{digest}"
+        return self._root / f"{re.sub(r'[^A-Za-z0-9_]', '_', table)[:100]}-{digest}"
 
 
 def is_record(line: bytes) -> bool:

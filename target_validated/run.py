@@ -150,7 +150,7 @@ class Run:
             except (Emptying, RowsRefused) as refusal:
                 self._load.recover(refusal, self.is_last)
         self.state = self._resuming.note_stored(state)
-        if self._holding and not self._result.is_dry_run:
+        if self._holding:
             self._holding.release(self._load.passed, self._load.failed, self._intake.next_line - 1, self.is_last)
 
     def _open_destination(self) -> None:
