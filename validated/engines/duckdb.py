@@ -108,6 +108,10 @@ class DuckDB(Engine):
     def matches(self, text: str, pattern: str) -> str:
         return f"regexp_matches({text}, {sql.string(pattern)})"
 
+    def json_scalar(self, json: str) -> str:
+        unquoted = rf"""if(contains({json}, '\'), {json} ->> '$', replace({json}, '"', ''))"""  # parsing is slow
+        return f"""(case when starts_with({json}, '"') then {unquoted} else {json} end)"""
+
     def json_array(self, texts: Sequence[str]) -> str:
         return self.text(f"to_json([{', '.join(texts)}])")
 

@@ -123,7 +123,11 @@ def _are_plain(records: list[Any]) -> bool:
         if Decimal in types and not all(value.is_finite() for value in level if type(value) is Decimal):
             return False
         inner = (one.values() if type(one) is dict else one for one in level if type(one) in (dict, list))
-        level = list(chain.from_iterable(inner)) if types & {dict, list} else []
+        level = (
+            list(chain.from_iterable(map(dict.values, level) if types == {dict} else inner))
+            if types & {dict, list}
+            else []
+        )
     return True
 
 

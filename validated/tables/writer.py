@@ -122,6 +122,8 @@ def _convert(engine: DuckDB, spool: Spool, part: Part) -> Part:
 
 def encode_column(values: Sequence[Any], kind: Kind) -> bytes:
     """A JSON array whose items DuckDB reads as each value's text. It would round a number that has no quotes."""
+    if kind.is_json and (quoted := _quoted_scalars(values)):
+        return quoted
     encoded = _encode(values)
     if kind.is_json:
         texts = list(map(str, _split(msgspec.json.format(encoded, indent=-1)), repeat("utf-8")))
@@ -134,6 +136,14 @@ def encode_column(values: Sequence[Any], kind: Kind) -> bytes:
     if kind is Kind.INTEGER and any(mark in encoded for mark in (b".", b"e", b"E", b"-0")):
         return _encode([text and _whole(text) for text in msgspec.json.decode(encode_column(values, Kind.NUMBER))])
     return encoded
+
+
+def _quoted_scalars(values: Sequence[Any]) -> bytes | None:
+    """Each value's JSON as a string, if all are in Raws and none is nested. JSON holds no NUL, so that parts them."""
+    if set(map(type, values)) != {msgspec.Raw} or b"\0{" in (joined := b"\0".join([b"", *values])) or b"\0[" in joined:
+        return None
+    escaped = joined[1:].replace(b"\\", b"\\\\").replace(b'"', b'\\"').replace(b"\0", b'","')
+    return (b'["%b"]' % escaped).replace(b'"null"', b"null")
 
 
 def _whole(text: str) -> str:

@@ -3,7 +3,7 @@
 import csv
 import io
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, compress
 from pathlib import Path
 from typing import ClassVar
 
@@ -31,6 +31,10 @@ FORMULA = r"(?s)[\s\v\pZ\x{85}\x{1c}-\x{1f}]*(=|[+\-@].*(\||\pL\())"
 def is_formula(text: str) -> str:
     """SQL for text that a spreadsheet would run. A cheap comparison rules out most before the regex."""
     return f"(case when {text} < 'A' or {text} > '~' then regexp_matches({text}, {string('^' + FORMULA)}) end)"
+
+
+def _starts_oddly(text: str) -> str:
+    return f"{text} < '0' or {text} > '~' or ({text} >= ':' and {text} < 'A')"
 
 
 def looks_escaped(text: str) -> str:
@@ -124,6 +128,9 @@ class Csv:
         texts = [
             one for one in rows.columns if self.escape_formulas and kinds.get(one.name, one.kind.published) is Kind.TEXT
         ]
+        # The regex takes longer to compile than a small stream to write.
+        doubts = rows.measure([count_where(_starts_oddly(as_text.plain(one.id, one.kind))) for one in texts])
+        texts = list(compress(texts, doubts))
         counts = rows.measure([count_where(is_formula(as_text.plain(column.id, column.kind))) for column in texts])
         return {column.name: found for column, found in zip(texts, counts, strict=True)}
 
