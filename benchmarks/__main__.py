@@ -6,11 +6,11 @@ from pathlib import Path
 
 import click
 
-from benchmarks import figures, jobs
+from benchmarks import figures, interfaces, jobs
 from benchmarks.bench import Bench
 from devtools import postgres
 
-BY_NAME = {job.__name__: job for job in jobs.ALL}
+BY_NAME = {job.__name__: job for job in [*interfaces.ALL, *jobs.ALL]}
 
 
 @click.command()
@@ -19,7 +19,7 @@ BY_NAME = {job.__name__: job for job in jobs.ALL}
 @click.option("--tries", default=3, show_default=True, help="The best one counts.")
 @click.option("--write", is_flag=True, help="Put the figures and the chart into the manual.")
 def main(names: tuple[str, ...], size: int, tries: int, write: bool) -> None:
-    for package in ("validated", "target_validated", "tap_diaper", "tap_file"):
+    for package in ("validated", "target_validated", "tap_diaper", "tap_file", "tap_rest"):
         compileall.compile_dir(package, quiet=1)
     found = []
     click.echo(figures.HEADER)

@@ -15,6 +15,19 @@ STATE_EVERY = 1000
 
 
 @dataclass(frozen=True)
+class Comparison:
+    work: str
+    ours: Timing
+    other: str
+    other_seconds: float
+    is_peer: bool = True  # otherwise it is a yardstick, which we cannot beat
+
+    @property
+    def ratio(self) -> float:
+        return self.other_seconds / self.ours.seconds
+
+
+@dataclass(frozen=True)
 class Bench:
     folder: Path
     postgres_url: str
@@ -35,7 +48,7 @@ class Bench:
         return path
 
     def csv(self, size: int) -> Path:
-        path = self.folder / f"products-{size}.csv"
+        (path := self.folder / str(size) / "products.csv").parent.mkdir(exist_ok=True)
         return path if path.exists() else records.write_csv(path, records.products(size))
 
     def best(self, jobs: Sequence[Callable[[], Timing]], tries: int | None = None) -> list[Timing]:

@@ -4,7 +4,7 @@ import re
 from html import escape
 from pathlib import Path
 
-from benchmarks.jobs import Comparison
+from benchmarks.bench import Comparison
 
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
 HEADER = "| Work | Our seconds | Our peak MB | Compared with | Its seconds | Ratio |\n|---|--:|--:|---|--:|---|"
@@ -12,7 +12,11 @@ ROW_HEIGHT, LABELS, BARS = 40, 350, 340
 
 
 def row(found: Comparison) -> str:
-    ratio = f"{found.ratio:.1f} times as fast" if found.is_peer else f"{1 / found.ratio:.2f} times the time"
+    ratio = (
+        f"{found.ratio:.1f} times as fast"
+        if found.is_peer and found.ratio >= 1
+        else f"{1 / found.ratio:.2f} times the time"
+    )
     ours = f"{found.ours.seconds:.2f} | {found.ours.megabytes:.0f}"
     return f"| {found.work} | {ours} | {found.other} | {found.other_seconds:.2f} | {ratio} |"
 

@@ -4,14 +4,13 @@ import json
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import psycopg
 
 from benchmarks import loaders, records
-from benchmarks.bench import STATE_EVERY, Bench
+from benchmarks.bench import STATE_EVERY, Bench, Comparison
 from benchmarks.loaders import SCRIPTS, Loader
 from benchmarks.timing import Timing, time_process
 from devtools import peers
@@ -20,19 +19,6 @@ from devtools.mock import BIN, mock_api
 CUSTOMERS = 15_266
 BARE_TABLE = """create schema bench; create table bench.products (id bigint, brand text, model text, price numeric,
     currency text, quantity bigint, date date, countrycode text, store_name text)"""
-
-
-@dataclass(frozen=True)
-class Comparison:
-    work: str
-    ours: Timing
-    other: str
-    other_seconds: float
-    is_peer: bool = True  # otherwise it is a yardstick, which we cannot beat
-
-    @property
-    def ratio(self) -> float:
-        return self.other_seconds / self.ours.seconds
 
 
 def into_csv(bench: Bench) -> Iterator[Comparison]:
@@ -112,14 +98,17 @@ def seven_records(bench: Bench) -> Iterator[Comparison]:
     yield Comparison("Seven records into CSV", ours, loaders.MELTANO_CSV.name, theirs.seconds)
 
 
-def check(bench: Bench) -> Iterator[Comparison]:
-    rows, suite = bench.csv(bench.size), records.write_suite(bench.folder / "suite.json")
-    commands = [
-        [BIN / "validated", "check", rows, "--suite", suite],
-        [peers.GX.path(), SCRIPTS / "gx_check.py", rows, suite],
-    ]
-    ours, theirs = bench.best([partial(time_process, command, bench.output) for command in commands])
-    yield Comparison("`validated check` on CSV", ours, f"{peers.GX.name} on pandas", theirs.seconds)
+def many_streams(bench: Bench) -> Iterator[Comparison]:
+    def load(loader: Loader, count: int) -> Timing:
+        path = records.write_streams(bench.folder / "streams.singer", count)
+        return time_process(loader.command(bench), bench.output, path)
+
+    for place, ours, peer in [
+        ("CSV", loaders.OURS_CSV, loaders.MELTANO_CSV),
+        ("Postgres", loaders.OURS_POSTGRES, loaders.PIPELINEWISE),
+    ]:
+        our_time, theirs = bench.best([partial(load, loader, 100) for loader in (ours, peer)])
+        yield Comparison(f"100 streams of ten records, into {place}", our_time, peer.name, theirs.seconds)
 
 
 def tap(bench: Bench) -> Iterator[Comparison]:
@@ -166,7 +155,7 @@ ALL: list[Callable[[Bench], Iterator[Comparison]]] = [
     upsert,
     wide,
     seven_records,
-    check,
+    many_streams,
     tap,
     customers,
     bare_copy,

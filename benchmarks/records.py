@@ -123,6 +123,13 @@ def write_stream(path: Path, schema: Record, records: Iterable[Record], state_ev
     return path
 
 
+def write_streams(path: Path, count: int) -> Path:
+    """Small streams, of which the first is `products`."""
+    one = write_stream(path, products_schema(), products(10)).read_text()
+    path.write_text("".join(one.replace('"products"', f'"products{number or ""}"') for number in range(count)))
+    return path
+
+
 def write_csv(path: Path, records: Iterator[Record], encoding: str = "utf-8") -> Path:
     first = next(records)
     with path.open("w", encoding=encoding, newline="") as file:

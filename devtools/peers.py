@@ -21,6 +21,7 @@ NO_TELEMETRY = {
     "GX_ANALYTICS_ENABLED": "false",
     "RUNTIME__DLTHUB_TELEMETRY": "false",
     "AIRFLOW__USAGE_DATA_COLLECTION__ENABLED": "false",
+    "SLING_DISABLE_TELEMETRY": "true",
     "SCARF_ANALYTICS": "false",
     "DBT_SEND_ANONYMOUS_USAGE_STATS": "false",
 }
@@ -80,7 +81,13 @@ MELTANO = Peer("meltano==4.4.1", "meltano")
 GX = Peer("great-expectations==1.25.0", "python")
 DBT = Peer("dbt-postgres==1.10.0", "dbt", extras=("dbt-core>=1.11,<1.12",))
 AIRFLOW = Peer("apache-airflow==3.3.2", "airflow")
-DLT = Peer("dlt[postgres]==1.31.0", "python")
+DLT = Peer("dlt[postgres]==1.31.0", "python", extras=("pyarrow",))
+POLARS = Peer(
+    "polars==2.2.0",
+    "python",
+    extras=("pandera[polars]==0.37.1", "dataframely==3.1.2", "adbc-driver-postgresql==1.13.0", "pyarrow", "fastexcel"),
+)
+SLING = Peer("sling-linux-amd64==1.4.11", "../lib/python3.11/site-packages/sling_linux_amd64/bin/sling-linux-amd64")
 # Our dependencies but not our package, so that executors have it only if we ship it.
 SPARK = Peer(
     "pyspark==4.3.0", "python", extras=(*_PROJECT["dependencies"], *_PROJECT["optional-dependencies"]["spark"])

@@ -1,0 +1,146 @@
+"""The benchmarks of the other ways in: files, checks, an API and Python."""
+
+import json
+import subprocess
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from urllib.parse import urlencode
+
+from psycopg.conninfo import conninfo_to_dict
+
+from benchmarks import records
+from benchmarks.bench import Bench, Comparison
+from benchmarks.loaders import SCRIPTS
+from benchmarks.timing import Timing, time_process
+from devtools import peers
+from devtools.mock import BIN, mock_api
+from devtools.postgres import IS_ROOT
+from mock_api import helpdesk, items
+
+SHOPS = ",".join(items.COUNTRIES)
+PANDERA = "Pandera 0.37.1 on Polars"
+
+Command = Sequence[object]
+
+
+def csv_file(bench: Bench) -> Iterator[Comparison]:
+    file, config, url = bench.csv(bench.size), _config(bench), bench.postgres_url
+    ours: dict[str, Command] = {
+        "`validated load` of a CSV file into Postgres": [BIN / "validated", "load", file, "-c", config],
+        "The same through `tap-file` and a pipe": _pipe("tap-file", _tap_config(bench, file), config),
+    }
+    others: dict[str, Command] = {
+        "a script on Polars and dataframely": [peers.POLARS.path(), SCRIPTS / "polars_load.py", url, file, SHOPS],
+        f"{peers.DLT.name} on Arrow": [peers.DLT.path(), SCRIPTS / "dlt_arrow.py", url, file],
+    }
+    yield from _beside(bench, ours, others | _sling(bench, file), bench.size)
+
+
+def check(bench: Bench) -> Iterator[Comparison]:
+    suite, csv = records.write_suite(bench.folder / "suite.json"), bench.csv(bench.size)
+    for file, work in {csv: "a CSV file", **_other_forms(bench, csv)}.items():
+        others: dict[str, Command] = {PANDERA: [peers.POLARS.path(), SCRIPTS / "pandera_check.py", file, SHOPS]}
+        if file == csv:
+            others[f"{peers.GX.name} on pandas"] = [peers.GX.path(), SCRIPTS / "gx_check.py", file, suite]
+        ours = {f"`validated check` on {work}": [BIN / "validated", "check", file, "--suite", suite]}
+        yield from _beside(bench, ours, others)
+
+
+def rest(bench: Bench) -> Iterator[Comparison]:
+    stream = {"name": "tickets", "path": "tickets", "records": "data", "key_properties": ["id"]}
+    paging = {"params": {"limit": helpdesk.MOST_A_PAGE}, "pages": {"cursor": "meta.next", "param": "after"}}
+    with mock_api("--tickets", size := bench.size // 5) as root:
+        api, tap = f"{root}/helpdesk/v1", bench.folder / "tap.json"
+        tap.write_text(json.dumps({"base_url": api, "auth": {"bearer": helpdesk.TOKEN}, "streams": [stream | paging]}))
+        ours = {
+            f"`tap-rest` and the target, {size:,} records into Postgres": _pipe("tap-rest", tap, _config(bench, {}))
+        }
+        theirs = [peers.DLT.path(), SCRIPTS / "dlt_rest.py", bench.postgres_url, api, helpdesk.TOKEN]
+        yield from _beside(bench, ours, {f"{peers.DLT.name}, `rest_api`": theirs}, size, "tickets")
+
+
+def python(bench: Bench) -> Iterator[Comparison]:
+    script, suite = SCRIPTS / "from_python.py", records.write_suite(bench.folder / "suite.json")
+    for form, work in {"dicts": "dicts", "frame": "an Arrow table"}.items():
+        arguments = [form, bench.postgres_url, bench.csv(bench.size), suite]
+        ours = {f"`validated.load` of {work} into Postgres": [sys.executable, script, "ours", *arguments]}
+        others = {peers.DLT.name: [peers.DLT.path(), script, "dlt", *arguments]}
+        yield from _beside(bench, ours, others, bench.size, tries=1)
+
+
+def _beside(
+    bench: Bench,
+    ours: Mapping[str, Command],
+    others: Mapping[str, Command],
+    stored: int = 0,
+    table: str = "products",
+    tries: int | None = None,
+) -> Iterator[Comparison]:
+    def run(command: Command) -> Timing:
+        timing = time_process(command, bench.output)
+        bench.require_stored(stored, table)
+        return timing
+
+    commands = {**ours, **others}
+    timings = dict(zip(commands, bench.best([partial(run, one) for one in commands.values()], tries), strict=True))
+    return (Comparison(work, timings[work], other, timings[other].seconds) for work in ours for other in others)
+
+
+def _config(bench: Bench, streams: object = None) -> Path:
+    checked = {"products": {"expectations": records.EXPECTATIONS, "key_properties": ["id"]}}
+    place = {"postgres_url": bench.postgres_url, "default_target_schema": "bench"}
+    (path := bench.folder / "load.json").write_text(
+        json.dumps(place | {"streams": checked if streams is None else streams})
+    )
+    return path
+
+
+def _tap_config(bench: Bench, file: Path) -> Path:
+    (path := bench.folder / "tap.json").write_text(json.dumps({"streams": {"products": {"path": str(file)}}}))
+    return path
+
+
+def _pipe(tap: str, tap_config: Path, config: Path) -> Command:
+    return ["bash", "-o", "pipefail", "-c", '"$0" -c "$1" | target-validated -c "$2"', tap, tap_config, config]
+
+
+def _sling(bench: Bench, file: Path) -> dict[str, Command]:
+    """Sling runs with no network, so that it can call no one. It reaches Postgres by its socket, if that is here."""
+    login, folder = conninfo_to_dict(bench.postgres_url), bench.sql("show unix_socket_directories").partition(",")[0]
+    if not Path(folder, f".s.PGSQL.{(port := login.get('port') or 5432)}").exists():
+        return {}
+    place = urlencode({"host": folder, "sslmode": "disable"})
+    url = f"postgresql://{login['user']}:{login.get('password', '')}@:{port}/{login['dbname']}?{place}"
+    Path(program := peers.SLING.path()).chmod(0o755)
+    start = [
+        "unshare",
+        "--net",
+        *["--map-root-user"] * (not IS_ROOT),
+        "env",
+        f"SLING_HOME_DIR={bench.folder}/sling",
+        program,
+        "run",
+    ]
+    options = [
+        "--src-stream",
+        f"file://{file}",
+        "--tgt-conn",
+        url,
+        "--tgt-object",
+        "bench.products",
+        "--primary-key",
+        "id",
+    ]
+    return {"Sling 1.4.11": [*start, *options]}
+
+
+def _other_forms(bench: Bench, csv: Path) -> dict[Path, str]:
+    parquet, document, book = (csv.with_suffix(suffix) for suffix in (".parquet", ".json", ".xlsx"))
+    # In a process of its own, since a child's peak memory starts from its parent's.
+    subprocess.run([sys.executable, SCRIPTS / "other_forms.py", csv, str(bench.size // 20)], check=True)
+    return {parquet: "a Parquet file", document: "a JSON array", book: f"a workbook of {bench.size // 20:,} rows"}
+
+
+ALL: list[Callable[[Bench], Iterator[Comparison]]] = [csv_file, check, rest, python]
