@@ -15,12 +15,11 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain
 from multiprocessing.connection import Connection, Pipe
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 from target_validated.block import Block
 from target_validated.intake import Intake, Routine
 from target_validated.source import LineTooLong
-from validated.base import signals
 from validated.base.errors import InputFailure
 from validated.engines.duckdb import MEGABYTE
 from validated.loading.batch import Batch
@@ -132,19 +131,27 @@ class Workers:
 
     def _fork(self) -> None:
         (ours, theirs), premises = Pipe(), self._premises()
-        with signals.deferred(), theirs:
-            if pid := os.fork():
-                return self._idle.append(_Worker(pid, ours, premises))
-            try:
-                signals.ignore()
-                gc.freeze()  # what the parent's threads had open is not ours to close
-                os.closerange(0, theirs.fileno())  # so that no lock outlives a parent that is killed
-                os.closerange(theirs.fileno() + 1, os.sysconf("SC_OPEN_MAX"))
-                while True:
-                    routine = self._work(*theirs.recv())
-                    theirs.send(routine if self._premises() == premises else None)
-            finally:
-                os._exit(0)
+        unblocked = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())  # they stay blocked in the worker
+        try:
+            if not (pid := os.fork()):
+                self._serve(theirs)
+            self._idle.append(_Worker(pid, ours, premises))
+        finally:
+            theirs.close()
+            signal.pthread_sigmask(signal.SIG_SETMASK, unblocked)
+
+    def _serve(self, line: Connection) -> NoReturn:
+        """Be a worker, until the parent hangs up."""
+        try:
+            gc.freeze()  # what the parent's threads had open is not ours to close
+            os.closerange(0, line.fileno())  # so that no lock outlives a parent that is killed
+            os.closerange(line.fileno() + 1, os.sysconf("SC_OPEN_MAX"))
+            premises = self._premises()
+            while True:
+                routine = self._work(*line.recv())
+                line.send(routine if self._premises() == premises else None)
+        finally:
+            os._exit(0)
 
     def _work(self, segment: Segment, seq: int) -> Routine | None:
         streams, routine = self._batch.streams, Routine({}, [])

@@ -153,7 +153,7 @@ def test_sources_values_can_be_kept_out_of_the_result(tmp_path):
 def test_failed_step_says_that_its_table_is_unchanged(tmp_path):
     run = build(tmp_path, "select -1 as id")
 
-    assert 'The step "parts" failed: 1 critical rule failed.\nThe table parts is unchanged.' in run.stderr
+    assert 'The step "parts" failed: 1 critical rule failed.\nparts: The table parts is unchanged.' in run.stderr
 
 
 def test_unnamed_column_keeps_its_name_when_its_places_are_kept(tmp_path):

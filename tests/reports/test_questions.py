@@ -1,6 +1,7 @@
 """The questions that people bring to the pages, answered in a real browser on a phone."""
 
 import json
+import re
 import signal
 
 import pytest
@@ -134,8 +135,7 @@ def test_steps_keep_their_names_logs_and_links(tmp_path, phone):
     page.locator("#say").get_by_text("The whole log").click()
     assert "Señor Müller" in page.inner_text("pre")
     for path in tmp_path.glob("runs/**/*.html"):
-        links = phone(path).eval_on_selector_all("a[href]", "all => all.map(a => a.getAttribute('href'))")
-        assert all((path.parent / link).exists() for link in links if link[0] != "#"), path
+        assert all((path.parent / link).exists() for link in re.findall('href="([^"#]+)', path.read_text())), path
 
 
 def test_pipeline_stays_failed_until_its_failed_step_succeeds(tmp_path, phone):
