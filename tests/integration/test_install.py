@@ -18,7 +18,7 @@ def test_documented_make_targets_work_in_a_fresh_clone(tmp_path, api_url, postgr
     environment = os.environ | peers.NO_TELEMETRY | {"TAP_DIAPER_API_URL": api_url}
 
     for targets, more in [
-        ("demo csv customers products providers flights rankings prices scheduled docs lint", {}),
+        ("demo csv customers products supplier helpdesk providers flights rankings prices scheduled docs lint", {}),
         ("postgres", {"DATABASE_URL": postgres.url}),
     ]:
         subprocess.run(["make", *targets.split()], cwd=tmp_path / "clone", env=environment | more, check=True)

@@ -1,5 +1,6 @@
 import json
 import shlex
+from decimal import Decimal
 from pathlib import Path
 
 import duckdb
@@ -7,7 +8,21 @@ import gx_cases
 import money
 import pytest
 import read_back
-from harness import ROOT, blocks, built, command, example, pipeline, read_parquet, recorded, rule
+from harness import (
+    DATE_TIME,
+    INTEGER,
+    NUMBER,
+    ROOT,
+    blocks,
+    built,
+    command,
+    example,
+    pipeline,
+    read_csv,
+    read_parquet,
+    recorded,
+    rule,
+)
 
 from devtools import peers
 from devtools.mock import mock_api
@@ -189,3 +204,26 @@ def test_blank_column_takes_the_type_that_the_query_needs(tmp_path, on_spark):
     pipeline(tmp_path, steps, sources={name: f"{name}.csv" for name in ("january", "february")}, **on_spark)
 
     assert read_parquet(tmp_path / "tables/most.parquet") == [(100.25,)]
+
+
+def test_spark_reads_the_values_that_the_target_wrote_as_parquet(parquet, on_spark):
+    row = {"id": 2**63 - 1, "price": Decimal("12345678901234567890.10"), "at": "2031-01-14T10:00:00.000001+02:00"}
+    parquet.load([row], {"id": INTEGER, "price": NUMBER, "at": DATE_TIME}, stream={"mode": "replace"})
+
+    run = pipeline(parquet.folder, {"t": {"query": "select * from s"}}, sources={"s": "lake/parts.parquet"}, **on_spark)
+
+    texts = f"select columns(*)::varchar from '{parquet.folder}/tables/t.parquet/*.parquet'"
+    assert duckdb.sql(texts).fetchall() == [tuple(parquet.rows()[0].values())], run.stderr
+
+
+def test_pages_of_a_run_on_spark_have_the_failing_rows_and_their_trend(tmp_path, on_spark, browser):
+    (tmp_path / "suite.yml").write_text("columns: {id: [{between: [0, 9], severity: warning}]}")
+    for count in (10, 40):
+        (tmp_path / "s.csv").write_text("\n".join(["id", *map(str, range(count))]))
+        run = pipeline(tmp_path, {"look": {"check": "s", "suite": "suite.yml"}}, sources={"s": "s.csv"}, **on_spark)
+    report = (tmp_path / run.result["report_path"]).parent / "steps/look/report.html"
+
+    page = browser(report, viewport={"width": 360, "height": 700})
+
+    assert page.locator(".row:has(.samples) .bars span").all_inner_texts() == ["0%", "75%"]
+    assert len(read_csv(report.with_name(page.get_by_text("All 30 rows as CSV").get_attribute("href")))) == 30
