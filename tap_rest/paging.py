@@ -60,11 +60,11 @@ class Pager:
 
     def _linked(self, call: Call) -> Iterator[Page]:
         """The pages of an API in which each says where the next is."""
-        how, seen, received = self._how, set[bytes](), 0
+        how, seen, received, empty_pages = self._how, set[bytes](), 0, 0
         page = first = self._first(call.without_null(how.param) if how and how.param else call)
         while True:
             yield page
-            received += len(page.items)
+            received, empty_pages = received + len(page.items), 0 if page.items else empty_pages + 1
             if self._stream.pages == "none":
                 return
             more, link = self._has_more(page), page.reply.response.links.get("next", {}).get("url")
@@ -72,9 +72,11 @@ class Pager:
                 return self._refuse_early_end(call, first, page, received, len(seen) + 1)
             if isinstance(pointer, dict | list | bool):
                 raise self._failure(call, "its next page is no single value", 'Check "pages".')
-            if (mark := blake2b(str(pointer).encode(errors="replace"), digest_size=12).digest()) in seen:
-                advice = 'Check "pages". If the last page repeats it, set "more" there to what tells the end.'
-                raise self._failure(call, "a cursor came twice, so its pages would never end", advice)
+            mark = blake2b(str(pointer).encode(errors="replace"), digest_size=12).digest()
+            if mark in seen or empty_pages > MOST_EMPTY_PAGES:
+                reason = "a cursor came twice" if mark in seen else f"{MOST_EMPTY_PAGES:,} pages in a row were empty"
+                advice = 'Check "pages". If the last page has a cursor too, set "more" there to what tells the end.'
+                raise self._failure(call, f"{reason}, so its pages would never end", advice)
             seen.add(mark)
             if how and how.param:
                 page = self._fetch(call.having(how.param, pointer))
@@ -92,7 +94,8 @@ class Pager:
             seen, before, has_shifted, total = set[int]() if reading else sent, len(sent), False, None
             for page in self._counted(call, param):
                 marks = [_mark(record, key) for record in page.records]
-                has_shifted |= not seen.isdisjoint(marks) or (page.signs.total or 0) < (total or 0) * bool(page.items)
+                has_shrunk = 0 < (page.signs.total or 0) < (total or 0)  # some APIs give 0 past the end
+                has_shifted |= has_shrunk or not seen.isdisjoint(marks)
                 total = page.signs.total
                 unsent = [one for one, mark in zip(page.records, marks, strict=True) if mark not in sent]
                 seen.update(marks)
@@ -100,6 +103,11 @@ class Pager:
                 yield page._replace(records=unsent) if reading else page
             if not has_shifted or len(sent) == before:
                 return
+        raise self._failure(
+            call,
+            f"its records shifted between pages in each of {MOST_READINGS} readings",
+            'Ask for an order that stays, such as by id, in "params", or page by a cursor.',
+        )
 
     def _counted(self, call: Call, param: str) -> Iterator[Page]:
         """The pages of an API that counts pages or records. A short page is no end: a server may cap their size."""
@@ -131,7 +139,8 @@ class Pager:
                 if not is_last:
                     raise self._failure(call, f'two pages are the same, whatever "{param}" says', 'Check "pages".')
                 break
-        if start <= (not is_offset) or more:
+        is_from_the_start = start <= (0 if is_offset else 1)
+        if is_from_the_start or more:
             last = page._replace(signs=replace(page.signs, next=None, pages=None))
             self._refuse_early_end(call, first, last, received, 0 if is_offset else position - 1)
 

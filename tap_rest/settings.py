@@ -151,6 +151,11 @@ def _check(stream: Stream, settings: Settings) -> None:
         raise UsageFailure(
             f'The path of "{stream.name}" is on another origin than "base_url".', "Give it its own config."
         )
+    if stream.incremental and stream.incremental.sorted and isinstance(pages, Pages) and (pages.offset or pages.page):
+        raise UsageFailure(
+            f'"{stream.name}" counts its pages, so a record may slip between two, and "sorted" would pass it by.',
+            'Remove "sorted".',
+        )
     if re.search("[{}]", PLACEHOLDER.sub("", stream.path)):
         raise UsageFailure(
             f'The path of "{stream.name}" has a placeholder with no stream.', "Write it like {tickets.id}."

@@ -298,11 +298,11 @@ def test_bookmark_never_passes_the_start_of_the_sync(api, late):
     assert bookmark(states(run)[-1]) == "2020-01-01T00:00:00Z"
 
 
-@pytest.mark.parametrize("moves", [True, False])
-def test_record_that_slips_between_two_pages_still_comes(api, moves):
+@pytest.mark.parametrize(("moves", "size"), [(True, 3), (False, 3), (False, 6)])
+def test_record_that_slips_between_two_pages_still_comes(api, moves, size):
     def answer(_):
         items = ITEMS[1:] + ITEMS[:moves] if len(api.seen) > 1 else ITEMS
-        return {"data": items[number("skip") :][:3], "total": len(items)}
+        return {"data": items[number("skip") :][:size], "total": len(items)}
 
     run = api.tap(answer, {"records": "data", "pages": {"offset": "skip"}})
 
@@ -416,6 +416,7 @@ def test_catalog_chooses_streams_and_fields(api):
         ({"path": "/x/{items.id}"}, "its own ancestor"),
         ({"path": "http://127.0.0.1:9/x"}, "another origin"),
         ({"pages": {"cursor": "next"}}, "cursor with param"),
+        ({"pages": {"page": "p"}, "incremental": {"field": "id", "sorted": True}}, 'Remove "sorted"'),
         ({"records": "data["}, "not a JMESPath"),
     ],
 )
