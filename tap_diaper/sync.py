@@ -3,28 +3,26 @@
 import sys
 from collections.abc import Iterator
 from contextlib import closing
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import singer
 
 from tap_diaper.catalog import REPLICATION_KEY, STREAM, Selection
 from tap_diaper.client import SHOPS_AT_ONCE, ShopApi
 from tap_diaper.settings import Settings
 from validated.base import formats
-from validated.base.errors import UsageFailure
 from validated.singer import prefetch, taps
 
 
+class _Bookmark(msgspec.Struct):
+    shops: dict[str, date] = {}
+
+
 def read_state(path: Path | None) -> dict[str, Any]:
-    state = taps.read_state(path)
-    try:
-        if all(map(formats.is_date, _bookmarks(state).values())):
-            return dict(state)
-    except (AttributeError, TypeError):
-        pass
-    raise UsageFailure(f"{path} is not a state of tap-diaper.", "Give the last line that the target printed.")
+    return taps.read_state(path, "tap-diaper", dict[str, _Bookmark])
 
 
 def sync(settings: Settings, selection: Selection, state: dict[str, Any]) -> None:

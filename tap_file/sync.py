@@ -28,14 +28,7 @@ class _Bookmark(msgspec.Struct, forbid_unknown_fields=True):
 
 
 def read_state(path: Path | None) -> dict[str, Any]:
-    state = taps.read_state(path)
-    try:
-        msgspec.convert(state.get("bookmarks", {}), dict[str, _Bookmark])
-    except (AttributeError, ValueError):
-        raise UsageFailure(
-            f"{path} is not a state of tap-file.", "Give the last line that the target printed."
-        ) from None
-    return dict(state)
+    return taps.read_state(path, "tap-file", dict[str, _Bookmark])
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from tap_rest.output import Output, inherited, schema_of
 from tap_rest.reading import Position, Reached, Reading, Records
 from tap_rest.settings import Settings, Stream
 from tap_rest.shapes import Shape
-from validated.base.errors import Failure, UsageFailure
+from validated.base.errors import Failure
 from validated.singer import prefetch, taps
 
 PAGES_DISCOVERED = 10
@@ -33,14 +33,7 @@ class _Bookmark(msgspec.Struct, omit_defaults=True):
 
 
 def read_state(path: Path | None) -> dict[str, Any]:
-    state = taps.read_state(path)
-    try:
-        msgspec.convert(state.get("bookmarks", {}), dict[str, _Bookmark])
-    except (AttributeError, ValueError):
-        raise UsageFailure(
-            f"{path} is not a state of tap-rest.", "Give the last line that the target printed."
-        ) from None
-    return dict(state)
+    return taps.read_state(path, "tap-rest", dict[str, _Bookmark])
 
 
 def catalog(settings: Settings) -> Iterator[dict[str, Any]]:

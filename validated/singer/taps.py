@@ -58,11 +58,17 @@ def log_count(stream: str, records: int, **tags: str) -> None:
     logging.info("METRIC: %s", json.dumps(metric))
 
 
-def read_state(path: Path | None) -> Any:
+def read_state(path: Path | None, tap: str, bookmarks: Any) -> dict[str, Any]:
+    """A tap's state, whose bookmarks must have this type."""
     # A first run's `> state.json` often leaves an empty file.
     if path is None or (path.is_file() and not path.read_bytes().strip()):
         return {}
-    return config.read_document(path, "state")
+    state = config.read_document(path, "state")
+    try:
+        msgspec.convert(state.get("bookmarks", {}), bookmarks)
+    except (AttributeError, ValueError):
+        raise UsageFailure(f"{path} is not a state of {tap}.", "Give the last line that the target printed.") from None
+    return dict(state)
 
 
 def catalog_entry(stream: str, schema: dict[str, Any], key: list[str], replication_keys: list[str]) -> dict[str, Any]:
