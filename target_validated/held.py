@@ -157,13 +157,13 @@ class Held:
         return [file for file in files if not run_folder.is_running(self._runs_path, file.stem)]
 
     def _note_schema(self, message: Message, line: bytes) -> None:
-        stream, key = message.stream or "", message.key_properties or []
+        stream = message.stream or ""
         if stream in self._own:
             self._own[stream].schema = line
             return
         with suppress(Failure, TypeError, AttributeError, RecursionError):  # the run will say what is wrong with it
             chosen = self._plans.settings_for(stream)
-            spec = table_spec(stream, [key] if isinstance(key, str) else key, chosen, self._settings)
+            spec = table_spec(stream, message.key, chosen, self._settings)
             if is_change_feed(spec, chosen, message.schema):
                 self._own[stream] = _File(self._folder(spec) / f"{self._run_id}.singer", line)
 

@@ -29,13 +29,19 @@ _WITH_RECORDS = ("RECORD", "BATCH", messages.UNSOUND_RECORD)
 CORRECT_IT = "Correct the tap, or the file that you gave, and run again."
 
 
+class Arrival(NamedTuple):
+    """Neighbouring records of one stream."""
+
+    stream: str
+    first_seq: int
+    versions: set[int | None]
+
+
 class Routine(NamedTuple):
     """What a worker made of some blocks that hold only records and states."""
 
     shares: dict[str, Share]
-    events: list[
-        tuple[int, str | None, set[int | None]]
-    ]  # a seq: of a STATE, or of records with their stream and versions
+    events: list[Arrival | int]  # in their order. A number is the seq of a STATE
 
 
 class Intake:
@@ -85,13 +91,12 @@ class Intake:
             share.hand_to(streams[name])
             for seq, (_, line) in zip(share.faulty, journal.read(share.faulty), strict=True):
                 streams[name].add(seq, [cast(Record, messages.parse_line(line))])
-        states = journal.read(seq for seq, stream, _ in routine.events if stream is None)
-        for seq, stream, versions in routine.events:
-            if stream is None:
-                number, line = next(states)
-                self._take_state(cast(Message, messages.parse_line(line)), seq, f"Line {number:,}")
+        states = journal.read(event for event in routine.events if isinstance(event, int))
+        for event in routine.events:
+            if isinstance(event, int):
+                self._take_state(cast(Message, messages.parse_line(next(states)[1])), event)
             else:
-                self.finish.records(stream, seq, versions)
+                self.finish.records(*event)
 
     def take_table(self, records: Records) -> Iterator[bytes]:
         """Take a file's rows with no JSON in between. Gives the lines of the parts that need a closer look."""
@@ -99,6 +104,7 @@ class Intake:
         for part in records.rows.parts:
             if not (count := records.count_if_sound(part, stream.record_check.key)):
                 yield from records.lines([part])
+                offset += 1  # or its neighbours would be read as one span, with its rows between them
                 continue
             offset = max(offset, journal.next_seq - part.first_seq)
             table = records.as_table(part, stream.writer.columns, offset)
@@ -144,7 +150,9 @@ class Intake:
             case "SCHEMA":
                 self._take_schema(message, line, seq, where)
             case "STATE":
-                self._take_state(message, seq, where)
+                if message.value is UNSET:
+                    raise InputFailure(f'{where} is a STATE with no "value".', CORRECT_IT)
+                self._take_state(message, seq)
             case "ACTIVATE_VERSION":
                 if type(message.version) is not int:
                     raise InputFailure(f'{where} is an ACTIVATE_VERSION with no integer "version".', CORRECT_IT)
@@ -167,8 +175,7 @@ class Intake:
                 self._skip("with an unknown message type", f"{where} ({wording.show(message.type)})")
 
     def _take_schema(self, message: Message, line: bytes, seq: int, where: str) -> None:
-        name, key = message.stream, message.key_properties or []
-        key = [key] if isinstance(key, str) else key
+        name, key = message.stream, message.key
         if not name or not isinstance(key, list) or not all(isinstance(part, str) for part in key):
             raise InputFailure(f'{where} is a SCHEMA with no "stream", or with wrong "key_properties".', CORRECT_IT)
         self._understood = True
@@ -188,9 +195,7 @@ class Intake:
         except InvalidSchema as error:
             raise InputFailure(f'{where} has an invalid schema for "{name}": {error}.', OVERRIDE_IT) from None
 
-    def _take_state(self, message: Message, seq: int, where: str) -> None:
-        if message.value is UNSET:
-            raise InputFailure(f'{where} is a STATE with no "value".', CORRECT_IT)
+    def _take_state(self, message: Message, seq: int) -> None:
         self._understood = True
         self.state = message.value
         self.finish.state(seq, message.value)

@@ -194,7 +194,9 @@ class Run:
         )
         self._blocks, self._is_our_tap = self._ahead.blocks(self._checkpoints.patience), bool(tap)
         if not (self._replay or self._settings.checkpoint):
-            self._blocks = self._stack.enter_context(closing(Workers(self._batch, self._intake))).sift(self._blocks)
+            self._blocks = self._stack.enter_context(closing(Workers(self._batch, self._intake, self._source))).sift(
+                self._blocks
+            )
         if self._holding:
             self._stack.callback(self._hold_the_rest, self._holding)
 
@@ -207,7 +209,7 @@ class Run:
         """Before the input is closed, hold what a change feed's tap has sent already."""
         if self._source.tap:
             self._source.tap.terminate()
-        seconds = GRACE_SECONDS if self._source.tap else DRAIN_SECONDS if self._source.is_pipe else None
+        seconds = GRACE_SECONDS if self._source.tap else DRAIN_SECONDS if self._source.pipe is not None else None
         self._ahead.drain(FIRST_BLOCK_SECONDS)
         self._ahead.drain(seconds if holding.files.has_feeds else 0)
         self._note_held(holding)

@@ -3,6 +3,7 @@
 import fcntl
 import io
 import os
+import select
 import stat
 import subprocess
 import sys
@@ -31,7 +32,14 @@ class LineTooLong(Exception):
 class Source:
     read: Callable[[int], bytes]  # gives as many bytes as have arrived. It must hold no lock while it waits
     tap: "subprocess.Popen[bytes] | None" = None  # if we started it
-    is_pipe: bool = False
+    pipe: int | None = None  # its descriptor, if it is one
+
+    def stays_quiet(self, seconds: float) -> bool:
+        """Wait for more input, and return whether none came."""
+        if self.pipe is None:
+            return False
+        (poll := select.poll()).register(self.pipe, select.POLLIN)
+        return not poll.poll(1000 * seconds)
 
     def blocks(self) -> Iterator[Block]:
         """Whole lines, as many at a time as have arrived. Those of our own tap end only if it succeeds."""
@@ -105,4 +113,5 @@ def _source(file: Any, tap: "subprocess.Popen[bytes] | None" = None) -> Source:
     # A wider pipe lets the tap go on while we work on a block. Only Linux has the setting.
     with suppress(OSError, AttributeError):
         fcntl.fcntl(file, fcntl.F_SETPIPE_SZ, PIPE_BYTES)
-    return Source(partial(os.read, file.fileno()), tap, is_pipe=not stat.S_ISREG(os.fstat(file.fileno()).st_mode))
+    is_file = stat.S_ISREG(os.fstat(descriptor := file.fileno()).st_mode)
+    return Source(partial(os.read, descriptor), tap, pipe=None if is_file else descriptor)

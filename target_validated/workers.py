@@ -17,9 +17,11 @@ from itertools import chain
 from multiprocessing.connection import Connection, Pipe
 from typing import NamedTuple, NoReturn
 
+from msgspec import UNSET
+
 from target_validated.block import Block
-from target_validated.intake import Intake, Routine
-from target_validated.source import LineTooLong
+from target_validated.intake import Arrival, Intake, Routine
+from target_validated.source import LineTooLong, Source
 from validated.base.errors import InputFailure
 from validated.engines.duckdb import MEGABYTE
 from validated.loading.batch import Batch
@@ -49,8 +51,8 @@ class _Task(NamedTuple):
 
 
 class Workers:
-    def __init__(self, batch: Batch, intake: Intake) -> None:
-        self._batch, self._intake = batch, intake
+    def __init__(self, batch: Batch, intake: Intake, source: Source) -> None:
+        self._batch, self._intake, self._source = batch, intake, source
         self._idle: list[_Worker] = []
         self._tasks: deque[_Task] = deque()
         self._failures = 0
@@ -65,11 +67,15 @@ class Workers:
                 if is_routine := seen > SERIAL_BYTES and not is_odd and self._can_help():
                     due = due if segment.size else time.monotonic() + GATHER_SECONDS
                     segment.append(block.text, block.count)
-                if segment.size and (not is_routine or segment.size >= SEGMENT_BYTES or time.monotonic() > due):
+                # While the tap is quiet, a broken line must not wait to be found.
+                is_quiet = is_routine and self._source.stays_quiet(GATHER_SECONDS)
+                if segment.size and (
+                    is_quiet or not is_routine or segment.size >= SEGMENT_BYTES or time.monotonic() > due
+                ):
                     full, segment = segment, self._new_segment()
                     yield from self._start(full)
-                if not is_routine:
-                    yield from self._after_all([block])
+                if is_quiet or not is_routine:
+                    yield from self._after_all([] if is_routine else [block])
         except (InputFailure, LineTooLong):  # the lines before it still count
             yield from self._after_all(_blocks_of(segment))
             raise
@@ -98,11 +104,11 @@ class Workers:
         return Segment(self._batch.engine.new_path(".singer"))
 
     def _start(self, segment: Segment) -> Iterator[Block]:
-        if segment.size < LEAST_BYTES:
-            yield from self._after_all(_blocks_of(segment))
-            return
         if len(self._tasks) >= min(self._batch.engine.cores, MOST_WORKERS):
             yield from self._collect()
+        if segment.size < LEAST_BYTES or not self._can_help():
+            yield from self._after_all(_blocks_of(segment))
+            return
         seq = self._batch.journal.next_seq + sum(task.segment.count for task in self._tasks)
         try:
             while self._idle and self._idle[-1].premises != self._premises():
@@ -164,15 +170,15 @@ class Workers:
         for text in segment.texts():
             for item in messages.parse(io.BytesIO(text).readlines(), text):
                 if isinstance(item, Message):
-                    if item.type != "STATE":
+                    if item.type != "STATE" or item.value is UNSET:
                         return None
-                    routine.events.append((seq, None, set()))
+                    routine.events.append(seq)
                     seq += 1
                     continue
                 seqs, records = waiting[name := item[0].stream]
                 seqs += range(seq, seq + len(item))
                 records += item
-                routine.events.append((seq, name, {record.version for record in item}))
+                routine.events.append(Arrival(name, seq, {record.version for record in item}))
                 seq += len(item)
                 if len(records) >= streams[name].chunk_size:
                     flush(name)

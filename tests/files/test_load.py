@@ -2,9 +2,11 @@
 
 import json
 
+import duckdb
 import pytest
 from harness import command, recorded, rule
 
+import validated
 from validated.base.errors import did_you_mean
 
 POSITIVE = rule("column_values_to_be_between", column="n", min_value=0)
@@ -86,3 +88,17 @@ def test_failing_rows_are_all_in_a_file(tmp_path, verb):
 )
 def test_only_a_close_name_is_offered(name, advice):
     assert did_you_mean(name, ["id", "amount"]) == advice
+
+
+def test_part_that_is_rejected_whole_stays_out_between_two_sound_ones(csv, monkeypatch):
+    monkeypatch.chdir(csv.folder)
+    monkeypatch.setattr("validated.tables.staged.PART_CELLS", 1)
+    duckdb.execute("copy (select if(range // 2048 = 1, null, range) as id from range(6144)) to 'parts.parquet'")
+
+    validated.load(
+        "parts.parquet",
+        "parts",
+        csv.settings | {"on_invalid": "quarantine", "streams": {"parts": {"key_properties": ["id"]}}},
+    )
+
+    assert len(csv.rows()) == 4096

@@ -63,3 +63,13 @@ def test_worker_that_is_killed_loses_nothing(csv):
         process.communicate(lines[len(lines) // 2 :])
 
     assert (process.returncode, list(map(int, (row["id"] for row in csv.rows())))) == (0, list(range(COUNT)))
+
+
+def test_broken_line_stops_the_run_while_the_tap_is_quiet(csv):
+    with csv.start() as process:
+        process.stdin.write(
+            encode([schema(COLUMNS), *(record({"id": n, "note": "x" * 2000}) for n in range(3000)), b"{\n"])
+        )
+        process.stdin.flush()
+
+        assert process.wait(30) == 3 and b"Line 3,002" in process.stderr.read()

@@ -82,7 +82,8 @@ class Bulk:
         """Lines with one more cell, since DuckDB would forgive an empty one too many. It also skips what we keep."""
         delimiter, quote = self.dialect.delimiter, self.dialect.quotechar
         marked = text.replace("\r\n" if self.has_crlf else "\n", f"{delimiter}x\n")
-        if "\r" in marked or "\0" in marked or "\ufeff" in marked:
+        is_mixed = self.has_crlf and len(marked) - len(text) != text.count("\n")
+        if is_mixed or "\r" in marked or "\0" in marked or "\ufeff" in marked:
             raise _NotPlain
         if quote and quote in marked:
             spaced = (

@@ -15,7 +15,7 @@ from validated.files.sample import SampleRow
 
 _QUOTED = "\ud800"  # marks a cell that had quotes
 _LABEL_NAME = re.compile(r"(?i)(?:id|name|key|code|\bno|\bnr|number|label|sku|item|part|product)\W*$")
-PLAIN_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
+BARE_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 
 
 @dataclass(frozen=True)
@@ -130,6 +130,6 @@ def _codes(body: list[SampleRow], dialect: Dialect) -> frozenset[int]:
     opening = re.compile(f"(?<={re.escape(dialect.quotechar)})(?=[-0-9])")
     marked = dialect.reader((opening.sub(_QUOTED, row.text) for row in body), strict=False)
     cells = {cell for row in marked for cell in enumerate(row)}
-    if not any(PLAIN_NUMBER.fullmatch(cell.replace(",", ".")) for _, cell in cells):
+    if not any(BARE_NUMBER.fullmatch(cell.replace(",", ".")) for _, cell in cells):
         return frozenset()
-    return frozenset(place for place, cell in cells if cell[:1] == _QUOTED and PLAIN_NUMBER.fullmatch(cell[1:]))
+    return frozenset(place for place, cell in cells if cell[:1] == _QUOTED and BARE_NUMBER.fullmatch(cell[1:]))

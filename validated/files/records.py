@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from validated.base import exact_json, limits
@@ -58,15 +59,15 @@ class Records:
 
     def as_table(self, part: Part, columns: dict[str, TextColumn], offset: int) -> Part:
         """A sound part's values under the ids of these columns, with an offset added to each seq."""
-        path, texts = self._typed[0] or part.path, self._typed[1]
+        path, texts = self._typed
         reading = ", ".join([f"seq + {offset} as seq", *(f"{texts[name]} as {columns[name].id}" for name in texts)])
         kinds = {columns[name].id: columns[name].kind for name in texts}
-        readings = (reading,) if self._typed[0] else (*part.readings, reading)
-        return Part(path, kinds, part.first_seq + offset, part.last_seq + offset, readings)
+        readings = (reading,) if path else (*part.readings, reading)
+        return Part(path or part.path, kinds, part.first_seq + offset, part.last_seq + offset, readings)
 
     @cached_property
-    def _typed(self) -> tuple[Any, dict[str, str]]:
-        """Each column's SQL, and the file that it reads. There is none if the cells are their own values."""
+    def _typed(self) -> tuple[Path | None, dict[str, str]]:
+        """A file of the typed values, unless the cells are their own values, and each column's SQL."""
         texts = {one.name: one.text for one in self.files.columns}
         ids = set(self.files.cells.ids.values())
         is_plain = all(text in ids and all(text in part.kinds for part in self.rows.parts) for text in texts.values())

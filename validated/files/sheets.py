@@ -62,7 +62,7 @@ class _SheetGrid(grid.Grid):
         if found.has_header:
             self._use_header([table[0][place] for place in self._order])
         self._has_digits = [
-            any(layout.PLAIN_NUMBER.fullmatch(row[at]) for row in table[found.has_header :]) for at in columns
+            any(layout.BARE_NUMBER.fullmatch(row[at]) for row in table[found.has_header :]) for at in columns
         ]
         self._types: dict[int, set[type]] = defaultdict(set)
         self._errors: dict[int, set[str]] = defaultdict(set)

@@ -99,7 +99,9 @@ class Segment:
         return sum(count for _, count in self.blocks)
 
     def append(self, text: bytes, count: int) -> None:
-        self.blocks.append((self.size, count))
+        is_short = self.blocks and self.size - self.blocks[-1][0] < MARK_BYTES  # a tap may flush every line
+        offset, earlier = self.blocks.pop() if is_short else (self.size, 0)
+        self.blocks.append((offset, earlier + count))
         with self.path.open("ab") as file:
             self.size += file.write(text)
 

@@ -21,7 +21,7 @@ from validated.loading.cleaning.selection import Selection
 from validated.loading.column_map import ColumnMap, Columns
 from validated.loading.feeds.log import ChangeLog, is_change_feed, properties_of
 from validated.loading.journal import Journal
-from validated.loading.own_columns import OwnColumns
+from validated.loading.own_columns import OwnColumns, Values
 from validated.loading.plans import StreamPlan
 from validated.loading.records import RecordCheck
 from validated.loading.settings import LoadSettings
@@ -139,7 +139,8 @@ class Stream:
     @property
     def may_be_shared(self) -> bool:
         """Whether what becomes of a good record depends on no other, so that a worker may stage it."""
-        return not (self.log or self._defaulted or self._deletes_as_pipelinewise)
+        is_stamped = self.settings.add_record_metadata  # with a time, which must not go back
+        return not (self.log or self._defaulted or self._deletes_as_pipelinewise or is_stamped)
 
     @property
     def has_no_columns(self) -> bool:
@@ -158,7 +159,6 @@ class Stream:
         """Take such rows as they lie on disk."""
         self.flush()
         self.received += count
-        self.own.has_unversioned = True
         self.writer.adopt(part, count)
 
     def add_unsound(self, seq: int, line: bytes) -> None:
@@ -184,11 +184,17 @@ class Stream:
             return
         if self._defaulted:
             self.unsent.add(seqs, columns, self._defaulted)
+        self.writer.append(*self.rows_of(seqs, messages, columns, left_out))
+
+    def rows_of(
+        self, seqs: list[int], messages: list[Record], columns: Columns, left_out: Set[int]
+    ) -> tuple[list[int], Values]:
+        """The seqs and the values of the records that are not left out, in their own columns and in ours."""
         values = self.own.around(columns, messages, left_out)
-        if left_out:
-            passed = [place not in left_out for place in range(len(seqs))]
-            seqs, values = [*compress(seqs, passed)], {name: [*compress(one, passed)] for name, one in values.items()}
-        self.writer.append(seqs, values)
+        if not left_out:
+            return seqs, values
+        passed = [place not in left_out for place in range(len(seqs))]
+        return [*compress(seqs, passed)], {name: [*compress(one, passed)] for name, one in values.items()}
 
     def finish(self) -> Checked:
         self.flush()

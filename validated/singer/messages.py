@@ -45,6 +45,12 @@ class Message(msgspec.Struct, gc=False, omit_defaults=True):
     encoding: Any = None
     manifest: Any = None
 
+    @property
+    def key(self) -> Any:
+        """A SCHEMA's key as a list, if it is sound. Some taps send one name bare."""
+        key = self.key_properties or []
+        return [key] if isinstance(key, str) else key
+
 
 decode_fields = msgspec.json.Decoder(dict[str, Raw]).decode
 _decode_record = msgspec.json.Decoder(Record, float_hook=Decimal).decode
