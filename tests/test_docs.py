@@ -24,7 +24,7 @@ def checkout(tmp_path):
     for path in (ROOT / "examples").iterdir():
         example(tmp_path / "examples" / path.name, path.name)
     with mock_api("--items", 200, "--dirty", 0.05) as url:
-        yield {"TAP_DIAPER_API_URL": url}
+        yield {"TAP_DIAPER_API_URL": url, "API_URL": url}
 
 
 @pytest.mark.parametrize("page", docs.PAGES, ids=lambda page: page.name)
@@ -85,7 +85,10 @@ def test_links_and_make_targets_exist(page):
     assert set(re.findall(r"(?m)(?:^|`)make ([\w-]+)", text)) <= set(" ".join(targets).split())
 
 
-def test_python_page_runs(tmp_path):
-    run = command(tmp_path, sys.executable, "-c", *blocks(DOCS / "python.md", "python"))
+@pytest.mark.parametrize("page", ["python.md", "start.md"])
+def test_python_runs(tmp_path, page):
+    example(tmp_path / "examples/flights", "flights")
+
+    run = command(tmp_path, sys.executable, "-c", *blocks(DOCS / page, "python"))
 
     assert (run.exit_code, run.stderr) == (0, "")
