@@ -89,8 +89,6 @@ class Intake:
         self.next_line += segment.count
         for name, share in routine.shares.items():
             share.hand_to(streams[name])
-            for seq, (_, line) in zip(share.faulty, journal.read(share.faulty), strict=True):
-                streams[name].add(seq, [cast(Record, messages.parse_line(line))])
         states = journal.read(event for event in routine.events if isinstance(event, int))
         for event in routine.events:
             if isinstance(event, int):

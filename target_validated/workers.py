@@ -1,4 +1,4 @@
-"""Forked workers for a large input that comes quickly. Each checks and spools the good records of one segment.
+"""Forked workers for a large input that comes quickly. Each checks and spools the records of one segment.
 
 A worker changes nothing but its own files. Whatever is not routine, such as a SCHEMA or a new column, makes it give up,
 and the run's own process then reads that segment as it would any other.
@@ -14,8 +14,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain
-from multiprocessing.connection import Connection, Pipe
-from typing import NamedTuple, NoReturn
+from typing import TYPE_CHECKING, NamedTuple, NoReturn
 
 from msgspec import UNSET
 
@@ -31,6 +30,9 @@ from validated.singer import messages
 from validated.singer.messages import Message, Record
 from validated.tables.writer import Spool
 
+if TYPE_CHECKING:
+    from multiprocessing.connection import Connection
+
 SERIAL_BYTES = 4 * MEGABYTE  # of a run's start, so that a small run has no worker
 LEAST_BYTES, SEGMENT_BYTES = MEGABYTE, 6 * MEGABYTE
 GATHER_SECONDS = 0.2  # a tap that sends less than the least in this time is slower than we are
@@ -40,7 +42,7 @@ MOST_FAILURES = 5  # in a row
 
 class _Worker(NamedTuple):
     pid: int
-    line: Connection
+    line: "Connection"
     premises: object  # the state of the streams of which it has a copy
 
 
@@ -136,6 +138,8 @@ class Workers:
             yield from _blocks_of(segment)
 
     def _fork(self) -> None:
+        from multiprocessing.connection import Pipe  # which a small run need not wait for
+
         (ours, theirs), premises = Pipe(), self._premises()
         unblocked = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())  # they stay blocked in the worker
         try:
@@ -146,7 +150,7 @@ class Workers:
             theirs.close()
             signal.pthread_sigmask(signal.SIG_SETMASK, unblocked)
 
-    def _serve(self, line: Connection) -> NoReturn:
+    def _serve(self, line: "Connection") -> NoReturn:
         """Be a worker, until the parent hangs up."""
         try:
             gc.freeze()  # what the parent's threads had open is not ours to close

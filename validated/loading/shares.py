@@ -1,8 +1,9 @@
-"""A worker's share of a stream: the good records, checked and spooled in a forked process."""
+"""A worker's share of a stream: some records, checked and spooled in a forked process."""
 
 from dataclasses import dataclass, field
 
 from validated.loading.stream import Stream
+from validated.schema.fault import Fault
 from validated.singer.messages import Record
 from validated.tables.writer import Spool
 
@@ -12,13 +13,13 @@ class Share:
     spool: Spool
     from_text: int = 0
     with_dropped_fields: int = 0
-    faulty: list[int] = field(default_factory=list)  # the seqs of the records that it leaves to the stream
+    rejected: dict[int, list[Fault]] = field(default_factory=dict)  # by seq
 
     def add(self, stream: Stream, seqs: list[int], messages: list[Record]) -> None:
         """In the worker, where `stream` is a copy."""
         columns, faults = stream.record_check.split(messages)
         before = stream.own.with_dropped_fields
-        self.faulty += (seqs[place] for place in sorted(faults))
+        self.rejected |= {seqs[place]: found for place, found in faults.items()}
         self.from_text += len(columns.from_text - faults.keys())
         seqs, values = stream.rows_of(seqs, messages, columns, faults.keys())
         self.with_dropped_fields += stream.own.with_dropped_fields - before
@@ -28,7 +29,8 @@ class Share:
     def hand_to(self, stream: Stream) -> None:
         """In the run's own process."""
         stream.flush()
-        stream.received += self.spool.count
+        stream.received += self.spool.count + len(self.rejected)
+        stream.reject(self.rejected)
         stream.from_text += self.from_text
         stream.own.with_dropped_fields += self.with_dropped_fields
         if self.spool.count:

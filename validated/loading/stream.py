@@ -176,15 +176,18 @@ class Stream:
         self, seqs: list[int], messages: list[Record], columns: Columns, faults: Faults, skipped: Set[int] = frozenset()
     ) -> None:
         """Put records on disk, or their faults. Those at the `skipped` places get neither."""
-        if rejected := {seqs[place]: found for place, found in faults.items() if place not in skipped}:
-            self.faults.append(rejected)
-            self.breaches.add(rejected.values())
+        self.reject({seqs[place]: found for place, found in faults.items() if place not in skipped})
         self.from_text += len(columns.from_text - faults.keys() - skipped)
         if len(left_out := faults.keys() | skipped) == len(messages):
             return
         if self._defaulted:
             self.unsent.add(seqs, columns, self._defaulted)
         self.writer.append(*self.rows_of(seqs, messages, columns, left_out))
+
+    def reject(self, by_seq: dict[int, list[Fault]]) -> None:
+        if by_seq:
+            self.faults.append(by_seq)
+            self.breaches.add(by_seq.values())
 
     def rows_of(
         self, seqs: list[int], messages: list[Record], columns: Columns, left_out: Set[int]

@@ -51,7 +51,7 @@ def append(path: Path, header: Sequence[str], rows: Iterable[Sequence[str | None
     """Add rows to a file, or start it. If it has another header, it is written again with the columns of both."""
     csv.field_size_limit(limits.LINE_BYTES)
     header = list(map(_as_text, header))
-    rows = ([cell and _as_text(cell) for cell in row] for row in rows)
+    rows = ([cell if not cell or cell[0].isalnum() else _as_text(cell) for cell in row] for row in rows)
     stored = next(_read(path)) if path.exists() else []
     if stored != (both := list(dict.fromkeys([*stored, *header]))):
         earlier = ([*row, *[""] * (len(both) - len(row))] for row in islice(_read(path), 1, None)) if stored else ()
@@ -85,4 +85,4 @@ def _lines(rows: Iterable[Sequence[str | None]]) -> Iterator[bytes]:
 
 def _as_text(cell: str) -> str:
     """Put an apostrophe before what a spreadsheet would run."""
-    return f"'{cell}" if not cell[:1].isalnum() and _FORMULA.match(cell) else cell
+    return f"'{cell}" if _FORMULA.match(cell) else cell
