@@ -30,10 +30,11 @@ FORMULA = r"(?s)[\s\v\pZ\x{85}\x{1c}-\x{1f}]*(=|[+\-@].*(\||\pL\())"
 
 def is_formula(text: str) -> str:
     """SQL for text that a spreadsheet would run. A cheap comparison rules out most before the regex."""
-    return f"(case when {text} < 'A' or {text} > '~' then regexp_matches({text}, {string('^' + FORMULA)}) end)"
+    return f"(case when {_starts_oddly(text)} then regexp_matches({text}, {string('^' + FORMULA)}) end)"
 
 
 def _starts_oddly(text: str) -> str:
+    """SQL for text that may be a formula, by its first character alone."""
     return f"{text} < '0' or {text} > '~' or ({text} >= ':' and {text} < 'A')"
 
 
