@@ -55,15 +55,16 @@ class Bulk:
         size, blank = 0, re.compile(rf"[\s{re.escape(self.dialect.delimiter + self.dialect.quotechar)}]*")
         is_simple = not (self.dialect.is_spaced or self.dialect.escapechar) and self.dialect.delimiter.isascii()
         for passage, following in pairwise(chain(passages, [Passage("", range(0))])):
-            if is_last := bool(blank.fullmatch(following.text)):
-                yield from [(some, is_simple and size >= LEAST_CHARACTERS), ([passage], False)]
-            else:
-                some, size = [*some, passage], size + len(passage.text)
-                is_last = (
-                    size >= MOST_CHARACTERS or (passage.lines.stop - some[0].lines.start) * self.width >= PART_CELLS
-                )
-                yield from [(some, is_simple)] * is_last
-            some, size = ([], 0) if is_last else (some, size)
+            if blank.fullmatch(following.text):
+                yield some, is_simple and size >= LEAST_CHARACTERS
+                yield [passage], False
+                some, size = [], 0
+                continue
+            some.append(passage)
+            size += len(passage.text)
+            if size >= MOST_CHARACTERS or (passage.lines.stop - some[0].lines.start) * self.width >= PART_CELLS:
+                yield some, is_simple
+                some, size = [], 0
 
     def _store(self, engine: DuckDB, passages: list[Passage]) -> Path | None:
         source, path = self.engine.new_path(".csv"), self.engine.new_path(".parquet")
