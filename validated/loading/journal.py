@@ -106,7 +106,8 @@ class Segment:
             self.size += file.write(text)
 
     def texts(self) -> Iterator[bytes]:
-        for start, end in pairwise([*(offset for offset, _ in self.blocks), self.size]):
-            with self.path.open("rb", buffering=0) as file:
-                file.seek(start)
+        if not self.size:  # it has no file yet
+            return
+        with self.path.open("rb") as file:
+            for start, end in pairwise([*(offset for offset, _ in self.blocks), self.size]):
                 yield file.read(end - start)
