@@ -227,3 +227,7 @@ def test_pages_of_a_run_on_spark_have_the_failing_rows_and_their_trend(tmp_path,
 
     assert page.locator(".row:has(.samples) .bars span").all_inner_texts() == ["0%", "75%"]
     assert len(read_csv(report.with_name(page.get_by_text("All 30 rows as CSV").get_attribute("href")))) == 30
+    assert "rules check 1 of 1" in page.inner_text("body")
+    page.get_by_role("link", name="The pipeline").click()
+    page.get_by_role("link", name="All jobs").click()
+    assert page.inner_text("h1") == "1 of 1 job with warnings" and "40 records" in page.inner_text(".job")
