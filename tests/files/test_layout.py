@@ -48,6 +48,7 @@ READ = {
     "header of dates": ("land,2031-01-01\nNL,15\n", "land|2031-01-01 / NL|15"),
     "header of sizes": ("id,38,40\n1,5,6\n", "id|38|40 / 1|5|6"),
     "unnamed index": (",part\n0,bolt\n1,nut\n", "column_1|part / 0|bolt / 1|nut"),
+    "unnamed index of words": (",city,team\nAnn,Rome,Tax\n", "column_1|city|team / Ann|Rome|Tax"),
     "placeholders in the first row": (
         "part,n,kg\nbolt,n/a,-\nnut,1,2\npin,3,4\n",
         "part|n|kg / bolt|n/a|- / nut|1|2 / pin|3|4",
@@ -118,6 +119,25 @@ ASKED = {
         "line 2",
         {"header_line": 2, "columns": ["part", "kg"]},
         "part|kg / bolt|1 / nut|2",
+    ),
+    "units above few rows": (
+        "part,mass\nname,kg\nbolt,1\n",
+        "line 1 or on line 2",
+        {"header_line": 2, "columns": ["part", "kg"]},
+        "part|kg / bolt|1",
+    ),
+    "dashes below the header": (
+        "id,part\n--,----\n1,bolt\n2,nut\n",
+        "line 1 or on line 2",
+        {"header_line": 2, "columns": ["id", "part"]},
+        PARTS,
+    ),
+    "title over the last column": (",Staff\nname,city\nAnn,Rome\nBob,Oslo\n", "line 2", {"header_line": 2}, PLACES),
+    "title spread over the table": (
+        "Our staff,,May 2031\nname,city,team\nAnn,Rome,Tax\n",
+        "line 1 or on line 2",
+        {"header_line": 2},
+        "name|city|team / Ann|Rome|Tax",
     ),
     "code above numbers": ("A7,3.5\n12,0.2\n", "no header", {"columns": ["k", "v"]}, "k|v / A7|3.5 / 12|0.2"),
     "date above names": ("Made,2031-01-05\nid,part\n1,bolt\n2,nut\n", "line 1 or on line 2", {"header_line": 2}, PARTS),

@@ -8,8 +8,6 @@ from validated.files import sample, shapes
 from validated.files.sample import SampleRow
 from validated.files.shapes import Likeness
 
-ROWS_THAT_CONVINCE = 5  # so many numbers below a word make it a name, even in a single column
-
 
 def find(name: str, rows: list[SampleRow]) -> int:
     """Find the header's place among the rows. Those above it are a title."""
@@ -103,30 +101,36 @@ def _below_preamble(rows: list[SampleRow], start: int) -> int:
     first, usual_span = rows[start], median_low(row.span for row in rows[start:])
     widest = first.span
     for place, row in enumerate(rows[start + 1 :], start + 1):
-        is_next = place == start + 1 or (not row.is_spaced and all(above.is_spaced for above in rows[start:place]))
+        is_second = place == start + 1
+        is_next = is_second or (not row.is_spaced and all(above.is_spaced for above in rows[start:place]))
         is_wider = row.span > widest and row.span >= usual_span
         widest = max(widest, row.span)
         is_heading = len(row.filled) < min(2, widest) and not is_next  # of a section, or a footnote
         if not (is_next or is_wider or row.is_set_apart) or is_heading or row.filled == first.filled:
             continue
-        below = list(takewhile(lambda row: not row.is_set_apart, rows[place + 1 :]))
-        found = likeness([row, *below])
-        if found.is_names and (is_wider or _is_data([first]) or _convinces(row, found, len(below))):
-            is_too_wide = place == start + 1 and first.span > len(row.cells)  # a title with commas in it
+        found = likeness([row, *takewhile(lambda row: not row.is_set_apart, rows[place + 1 :])])
+        if found.is_names:
+            is_too_wide = is_second and first.span > len(row.cells)  # a title with commas in it
             if is_too_wide or (row.is_set_apart and len(row.filled) == row.span and _is_preamble(rows[start:place])):
                 return place
             raise _Doubt(first, row)
-        is_fuller = place == start + 1 and all(first.cells[:1]) and len(first.filled) < first.span <= len(row.filled)
-        may_be_names = found.is_names or ((is_wider or is_fuller) and len(row.filled) == row.span and not found.is_data)
-        if may_be_names and row.is_set_apart:
+        may_be_names = len(row.filled) == row.span and not found.is_data
+        if may_be_names and ((is_wider and row.is_set_apart) or (is_second and _may_be_title(first, row))):
+            raise _Doubt(first, row)
+        if is_second and _is_underline(row):
             raise _Doubt(first, row)
     return start
 
 
-def _convinces(row: SampleRow, found: Likeness, rows_below: int) -> bool:
-    """Whether words above numbers are names or units, and not a stray cell of a row."""
-    has_only_those = len(found.alike) == sum(shapes.shape(cell) != shapes.BLANK for cell in row.cells) < len(row.cells)
-    return rows_below >= (2 if len(found.alike) > 1 or has_only_those else ROWS_THAT_CONVINCE)
+def _may_be_title(row: SampleRow, below: SampleRow) -> bool:
+    """Whether a row with gaps may be a title that is spread over the table, and not a header that lacks some names."""
+    has_gaps = len(row.filled) < min(row.span, len(below.filled))
+    return has_gaps and (len(row.filled) == 1 or below.is_set_apart or not _is_words(row))
+
+
+def _is_underline(row: SampleRow) -> bool:
+    """Whether it has only dashes, as below the header that a database's shell prints."""
+    return len(row.cells) > 1 and not "".join(row.filled).strip("-=")
 
 
 def _is_preamble(rows: list[SampleRow]) -> bool:

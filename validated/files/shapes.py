@@ -71,5 +71,5 @@ def _is_alike(top: str, column: Sequence[str]) -> bool | None:
         return None
     if shape(top) == usual:
         return True
-    # Codes vary, so only a word is unlike them.
-    return False if shape(top) == WORD or usual in _SHAPES else None
+    # Codes vary, so only a word is unlike them. One alone may be any text with a digit in it.
+    return False if usual in _SHAPES or (shape(top) == WORD and times > 1) else None
