@@ -39,13 +39,13 @@ class Peer:
         return re.sub(r"(\[.*\])?==", " ", self.requirement)
 
     def path(self) -> str:
-        """The program, installed on first use."""
+        """The program, installed on first use and whenever its extras change."""
         ROOT.mkdir(exist_ok=True)
         folder = ROOT / self.requirement.replace("==", "-").replace("[", "-").replace("]", "")
         with locked(ROOT):
-            if not (folder / "ready").exists():
+            if not ((ready := folder / "ready").exists() and ready.read_text() == " ".join(self.extras)):
                 make_environment(folder, self.python, self.requirement, *self.extras)
-                (folder / "ready").touch()
+                ready.write_text(" ".join(self.extras))
         return str(folder / "bin" / self.program)
 
 
