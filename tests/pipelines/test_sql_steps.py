@@ -1,5 +1,7 @@
 """`sql` steps and `sources`, on DuckDB and in Postgres."""
 
+from datetime import timedelta
+
 import duckdb
 import money
 import pytest
@@ -190,3 +192,12 @@ def test_pivot(tmp_path):
     publish(tmp_path, "pivot raw on status using sum(n)", raw="status,n\npaid,1\nopen,2\npaid,3\n")
 
     assert read_parquet(tmp_path / "tables/t.parquet") == [(2, 4)]
+
+
+def test_step_fails_where_parquet_would_change_an_interval(tmp_path):
+    spans = {"whole": "1500 milliseconds", "fine": "1500 microseconds", "negative": "-1 hour"}
+
+    run = pipeline(tmp_path, {name: {"query": f"select interval '{span}' as took"} for name, span in spans.items()})
+
+    assert built(tmp_path) == {"whole.parquet": [(timedelta(seconds=1.5),)]}
+    assert 'Use epoch("took")' in run.stderr and "disk" not in run.stderr

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from validated.engines.duckdb import DuckDB
 from validated.engines.engine import QueryError
-from validated.engines.sql import identifier
+from validated.engines.sql import identifier, string
 from validated.files import cells, parquet
 from validated.files.cells import Cells
 from validated.files.options import FileOptions
@@ -43,15 +43,24 @@ class DuckDBLake(Lake):
         return self.engine.keep(f"from {relation} left join {annotated} using (seq) order by seq")
 
     def write_parquet(self, query: str, path: str) -> None:
+        described = [(identifier(name), type_) for name, type_ in self.engine.describe(query)]
+        intervals = [f"{_as_stored(name)} as {name}" for name, type_ in described if type_ == "INTERVAL"]
         # A sum of integers is a HUGEINT, which Parquet would get as a double.
-        huge = [identifier(name) for name, type_ in self.engine.describe(query) if type_.endswith("HUGEINT")]
+        huge = [name for name, type_ in described if type_.endswith("HUGEINT")]
 
         def write(exact_type: str) -> None:
-            casts = ", ".join(f"cast({name} as {exact_type}) as {name}" for name in huge)
-            exact = f"select * replace ({casts}) from ({query})" if huge else query
+            casts = ", ".join([*intervals, *(f"cast({name} as {exact_type}) as {name}" for name in huge)])
+            exact = f"select * replace ({casts}) from ({query})" if casts else query
             self.engine.copy(exact, Path(path), "format parquet, use_tmp_file false")
 
         if huge:
             with suppress(QueryError):
                 return write("bigint")
         return write("decimal(38, 0)")
+
+
+def _as_stored(interval: str) -> str:
+    """SQL that fails for an interval that Parquet would cut short, or cannot hold."""
+    parts = ", ".join(f"{part}({interval})" for part in ("year", "month", "day", "hour", "minute", "microsecond"))
+    problem = string(f"Parquet has no negative intervals, and none finer than a millisecond. Use epoch({interval})")
+    return f"if(microsecond({interval}) % 1000 <> 0 or least({parts}) < 0, error({problem}), {interval})"
