@@ -7,7 +7,7 @@ import sqlite3
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal as D
 
 import nbclient
@@ -264,3 +264,12 @@ def test_query_over_appended_parquet_files_rounds_nothing(tmp_path, source):
     run = pipeline(tmp_path, {"total": {"query": f"select sum(v) as v from {source}"}}, output_path="out")
 
     assert read_parquet(tmp_path / "out/total.parquet") == [(D("2.4"),)], run.stderr
+
+
+@pytest.mark.parametrize("form", [list, pandas.DataFrame, polars.DataFrame, pyarrow.Table.from_pylist])
+def test_durations_are_spelled_as_in_a_workbook(tmp_path, form):
+    took = [timedelta(hours=36), timedelta(microseconds=-1_000_001)]
+
+    validated.load(form([{"took": one} for one in took]), "jobs", {"destination_path": "lake"})
+
+    assert read_csv(next(tmp_path.glob("lake/jobs*.csv"))) == [{"took": "36:00:00"}, {"took": "-00:00:01.000001"}]

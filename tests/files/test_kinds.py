@@ -3,9 +3,12 @@
 import bz2
 import json
 import zipfile
+from datetime import timedelta
 from decimal import Decimal as D
 
 import duckdb
+import pandas
+import polars
 import pytest
 from harness import command, pipeline, read_parquet, recorded
 from hypothesis import given, settings
@@ -90,6 +93,41 @@ def test_parquet_keeps_its_values(tmp_path):
         [1, D("12345678901234567.80"), "0101", "2031-01-14", {"x": [1, None]}, "nan"]
     ]
     assert values(tmp_path / "t.parquet", types={"c": "integer"}, null_values={"f": ["nan"]})[0][2::3] == [101, None]
+
+
+def test_parquet_from_pandas_keeps_its_periods_and_durations(tmp_path):
+    periods = {
+        unit: pandas.PeriodIndex(["1969-12-31", "2031-05-14", None], freq=unit) for unit in ("Y", "Q-MAR", "M", "D")
+    }
+    pandas.DataFrame(periods | {"took": pandas.to_timedelta(["36h", "-1.000000001s", None])}).to_parquet(
+        tmp_path / "t.parquet"
+    )
+
+    assert values(tmp_path / "t.parquet") == [
+        [1969, "1970Q3", "1969-12", "1969-12-31", "36:00:00"],
+        [2031, "2032Q1", "2031-05", "2031-05-14", "-00:00:01.000000001"],
+        [None] * 5,
+    ]
+
+
+@pytest.mark.parametrize(
+    ("frames", "cause"),
+    [
+        ([pandas.DataFrame({"x": pandas.PeriodIndex(["2031-01-14"], freq="W")})], "frequency W-SUN"),
+        ([polars.DataFrame({"x": [[timedelta(1)]]})], "inside a list"),
+        ([polars.DataFrame({"x": [2**100]}, {"x": polars.Int128})], "Arrow type that we do not read"),
+        ([polars.DataFrame({"x": [1]}, {"x": polars.Duration(unit)}) for unit in ("ms", "ns")], "unit that differs"),
+        ([pandas.DataFrame({"x": [D("0." + "1" * 50)]})], "would be rounded"),
+        ([polars.DataFrame({"x": [number]}) for number in (1, 0.5)], "would be rounded"),
+    ],
+)
+def test_parquet_that_would_be_misread_is_refused(tmp_path, frames, cause):
+    for number, frame in enumerate(frames):
+        (frame.to_parquet if isinstance(frame, pandas.DataFrame) else frame.write_parquet)(
+            tmp_path / f"{number}.parquet"
+        )
+
+    assert cause in refusal(values, tmp_path, name="t")
 
 
 @pytest.fixture(params=["t.xlsx", "t.json", "t.parquet"])

@@ -1,11 +1,13 @@
 import json
 import shlex
+from datetime import timedelta
 from decimal import Decimal
 from pathlib import Path
 
 import duckdb
 import gx_cases
 import money
+import polars
 import pytest
 import read_back
 from harness import (
@@ -182,6 +184,14 @@ def test_step_that_spark_cannot_answer_publishes_nothing(tmp_path, on_spark):
 
     assert (set(run.statuses.values()), list(tmp_path.glob("tables/*.parquet"))) == ({"failed"}, [])
     assert "DuckDB's answer for hash(VARCHAR)" in run.stderr and "more digits than a double" in run.stderr
+
+
+def test_spark_refuses_durations_that_it_would_read_as_integers(tmp_path, on_spark):
+    polars.DataFrame({"took": [timedelta(hours=1)]}).write_parquet(tmp_path / "s.parquet")
+
+    run = pipeline(tmp_path, {"t": {"query": "select * from s"}}, sources={"s": "s.parquet"}, **on_spark)
+
+    assert run.statuses == {"t": "failed"} and "bare integers" in run.stderr
 
 
 def test_no_decimal_loses_places(tmp_path, on_spark):

@@ -1,7 +1,7 @@
 """The spellings of dates, times and decimals that we accept. Each pattern suits every regex engine that we use."""
 
 import re
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 
 _YEAR = r"(?:[0-9]{3}[1-9]|[0-9]{2}[1-9]0|[0-9][1-9]00|[1-9]000)"
@@ -34,3 +34,11 @@ def as_instant(value: object) -> datetime | None:
     if not isinstance(value, datetime):
         return None
     return value if value.tzinfo else value.replace(tzinfo=UTC)
+
+
+def duration(value: timedelta) -> str:
+    """Spell a duration as hours, minutes and seconds: 36:00:00.5."""
+    nanoseconds = getattr(size := abs(value), "nanoseconds", 0) + 1000 * size.microseconds  # pandas has finer ones
+    minutes, seconds = divmod(size.days * 86400 + size.seconds, 60)
+    clock = f"{minutes // 60:02}:{minutes % 60:02}:{seconds:02}.{nanoseconds:09}"
+    return "-" * (value < timedelta(0)) + clock.rstrip("0").rstrip(".")

@@ -4,6 +4,7 @@ pandas, Polars and pyarrow are never imported here: whoever has their tables has
 """
 
 import math
+import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, suppress
@@ -15,7 +16,7 @@ from pathlib import Path
 from typing import Any
 from uuid import UUID
 
-from validated.base import exact_json
+from validated.base import exact_json, formats
 from validated.base.errors import InputFailure, UsageFailure
 from validated.engines.duckdb import DuckDB
 from validated.engines.engine import QueryError
@@ -55,12 +56,14 @@ def _suit_parquet(names: list[str]) -> bool:
 
 
 def _write_pandas(frame: Any, path: Path) -> Iterable[dict[str, Any]] | None:
-    """Write the frame, or return its records if a column holds Python objects."""
+    """Write the frame, or return its records if a column holds Python objects or durations."""
     if any(name is not None and name not in frame.columns for name in frame.index.names):
         frame = frame.reset_index(level=[name for name in frame.index.names if name not in (None, *frame.columns)])
     frame = frame.set_axis(names := list(map(str, frame.columns)), axis=1)
     infer = sys.modules["pandas"].api.types.infer_dtype
-    if _suit_parquet(names) and all(infer(frame[name]) == "string" for name in names if frame[name].dtype == object):
+    if _suit_parquet(names) and all(
+        infer(frame[name]) == "string" for name in names if frame[name].dtype == object or frame[name].dtype.kind == "m"
+    ):
         with closing(DuckDB(path.parent, memory_share=0.3)) as engine, suppress(QueryError):
             engine.write_frame(frame, path)
             return None
@@ -70,9 +73,7 @@ def _write_pandas(frame: Any, path: Path) -> Iterable[dict[str, Any]] | None:
 
 def _write_polars(frame: Any, path: Path) -> Iterable[dict[str, Any]] | None:
     schema = frame.collect_schema()
-    if not _suit_parquet(schema.names()) or any(
-        str(type_).startswith(("Object", "Duration", "Int128")) for type_ in schema.dtypes()
-    ):
+    if not _suit_parquet(schema.names()) or re.search("Object|Duration|Int128", str(schema.dtypes())):
         return (record for record in frame.lazy().collect().iter_rows(named=True))
     frame.lazy().sink_parquet(path, compression="uncompressed")
     return None
@@ -82,7 +83,7 @@ def _write_arrow(table: Any, path: Path) -> Iterable[dict[str, Any]] | None:
     from pyarrow.parquet import ParquetWriter
 
     batches = table.to_batches() if hasattr(table, "to_batches") else [table] if hasattr(table, "num_rows") else table
-    if not _suit_parquet(table.schema.names) or any(str(type_).startswith("duration") for type_ in table.schema.types):
+    if not _suit_parquet(table.schema.names) or "duration[" in str(table.schema.types):
         return (record for batch in batches for record in batch.to_pylist())
     with ParquetWriter(path, table.schema, compression="none") as writer:
         for batch in batches:
@@ -165,7 +166,7 @@ def _plain(value: Any) -> Any:
     if isinstance(value, date | time):
         return value.isoformat()
     if isinstance(value, timedelta):
-        return str(timedelta(value.days, value.seconds, value.microseconds))
+        return formats.duration(value)
     if isinstance(value, float | Decimal) or type(value).__name__.startswith("float"):
         return Decimal(str(value)) if isinstance(value, Decimal) or math.isinf(value) else float(str(value))
     if isinstance(value, str | UUID) or type(value).__name__ in ("datetime64", "Period", "Interval"):

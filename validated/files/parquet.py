@@ -7,8 +7,9 @@ from pathlib import Path
 from validated.base.errors import InputFailure
 from validated.base.kinds import Kind
 from validated.engines.duckdb import DuckDB, file_name
-from validated.engines.engine import QueryError
-from validated.files import opening, partitions, paths
+from validated.engines.engine import MOST_DIGITS, QueryError
+from validated.engines.sql import identifier
+from validated.files import arrow_types, opening, partitions, paths
 from validated.files.options import FileOptions
 from validated.files.survey import LINES_PER_FILE, Survey
 from validated.tables.staged import StagedRows
@@ -31,13 +32,14 @@ def query(engine: DuckDB, names: list[str]) -> str:
     listed = ", ".join(file_name(_on_disk(engine, name)) for name in names)
     rows = f"read_parquet([{listed}], union_by_name = true, hive_partitioning = false)"
     columns = {name.lower() for name, _ in engine.describe(f"from {rows}")}
-    mixed = f"select lower(name) from parquet_schema([{listed}]) group by 1"
-    mixed += " having bool_or(type = 'INT64') and bool_or(type in ('DOUBLE', 'FLOAT'))"
-    for name in columns.intersection(name for (name,) in engine.rows(mixed)) if len(names) > 1 else ():
-        raise QueryError(f'"{name}" holds integers in some files and doubles in others, and would be rounded')
+    _refuse_rounding(engine, listed, columns if len(names) > 1 else set())
+    footers = engine.rows(f"select value from parquet_kv_metadata([{listed}]) where key = '{arrow_types.FOOTER_KEY}'")
+    readings = arrow_types.readings([footer for (footer,) in footers] + [None] * (len(names) - len(footers)))
+    read = ", ".join(f"{sql.format(identifier(name))} as {identifier(name)}" for name, sql in readings.items())
     seq = f"cast(file_index as bigint) * {LINES_PER_FILE} + file_row_number + 1"
     hidden = columns & {"file_index", "file_row_number"}  # a real column hides DuckDB's own
-    return f"select {engine.row_number if hidden else seq} as _validated_seq, * from {rows}"
+    every = f"* replace ({read})" if read else "*"
+    return f"select {engine.row_number if hidden else seq} as _validated_seq, {every} from {rows}"
 
 
 def stage(engine: DuckDB, survey: Survey, options: FileOptions) -> StagedRows:
@@ -58,6 +60,18 @@ def stage(engine: DuckDB, survey: Survey, options: FileOptions) -> StagedRows:
     survey.kinds = {name: fields[0].kind for name, fields in alike.items()}
     survey.names, survey.units = dict.fromkeys(alike), dict.fromkeys(range(len(survey.files)), "row")
     return rows
+
+
+def _refuse_rounding(engine: DuckDB, listed: str, united: set[str]) -> None:
+    """Refuse the columns that DuckDB would turn into doubles. `united` are those that several files may have."""
+    for name, digits, is_mixed in engine.rows(
+        "select lower(name), max(precision), bool_or(type = 'INT64') and bool_or(type in ('DOUBLE', 'FLOAT'))"
+        f" from parquet_schema([{listed}]) group by 1"
+    ):
+        if digits and digits > MOST_DIGITS:
+            raise QueryError(f'"{name}" holds decimals of over {MOST_DIGITS} digits, and would be rounded')
+        if is_mixed and name in united:
+            raise QueryError(f'"{name}" holds integers in some files and doubles in others, and would be rounded')
 
 
 def _as_one(table: Table, name: str, fields: list[Field]) -> str:

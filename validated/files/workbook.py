@@ -9,7 +9,7 @@ from functools import lru_cache
 from itertools import chain, islice, repeat
 from typing import IO, Any
 
-from validated.base import unpacking, wording
+from validated.base import formats, unpacking, wording
 from validated.base.errors import InputFailure, UsageFailure, did_you_mean
 from validated.files import opening, unseen
 from validated.files.amounts import PERCENT, WITH_A_UNIT, canonical
@@ -177,11 +177,6 @@ def _number(value: float) -> str:
     return str(int(value)) if 1 <= abs(value) <= 2**53 else format(Decimal(text), "f") if abs(value) < 1e40 else text
 
 
-def _duration(value: timedelta) -> str:
-    minutes, seconds = divmod(abs(value.total_seconds()), 60)
-    return f"{'-' * (value < timedelta(0))}{minutes // 60:02.0f}:{minutes % 60:02.0f}:{'0' * (seconds < 10)}{seconds:g}"
-
-
 def _error(cell: ErrorCell) -> str:
     return cell.value
 
@@ -201,5 +196,5 @@ _SPELLINGS: dict[type, Callable[[Any], str]] = {
     date: date.isoformat,
     datetime: datetime.isoformat,
     time: time.isoformat,
-    timedelta: _duration,
+    timedelta: formats.duration,
 }

@@ -13,6 +13,7 @@ from validated.base.errors import DestinationFailure
 from validated.destinations.disk import Disk
 from validated.engines.engine import BATCH_ROWS
 from validated.engines.spark import explaining
+from validated.files.arrow_types import FOOTER_KEY
 
 _TURN = threading.Lock()
 
@@ -70,6 +71,17 @@ class HadoopDisk(Disk):
         with explaining():
             found = self._hadoop.fs.Path(as_url(path))
             return getattr(found.getFileSystem(self._configuration), method)(found, *arguments)
+
+
+def arrow_schema(session: Any, file: str) -> bytes | None:
+    """The Arrow schema in a Parquet file's footer, if it has one."""
+    apache = session._jvm.org.apache
+    found = apache.parquet.hadoop.util.HadoopInputFile.fromPath(
+        apache.hadoop.fs.Path(as_url(file)), session._jsc.hadoopConfiguration()
+    )
+    with closing(apache.parquet.hadoop.ParquetFileReader.open(found)) as reader:
+        schema = reader.getFileMetaData().getKeyValueMetaData().get(FOOTER_KEY)
+    return str(schema).encode() if schema else None
 
 
 def is_url(path: str) -> bool:

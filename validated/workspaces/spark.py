@@ -11,12 +11,12 @@ from validated.base.errors import InputFailure
 from validated.destinations.disk import Disk
 from validated.engines.engine import QueryError
 from validated.engines.spark import Spark, explaining
-from validated.files import cells
+from validated.files import arrow_types, cells
 from validated.files.cells import Cells
 from validated.files.options import FileOptions
 from validated.files.paths import tables_among
 from validated.files.survey import LINES_PER_FILE
-from validated.workspaces.hadoop import HadoopDisk, as_url, is_url
+from validated.workspaces.hadoop import HadoopDisk, arrow_schema, as_url, is_url
 from validated.workspaces.lake import Lake
 from validated.workspaces.screening import Annotate
 from validated.workspaces.workspace import Shared
@@ -87,6 +87,8 @@ class SparkLake(Lake):
         with explaining():
             reader = self._session.read.options(mergeSchema=True, recursiveFileLookup=True)  # no columns from folders
             frame = reader.parquet(*map(_pattern, files))
+            for name in arrow_types.readings(arrow_schema(self._session, file) for file in files[:1]):
+                raise QueryError(f'on Spark, the durations or periods in "{name}" would be bare integers')
             numbered = self._session.createDataFrame(
                 enumerate(sorted(frame.inputFiles())), "_number long, _file string"
             )
