@@ -1,7 +1,7 @@
 """What every benchmark uses: a folder, a database, input files, and the best of several tries."""
 
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -40,16 +40,17 @@ class Bench:
 
     def stream(self, kind: str, size: int) -> Path:
         path = self.folder / f"{kind}-{size}.singer"
-        makers = {"spoiled": records.spoiled, "wide": records.wide, "feed": records.changes}
+        makers = {"spoiled": records.spoiled, "wide": records.wide, "feed": records.changes, "text": records.reviews}
+        schemas = {"feed": records.feed_schema(), "text": records.reviews_schema()}
         if not path.exists():
             rows = records.products(size, seed=1) if kind == "changed" else makers.get(kind, records.products)(size)
-            schema = records.feed_schema() if kind == "feed" else records.products_schema(wide=kind == "wide")
+            schema = schemas.get(kind) or records.products_schema(wide=kind == "wide")
             records.write_stream(path, schema, rows, state_every=STATE_EVERY if kind == "with states" else 0)
         return path
 
-    def csv(self, size: int) -> Path:
-        (path := self.folder / str(size) / "products.csv").parent.mkdir(exist_ok=True)
-        return path if path.exists() else records.write_csv(path, records.products(size))
+    def csv(self, size: int, rows: Callable[[int], Iterator[records.Record]] = records.products) -> Path:
+        (path := self.folder / f"{rows.__name__}-{size}" / "products.csv").parent.mkdir(exist_ok=True)
+        return path if path.exists() else records.write_csv(path, rows(size))
 
     def best(self, jobs: Sequence[Callable[[], Timing]], tries: int | None = None) -> list[Timing]:
         """The jobs take turns, so that a slow spell of the machine falls on all of them."""

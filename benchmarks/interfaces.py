@@ -21,6 +21,9 @@ from mock_api import helpdesk, items
 
 SHOPS = ",".join(items.COUNTRIES)
 PANDERA = "Pandera 0.37.1 on Polars"
+PRICES = (
+    "select brand, model, store_name, date, sum(price) as price, sum(quantity) as quantity from products group by all"
+)
 
 Command = Sequence[object]
 
@@ -38,14 +41,47 @@ def csv_file(bench: Bench) -> Iterator[Comparison]:
     yield from _beside(bench, ours, others | _sling(bench, file), bench.size)
 
 
+def quoted_csv(bench: Bench) -> Iterator[Comparison]:
+    file, url = bench.csv(size := bench.size // 5, records.reviews), bench.postgres_url
+    ours = {
+        f"`validated load` of {size:,} rows with long, quoted text": [
+            BIN / "validated",
+            "load",
+            file,
+            "-c",
+            _config(bench),
+        ]
+    }
+    with_dlt: dict[str, Command] = {
+        f"{peers.DLT.name} on Arrow": [peers.DLT.path(), SCRIPTS / "dlt_arrow.py", url, file]
+    }
+    yield from _beside(bench, ours, with_dlt | _sling(bench, file), size)
+
+
+def ten_rows(bench: Bench) -> Iterator[Comparison]:
+    file = bench.csv(10)
+    ours = {"`validated load` of ten rows": [BIN / "validated", "load", file, "-c", _config(bench)]}
+    yield from _beside(bench, ours, _sling(bench, file), 10)
+
+
 def check(bench: Bench) -> Iterator[Comparison]:
     suite, csv = records.write_suite(bench.folder / "suite.json"), bench.csv(bench.size)
-    for file, work in {csv: "a CSV file", **_other_forms(bench, csv)}.items():
+    files = {csv: "a CSV file", **_other_forms(bench, csv), bench.csv(10): "ten rows"}
+    files[bench.csv(bench.size // 5, records.reviews)] = f"{bench.size // 5:,} rows with long, quoted text"
+    for file, work in files.items():
         others: dict[str, Command] = {PANDERA: [peers.POLARS.path(), SCRIPTS / "pandera_check.py", file, SHOPS]}
         if file == csv:
             others[f"{peers.GX.name} on pandas"] = [peers.GX.path(), SCRIPTS / "gx_check.py", file, suite]
         ours = {f"`validated check` on {work}": [BIN / "validated", "check", file, "--suite", suite]}
         yield from _beside(bench, ours, others)
+
+
+def pipeline(bench: Bench) -> Iterator[Comparison]:
+    file, definition = bench.csv(bench.size), bench.folder / "pipeline.json"
+    step = {"query": PRICES, "suite": {"rows": ["price > 0"]}}
+    definition.write_text(json.dumps({"sources": {"products": str(file)}, "steps": {"prices": step}}))
+    ours = {"`validated run`: a checked SQL step on a CSV file": [BIN / "validated", "run", definition]}
+    yield from _beside(bench, ours, {"DuckDB alone": [sys.executable, SCRIPTS / "duckdb_step.py", file, PRICES]})
 
 
 def rest(bench: Bench) -> Iterator[Comparison]:
@@ -143,4 +179,4 @@ def _other_forms(bench: Bench, csv: Path) -> dict[Path, str]:
     return {parquet: "a Parquet file", document: "a JSON array", book: f"a workbook of {bench.size // 20:,} rows"}
 
 
-ALL: list[Callable[[Bench], Iterator[Comparison]]] = [csv_file, check, rest, python]
+ALL: list[Callable[[Bench], Iterator[Comparison]]] = [csv_file, quoted_csv, ten_rows, check, pipeline, rest, python]

@@ -16,9 +16,11 @@ from benchmarks.timing import Timing, time_process
 from devtools import peers
 from devtools.mock import BIN, mock_api
 
-CUSTOMERS = 15_266
+CUSTOMERS, FEW = 15_266, 1000
 BARE_TABLE = """create schema bench; create table bench.products (id bigint, brand text, model text, price numeric,
     currency text, quantity bigint, date date, countrycode text, store_name text)"""
+FILL = """insert into bench.products select new.* from bench.products as old, generate_series(1, {} - 1) as number,
+    jsonb_populate_record(old, jsonb_build_object('id', number)) as new"""
 
 
 def into_csv(bench: Bench) -> Iterator[Comparison]:
@@ -50,6 +52,33 @@ def bare_copy(bench: Bench) -> Iterator[Comparison]:
 def upsert(bench: Bench) -> Iterator[Comparison]:
     work = "Upsert, with every stored row changed"
     yield from _loads(bench, work, "changed", bench.size, loaders.OURS_POSTGRES, [loaders.PIPELINEWISE])
+
+
+def small_upsert(bench: Bench) -> Iterator[Comparison]:
+    work, changed = f"{FEW:,} changed records into a million", bench.stream("changed", FEW)
+
+    def into_table(loader: Loader) -> Timing:
+        loader.load(bench, "clean", 1)  # so that the table has its own columns and types
+        bench.sql(FILL.format(bench.size))
+        bench.sql("vacuum analyze bench.products")
+        return time_process(loader.command(bench), bench.output, changed)
+
+    ours, theirs = bench.best([partial(into_table, one) for one in (loaders.OURS_POSTGRES, loaders.PIPELINEWISE)])
+    yield Comparison(f"{work}, in Postgres", ours, loaders.PIPELINEWISE.name, theirs.seconds)
+
+    def into_file(loader: Loader, command: list[object]) -> Timing:
+        time_process(loader.command(bench), bench.output, bench.stream("clean", bench.size))
+        return time_process(command or loader.command(bench), bench.output, changed)
+
+    for form, loader in loaders.OURS_MERGING.items():
+        script: list[object] = [peers.POLARS.path(), SCRIPTS / "polars_upsert.py", f"products.{form.lower()}"]
+        ours, theirs = bench.best([partial(into_file, loader, command) for command in ([], script)])
+        yield Comparison(f"{work}, in a {form} file", ours, "a script on Polars", theirs.seconds)
+
+
+def long_text(bench: Bench) -> Iterator[Comparison]:
+    work, size = f"{bench.size // 5:,} records with long text, into Postgres", bench.size // 5
+    yield from _loads(bench, work, "text", size, loaders.OURS_POSTGRES, [loaders.PIPELINEWISE])
 
 
 def change_feed(bench: Bench) -> Iterator[Comparison]:
@@ -153,7 +182,9 @@ ALL: list[Callable[[Bench], Iterator[Comparison]]] = [
     into_csv,
     into_postgres,
     upsert,
+    small_upsert,
     wide,
+    long_text,
     seven_records,
     many_streams,
     tap,

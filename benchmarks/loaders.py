@@ -51,6 +51,14 @@ _CHECKS = {"streams": {"products": {"expectations": EXPECTATIONS}}}
 
 OURS_CSV = _configured("ours", _ours, _CHECKS)
 OURS_QUARANTINE = _configured("ours", _ours, _CHECKS | {"on_invalid": "quarantine"})
+OURS_MERGING = {
+    form: _configured(
+        "ours",
+        _ours,
+        {"destination": form.lower(), "streams": {"products": {"expectations": EXPECTATIONS, "mode": "upsert"}}},
+    )
+    for form in ("CSV", "Parquet")
+}
 OURS_POSTGRES = _configured("ours", _ours, _CHECKS, "database")
 OURS_CHECKPOINTS = _configured("ours", _ours, _CHECKS | {"state_id": "s", "checkpoint": {"records": 1}}, "database")
 MELTANO_CSV = _configured(peers.MELTANO_CSV.name, peers.MELTANO_CSV.path, {})

@@ -92,6 +92,20 @@ def wide(total: int) -> Iterator[Record]:
     return (record | {name: value(rule) for name, rule in _MORE_FIELDS.items()} for record in products(total))
 
 
+def reviews_schema() -> Record:
+    schema = products_schema()
+    return schema | {"properties": schema["properties"] | {"review": {"type": "string"}}}
+
+
+def reviews(total: int) -> Iterator[Record]:
+    """With about 500 characters of prose, which has commas, quotes and accents. One in ten has line breaks."""
+    random = Random(0)
+    words = ["soft", "größer", "fits,", "leaks.", '"never"', "crème", "again", "the", "night", "and", "of", "box"]
+    for number, record in enumerate(products(total)):
+        lines = (" ".join(random.choices(words, k=random.randrange(10, 50))) for _ in range(3))
+        yield record | {"review": (" " if number % 10 else "\n").join(lines)}
+
+
 def customers(total: int) -> Iterator[Record]:
     """In the form of examples/customers/customers.csv."""
     random = Random(0)

@@ -8,4 +8,5 @@ from pyarrow import csv
 pipeline = dlt.pipeline(
     "bench", pipelines_dir="dlt", destination=dlt.destinations.postgres(sys.argv[1]), dataset_name="bench"
 )
-pipeline.run(csv.read_csv(sys.argv[2]), table_name="products", primary_key="id", loader_file_format="csv")
+table = csv.read_csv(sys.argv[2], parse_options=csv.ParseOptions(newlines_in_values=True))
+pipeline.run(table, table_name="products", primary_key="id", loader_file_format="csv")
