@@ -108,7 +108,8 @@ def _below_preamble(rows: list[SampleRow], start: int) -> int:
         is_heading = len(row.filled) < min(2, widest) and not is_next  # of a section, or a footnote
         if not (is_next or is_wider or row.is_set_apart) or is_heading or row.filled == first.filled:
             continue
-        found = likeness([row, *takewhile(lambda row: not row.is_set_apart, rows[place + 1 :])])
+        below = takewhile(lambda row: not row.is_set_apart, rows[place + 1 :])
+        found = likeness([row, *(one for one in below if len(one.cells) >= row.span)])
         if found.is_names:
             is_too_wide = is_second and first.span > len(row.cells)  # a title with commas in it
             if is_too_wide or (row.is_set_apart and len(row.filled) == row.span and _is_preamble(rows[start:place])):
