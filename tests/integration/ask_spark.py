@@ -33,7 +33,7 @@ def on_spark(query):
 def stored(query):
     """Each column by its name: its kind, and its values in an order that does not depend on the engine."""
     described = duckdb.describe(query)
-    readers = [duckdb.reader(f"#{place}", type_) for place, (_, type_) in enumerate(described, 1)]
+    readers = [duckdb.column_sql(f"#{place}", type_) for place, (_, type_) in enumerate(described, 1)]
     rows = sorted(duckdb.rows(f"select {', '.join(reader.text for reader in readers)} from ({query})"), key=repr)
     return {
         name: [type_.replace("HUGEINT", "DECIMAL(38,0)"), *(row[place] for row in rows)]

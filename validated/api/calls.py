@@ -21,7 +21,7 @@ from validated.files import handed
 from validated.runs.recording import Recording
 
 
-class Table(Protocol):
+class Frame(Protocol):
     """A pandas, Polars or Arrow table."""
 
     @property
@@ -29,7 +29,7 @@ class Table(Protocol):
 
 
 FilePath = str | os.PathLike[str]
-Data = FilePath | Iterable[Mapping[str, Any]] | Table
+Data = FilePath | Iterable[Mapping[str, Any]] | Frame
 Config = FilePath | Mapping[str, Any]
 
 logging.getLogger("validated").addHandler(logging.NullHandler())

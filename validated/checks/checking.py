@@ -78,7 +78,7 @@ class Checking:
 
             with stored_results.opened(self.settings, self.results_schema) as stored:
                 stored.record_rules(
-                    self.result.run_id, self.stores_as, opened.name, stream, opened.relation, list(verdicts.values())
+                    self.result.run_id, self.stores_as, opened.name, stream, opened.stored_as, list(verdicts.values())
                 )
         if stream.problems:
             raise DataFailure(

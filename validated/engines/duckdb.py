@@ -18,7 +18,7 @@ import msgspec
 from validated.base.errors import DestinationFailure
 from validated.base.kinds import Kind
 from validated.engines import duckdb_exact, sql
-from validated.engines.engine import BATCH_ROWS, Engine, QueryError, Reader, Row, refused_by
+from validated.engines.engine import BATCH_ROWS, ColumnSql, Engine, QueryError, Row, refused_by
 
 MEGABYTE = 1 << 20
 FIRST_MEMORY_LIMIT = 128 * MEGABYTE
@@ -101,9 +101,11 @@ class DuckDB(Engine):
     def describe(self, query: str) -> list[tuple[str, str]]:
         return [(name, type_) for name, type_, *_ in self.rows(f"describe select * from ({query})")]
 
-    def reader(self, column: str, type_: str) -> Reader:
+    def column_sql(self, column: str, type_: str) -> ColumnSql:
         kind = next((kind for names, kind in _KINDS.items() if re.fullmatch(names, type_, re.DOTALL)), Kind.TEXT)
-        return self.plain_reader(column, kind, is_short_float=type_ == "FLOAT", json=self.text(f"to_json({column})"))
+        return self.plain_column_sql(
+            column, kind, is_short_float=type_ == "FLOAT", json=self.text(f"to_json({column})")
+        )
 
     def matches(self, text: str, pattern: str) -> str:
         return f"regexp_matches({text}, {sql.string(pattern)})"

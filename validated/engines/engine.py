@@ -25,7 +25,7 @@ class QueryError(Exception):
         return cls(f"Python raised {type(error).__name__}: {wording.shorten(str(error), 300)}")
 
 
-class Reader(NamedTuple):
+class ColumnSql(NamedTuple):
     """SQL for reading a column of one of the engine's own types."""
 
     kind: Kind
@@ -52,7 +52,7 @@ class Engine(ABC):
         """The name and type of each of the query's columns."""
 
     @abstractmethod
-    def reader(self, column: str, type_: str) -> Reader: ...
+    def column_sql(self, column: str, type_: str) -> ColumnSql: ...
 
     @abstractmethod
     def matches(self, text: str, pattern: str) -> str:
@@ -101,24 +101,24 @@ class Engine(ABC):
         """The same rows, quicker to read several times if the engine can see to that."""
         return relation
 
-    def plain_reader(self, column: str, kind: Kind, is_short_float: bool, json: str) -> Reader:
+    def plain_column_sql(self, column: str, kind: Kind, is_short_float: bool, json: str) -> ColumnSql:
         """SQL for reading a column of a kind. A short float goes through its text, so that 0.1 is still 0.1."""
         text = self.comparable_text(column)
         match kind:
             case Kind.INTEGER:
-                return Reader(kind, text, self.double(column))
+                return ColumnSql(kind, text, self.double(column))
             case Kind.NUMBER:
-                return Reader(
+                return ColumnSql(
                     kind, text, f"nullif({self.double(text if is_short_float else column)}, {self.number(math.nan)})"
                 )
             case Kind.BOOLEAN:
-                return Reader(kind, text, column)
+                return ColumnSql(kind, text, column)
             case Kind.DATE | Kind.DATE_TIME:  # in ISO's spelling. Every engine's zone is UTC
                 text = text if kind is Kind.DATE else f"replace(replace({text}, ' ', 'T'), '+00', 'Z')"
-                return Reader(kind, text, f"cast({column} as {self.instant_type})")
+                return ColumnSql(kind, text, f"cast({column} as {self.instant_type})")
             case Kind.JSON:
                 text = self.comparable_text(f"nullif({json}, 'null')")
-        return Reader(kind, text, text)
+        return ColumnSql(kind, text, text)
 
     def comparable_text(self, expression: str) -> str:
         """Text that orders by code point, as in Python."""

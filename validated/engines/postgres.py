@@ -6,7 +6,7 @@ from itertools import count
 
 import psycopg
 
-from validated.engines.engine import BATCH_ROWS, Engine, QueryError, Reader, Row, refused_by
+from validated.engines.engine import BATCH_ROWS, ColumnSql, Engine, QueryError, Row, refused_by
 from validated.engines.postgres_connection import Connection, explaining, reason
 from validated.engines.postgres_types import SHORT_NAME, kind_of
 
@@ -52,9 +52,9 @@ class Postgres(Engine):
         types: dict[int, str] = dict(self.rows(f"select oid, {SHORT_NAME} from pg_type where oid in ({oids})"))
         return [(column.name, types[column.type_code]) for column in columns]
 
-    def reader(self, column: str, type_: str) -> Reader:
+    def column_sql(self, column: str, type_: str) -> ColumnSql:
         json = f"{column}::text" if type_ == "json" else f"to_jsonb({column})::text"  # jsonb cannot hold all json
-        return self.plain_reader(column, kind_of(type_), type_ == "float4", json)
+        return self.plain_column_sql(column, kind_of(type_), type_ == "float4", json)
 
     def comparable_text(self, expression: str) -> str:
         return f'({self.text(expression)} collate "C")'

@@ -32,7 +32,7 @@ def kind_of(type_: str) -> Kind:
     return _KINDS.get(type_, Kind.TEXT)
 
 
-def type_of(kind: Kind, needs_wider: bool = False) -> str:
+def column_type(kind: Kind, needs_wider: bool = False) -> str:
     return (needs_wider and _WIDER.get(kind)) or TYPES[kind.published]
 
 

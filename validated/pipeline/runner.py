@@ -57,16 +57,17 @@ class Runner:
                 if outcome.status == "waiting":
                     outcome.status, outcome.reason = "skipped", "The run was stopped."
             show(self._elapsed())
+        outcomes = self._result.steps
         failed = {
-            name: step for name, step in self._result.steps.items() if step.status == "failed" and not step.optional
+            name: outcome for name, outcome in outcomes.items() if outcome.status == "failed" and not outcome.optional
         }
         if failed:
             problems = " ".join(
-                f'The step "{name}" failed: {(step.reason or "").removeprefix(f"{name}: ")}'
-                for name, step in failed.items()
+                f'The step "{name}" failed: {(outcome.reason or "").removeprefix(f"{name}: ")}'
+                for name, outcome in failed.items()
             )
-            done = [name for name, step in self._result.steps.items() if step.status == "succeeded"]
-            states = [f"{name}: {step.data_state}" for name, step in failed.items() if step.data_state]
+            done = [name for name, outcome in outcomes.items() if outcome.status == "succeeded"]
+            states = [f"{name}: {outcome.data_state}" for name, outcome in failed.items() if outcome.data_state]
             states += [f"The work of {wording.listing(done)} stands."] if done else []
             self._result.data_state = " ".join(states) or None
             starts = " ".join(f"--from {name}" for name in failed)

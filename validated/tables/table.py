@@ -87,7 +87,9 @@ class Table:
         """The table of a query whose first column is the `seq`."""
         described = engine.describe(query)[1:]
         ids = [f"c{number}" for number in range(len(described))]
-        fields = [Field(name, *engine.reader(id_, type_)) for id_, (name, type_) in zip(ids, described, strict=True)]
+        fields = [
+            Field(name, *engine.column_sql(id_, type_)) for id_, (name, type_) in zip(ids, described, strict=True)
+        ]
         return cls(engine, f"({query}) as numbered({', '.join(['seq', *ids])})", fields, lambda: ids)
 
     @property

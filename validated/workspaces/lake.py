@@ -148,15 +148,15 @@ class Lake(Workspace):
         # An earlier step may have rewritten a file.
         on_disk = (Path(paths.split(file)[0]) for file in files)
         version = (name, *files, *(path.stat().st_mtime_ns for path in on_disk if path.exists()))
-        with self._shared.reading:
-            if version not in self._shared.sources:
+        with self._shared.cache_lock:
+            if version not in self._shared.source_cache:
                 try:
-                    self._shared.sources[version] = self._screen(name, files, options)
+                    self._shared.source_cache[version] = self._screen(name, files, options)
                 except QueryError as error:
                     raise InputFailure(
                         f"Cannot read {files[0]}: {error}.", "Check the file.", quote=str(error)
                     ) from None
-        opened = self._shared.sources[version]
+        opened = self._shared.source_cache[version]
         assert opened.reading
         return replace(opened, table=replace(opened.table, engine=self.engine), reading=structs.replace(opened.reading))
 
@@ -191,6 +191,6 @@ class Lake(Workspace):
         return Opened(name, table, location, survey.locate, reading, as_rows)
 
     def _rejects_path(self, name: str) -> str:
-        earlier = sum(version[0] == name for version in self._shared.sources)
+        earlier = sum(version[0] == name for version in self._shared.source_cache)
         file = f"{quote(name, safe='')}{f'-{earlier + 1}' if earlier else ''}.jsonl"
         return f"{self._settings.rejects_path.rstrip('/')}/{self._shared.run_id}/{file}"

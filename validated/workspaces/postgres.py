@@ -14,7 +14,7 @@ from validated.destinations.postgres.session import Session
 from validated.engines import references
 from validated.engines.postgres import Postgres
 from validated.engines.postgres_connection import Connection, connect, explaining
-from validated.engines.postgres_types import type_of
+from validated.engines.postgres_types import column_type
 from validated.engines.sql import identifier, string
 from validated.tables.catalog import Catalog
 from validated.tables.table import Table, matching
@@ -85,7 +85,7 @@ class Database(Workspace):
         with self._session.transaction():
             self.engine.execute(f"create table {draft.sql} as {self.catalog.query(query)}")
             self._run(f"savepoint checking; set local transaction_read_only = on; {WHILE_CHECKING}")
-            opened = Opened(name, self._table(f"select * from {draft.sql}", True), str(final), relation=(schema, name))
+            opened = Opened(name, self._table(f"select * from {draft.sql}", True), str(final), stored_as=(schema, name))
             yield Draft(opened, partial(self._prepare, draft, final))
 
     def _prepare(self, draft: TableName, final: TableName) -> list[str]:
@@ -109,7 +109,7 @@ class Database(Workspace):
                 f"{RELATIONS} where pg_class.oid = to_regclass({string(spelling)})"
             ):
                 found = self._table(f"select * from {identifier(schema)}.{identifier(table)}", is_plain)
-                return Opened(table, found, f"{schema}.{table}", relation=(schema, table))
+                return Opened(table, found, f"{schema}.{table}", stored_as=(schema, table))
         return None
 
     def _table(self, query: str, is_plain: bool) -> Table:
@@ -128,7 +128,7 @@ class Database(Workspace):
 
     def _copy(self, name: str, table: Table) -> None:
         columns = (
-            f"{identifier(field.name)} {type_of(field.kind, needs_wider='bigint' not in typed)}"
+            f"{identifier(field.name)} {column_type(field.kind, needs_wider='bigint' not in typed)}"
             for field, typed in zip(table.fields, table.typed(), strict=True)
         )
         # Times are cut to microseconds, as on the other engines. Postgres would round them.

@@ -28,7 +28,7 @@ class Opened:
     locate: Callable[[int], str] = lambda seq: ""
     reading: StreamResult | None = None  # for a source: what became of its rows
     rejected_rows: Callable[[], tuple[list[str], Iterable[Sequence[str | None]]]] | None = None  # a header and rows
-    relation: tuple[str, str] | None = None  # in Postgres: the schema and the table
+    stored_as: tuple[str, str] | None = None  # in Postgres: the schema and the table
 
 
 @dataclass(frozen=True)
@@ -49,8 +49,8 @@ class Shared:
     in_pipeline: bool  # then the rejected rows of sources are written out
     was_built: Callable[[str], bool] = lambda step: False  # whether an earlier run published a `sql` step's table
     unready: Sequence[str] = ()  # the `sql` steps that need not have run before this step
-    sources: dict[Any, Opened] = field(default_factory=dict)  # so that each is read once
-    reading: threading.Lock = field(default_factory=threading.Lock)
+    source_cache: dict[Any, Opened] = field(default_factory=dict)  # so that each is read once
+    cache_lock: threading.Lock = field(default_factory=threading.Lock)
     engines: list[DuckDB] = field(default_factory=list)
 
     def close(self) -> None:

@@ -6,7 +6,7 @@ from validated.base import formats
 from validated.base.kinds import Kind
 from validated.destinations.postgres import names
 from validated.destinations.postgres.definition import Definition, StoredColumn
-from validated.engines.postgres_types import TYPES, kind_of, needs_wider, type_of
+from validated.engines.postgres_types import TYPES, column_type, kind_of, needs_wider
 from validated.engines.sql import any_of, count_where
 from validated.tables import as_text
 from validated.tables.staged import StagedRows
@@ -134,4 +134,4 @@ def _widening_question(column: TextColumn, old: StoredColumn | None) -> str | No
 def _type(column: TextColumn, old: StoredColumn | None, needs_more: bool) -> str:
     if old and not (old.ours and needs_more):
         return old.type
-    return type_of(column.kind.widen(kind_of(old.type) if old else column.kind), needs_more)
+    return column_type(column.kind.widen(kind_of(old.type) if old else column.kind), needs_more)

@@ -56,7 +56,7 @@ class Calculation:
         self.has_one_type = all(variant.type == usual.type for variant in variants)
         self.type = usual.type if self.has_one_type else "VARCHAR"
         self.kind = reduce(Kind.widen, map(self._kind, variants), self._kind(usual))
-        self.text = engine.reader(f"{id_}.v", self.type).text
+        self.text = engine.column_sql(f"{id_}.v", self.type).text
         variants = variants or [usual._replace(condition="false" if self.numbers.columns else "true")]
         self.sql, self.raising = self._cases(variants), self._cases(variants, guard="")
         # 38 digits may not do for a comparison or a cast, whose result the type of the numbers does not change.
@@ -71,7 +71,7 @@ class Calculation:
 
     def _cases(self, variants: list[_Variant], guard: str = "try") -> str:
         def value(variant: _Variant) -> str:
-            return variant.sql if self.has_one_type else self._engine.reader(variant.sql, variant.type).text
+            return variant.sql if self.has_one_type else self._engine.column_sql(variant.sql, variant.type).text
 
         cases = (f"when {one.condition} then {guard}(struct_pack(v := {value(one)}))" for one in variants)
         return f"case {' '.join(cases)} end"
@@ -110,4 +110,4 @@ class Calculation:
         return _Variant(typing.condition, *self._typed[bound], spellings)
 
     def _kind(self, variant: _Variant) -> Kind:
-        return self._engine.reader(self.id, variant.type).kind
+        return self._engine.column_sql(self.id, variant.type).kind
