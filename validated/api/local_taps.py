@@ -29,7 +29,7 @@ def of_files(chosen: Settings, files: Sequence[str], options: Mapping[str, Any],
 
 
 def of_data(chosen: Settings, data: Any, stream: str) -> LocalTap:
-    """The same for one stream, whose data is a path, a table or records."""
+    """A tap that sends a path, a table or records as one stream."""
 
     def tap(state_path: Path | None, engine: DuckDB) -> Generator[bytes | Records]:
         given = settings.of_stream(chosen.file, stream)

@@ -17,11 +17,11 @@ from validated.runs import row_files
 
 
 class Result(RunResult, kw_only=True, dict=True):
-    """It has the fields of result.json as attributes, and shows as its report in a notebook."""
+    """What `check` or `load` did, with the fields of result.json as attributes. A notebook shows its report."""
 
     @classmethod
     def of(cls, result: RunResult, *kept: object) -> "Result":
-        """`kept` last as long as the result does."""
+        """Wrap a finished run. It keeps `kept` alive, such as the temporary folder with its files."""
         found = cls(**structs.asdict(result))
         vars(found).update(kept=kept, folder=result.report_path and Path(result.report_path).absolute().parent)
         return found

@@ -58,7 +58,7 @@ class NamedLocks:
     """Locks that last until we close. Each name is one byte of one file, so hundreds of them need one descriptor."""
 
     def __init__(self, path: Path | None, seconds: float) -> None:
-        """With no path, they keep no one out."""
+        """Open the file that holds the locks. With no path, they keep no one out."""
         self._descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666) if path else _nameless_file()
         self._seconds = seconds
 

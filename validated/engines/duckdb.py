@@ -43,7 +43,7 @@ class DuckDB(Engine):
     regexes_backtrack = False
 
     def __init__(self, folder: Path, threads: int | None = 2, memory_share: float | None = None) -> None:
-        """With no share of the memory it starts with little, and with no number of threads it has every core."""
+        """Start a database that spills into `folder`. None means every core, or little memory to begin with."""
         self._folder = folder
         self._numbers = count()
         self._repeats: dict[tuple[str, str], bool] = {}

@@ -144,7 +144,7 @@ def _chr(call: Call) -> str:
 
 
 def _json_text(call: Call) -> str:
-    """Each engine writes a fraction in its own way, and Spark does not say whether it found text or a number."""
+    """`->>`: a JSON value as text. A fraction is respelled, since each engine writes one in its own way."""
     key = call.constant(1)
     path = f"$[{key}]" if call.types[1].is_integer else key if key.startswith("$") else f"$.{key}"
     if not re.fullmatch(r"\$(\.\w+|\[\d+\])*", path) or (not key.startswith("$") and "." in key):

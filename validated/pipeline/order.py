@@ -97,7 +97,7 @@ class _Graph:
         return found
 
     def require(self, name: str, earlier: list[str]) -> None:
-        """Put a step after another. One that reads its own table gets the last run's."""
+        """Put a step after others, but never after itself: one that reads its own table gets the last run's."""
         self.after[name] += [one for one in dict.fromkeys(earlier) if one != name and one not in self.after[name]]
 
     def prefer(self, name: str, earlier: str) -> bool:
