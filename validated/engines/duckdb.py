@@ -1,7 +1,6 @@
 """Embedded DuckDB, with little memory and a folder to spill into."""
 
 import os
-import re
 import resource
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -18,7 +17,7 @@ import msgspec
 from validated.base.errors import DestinationFailure
 from validated.base.kinds import Kind
 from validated.engines import duckdb_exact, sql
-from validated.engines.engine import BATCH_ROWS, ColumnSql, Engine, QueryError, Row, refused_by
+from validated.engines.engine import BATCH_ROWS, ColumnSql, Engine, QueryError, Row, kind_among, refused_by
 
 MEGABYTE = 1 << 20
 FIRST_MEMORY_LIMIT = 128 * MEGABYTE
@@ -102,7 +101,7 @@ class DuckDB(Engine):
         return [(name, type_) for name, type_, *_ in self.rows(f"describe select * from ({query})")]
 
     def column_sql(self, column: str, type_: str) -> ColumnSql:
-        kind = next((kind for names, kind in _KINDS.items() if re.fullmatch(names, type_, re.DOTALL)), Kind.TEXT)
+        kind = kind_among(_KINDS, type_)
         return self.plain_column_sql(
             column, kind, is_short_float=type_ == "FLOAT", json=self.text(f"to_json({column})")
         )

@@ -1,6 +1,7 @@
 """What the rules need from a database."""
 
 import math
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime
@@ -166,6 +167,11 @@ class Engine(ABC):
 
     def instant(self, moment: datetime) -> str:
         return f"cast({self.string(moment.isoformat())} as {self.instant_type})"
+
+
+def kind_among(kinds: Mapping[str, Kind], type_: str) -> Kind:
+    """The kind under the first regex that matches a type's name, or else text."""
+    return next((kind for names, kind in kinds.items() if re.fullmatch(names, type_, re.DOTALL)), Kind.TEXT)
 
 
 def refused_by(test: Callable[[str], bool], values: list[str]) -> list[str]:

@@ -20,7 +20,7 @@ from validated.base.errors import DestinationFailure, UsageFailure
 from validated.base.kinds import Kind
 from validated.engines import spark_dialect, spark_sql, sql
 from validated.engines.duckdb import DuckDB
-from validated.engines.engine import ColumnSql, Engine, QueryError, Row
+from validated.engines.engine import ColumnSql, Engine, QueryError, Row, kind_among
 
 try:
     import pyspark
@@ -100,7 +100,7 @@ class Spark(Engine):
             return list(self.session.sql(query).dtypes)
 
     def column_sql(self, column: str, type_: str) -> ColumnSql:
-        kind = next((kind for names, kind in _KINDS.items() if re.fullmatch(names, type_, re.DOTALL)), Kind.TEXT)
+        kind = kind_among(_KINDS, type_)
         return self.plain_column_sql(column, kind, is_short_float=type_ == "float", json=f"to_json({column})")
 
     def matches(self, text: str, pattern: str) -> str:
