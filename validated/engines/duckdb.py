@@ -109,6 +109,9 @@ class DuckDB(Engine):
     def matches(self, text: str, pattern: str) -> str:
         return f"regexp_matches({text}, {sql.string(pattern)})"
 
+    def strptime(self, text: str, format_: str) -> str:
+        return self.text(f"cast(try_strptime({text}, {self.string(format_)}) as timestamp)")
+
     def json_scalar(self, json: str) -> str:
         unquoted = rf"""if(contains({json}, '\'), {json} ->> '$', replace({json}, '"', ''))"""  # parsing is slow
         return f"""(case when starts_with({json}, '"') then {unquoted} else {json} end)"""

@@ -146,7 +146,7 @@ class Engine(ABC):
 
     def strptime(self, text: str, format_: str) -> str:
         """SQL for a text in a format as `2031-01-13 10:00:00`, in UTC if it has a zone. Null if it does not fit."""
-        return self.text(f"cast(try_strptime({text}, {self.string(format_)}) as timestamp)")
+        raise NotImplementedError  # only the engines that read files need it
 
     def json_string(self, text: str) -> str:
         """SQL for a text as JSON spells it; null for null."""
@@ -154,7 +154,7 @@ class Engine(ABC):
 
     def json_scalar(self, json: str) -> str:
         """SQL for a JSON string without its quotes, or for any other JSON as it stands."""
-        return f"""(case when left({json}, 1) = '"' then {json} ->> '$' else {json} end)"""
+        raise NotImplementedError  # only the engines that read files need it
 
     def text(self, expression: str) -> str:
         return f"cast({expression} as {self.text_type})"
