@@ -15,8 +15,7 @@ from validated.api.result import Result
 from validated.base import config as configs
 from validated.base.errors import DataFailure, Failure, InputFailure, as_failure
 from validated.checks import command
-from validated.checks.checking import read_suite
-from validated.expectations.suite import WrittenSuite
+from validated.checks.checking import given_suite
 from validated.files import handed
 from validated.runs.recording import Recording
 
@@ -54,11 +53,8 @@ def check(
             settings, name = command.load_settings(given, os.fspath(data))
         else:
             settings, name = command.load_settings(given, str(handed.write(data, Path(scratch))), name)
-        if isinstance(suite, str | os.PathLike):
-            written = read_suite(os.fspath(suite), settings)
-        else:
-            document = suite if isinstance(suite, Mapping) else {"expectations": list(suite)}
-            written = WrittenSuite.of(handed.plain(document, "The suite"), "the suite", name)
+        plain = os.fspath(suite) if isinstance(suite, os.PathLike) else handed.plain(suite, "The suite")
+        written = given_suite(plain, settings, "the suite", name)
         command.run(recording, settings, name, lambda schema: written, written.name)
     return results[0]
 

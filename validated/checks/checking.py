@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from validated.base.errors import DataFailure, UsageFailure
 from validated.engines.engine import QueryError
@@ -29,6 +30,13 @@ def read_suite(name: str, settings: WorkspaceSettings, schema: str | None = None
 
     with stored_results.opened(settings, schema, create=False) as stored:
         return stored.suite(name.removeprefix(STORED_SUITE))
+
+
+def given_suite(given: Any, settings: WorkspaceSettings, source: str, default_name: str) -> WrittenSuite:
+    """A suite from its file's name, its map or its list of expectations. Errors call the last two `source`."""
+    if isinstance(given, str):
+        return read_suite(given, settings)
+    return WrittenSuite.of(given if isinstance(given, dict) else {"expectations": given}, source, default_name)
 
 
 @dataclass(frozen=True)

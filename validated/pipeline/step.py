@@ -10,7 +10,7 @@ from msgspec import Meta, Struct
 from validated.base import config
 from validated.base.errors import UsageFailure
 from validated.base.settings import Name, about
-from validated.checks.checking import read_suite
+from validated.checks.checking import given_suite
 from validated.expectations.suite import WrittenSuite
 from validated.workspaces.settings import WorkspaceSettings
 
@@ -85,16 +85,7 @@ def read_step(name: str, written: Any, pipeline: WorkspaceSettings) -> Step:
     target = (
         config.read_document(Path(settings.target), "config") if isinstance(settings.target, str) else settings.target
     )
-    suite = None
-    if settings.suite:
-        inline = settings.suite
-        suite = (
-            read_suite(inline, pipeline)
-            if isinstance(inline, str)
-            else WrittenSuite.of(
-                inline if isinstance(inline, dict) else {"expectations": inline}, f'the step "{name}"', name
-            )
-        )
+    suite = given_suite(settings.suite, pipeline, f'the step "{name}"', name) if settings.suite else None
     after = [settings.after] if isinstance(settings.after, str) else list(dict.fromkeys(settings.after))
     query = _read_query(settings.sql) if settings.sql else settings.query
     return Step(
