@@ -139,6 +139,7 @@ class StreamResult(Struct):
     withheld: int = 0
     deleted: int = 0  # those of the loaded records that deleted a row
     location: str | None = None
+    stored_as: tuple[str, str] | None = None  # of a load into Postgres: the schema and the table
     mode: str | None = None
     problems: list[str] = []  # why this stream stopped the run
     faults: list[FaultGroup] = []

@@ -188,3 +188,12 @@ def test_killed_runs_load_does_not_publish_later(tmp_path):
 
     assert pipeline(tmp_path, {"long": TRUE}).exit_code == 0  # it has waited for the load to end
     assert list(tmp_path.glob("lake/*.csv")) == []
+
+
+def test_rules_of_a_load_are_stored_under_its_schema_and_table(own_database):
+    (own_database.folder / "parts.csv").write_text("id\n1\n")
+    load = {"tap": ["tap-file", "parts.csv"], "target": {"streams": {"parts": {"columns": {"id": ["unique"]}}}}}
+
+    pipeline(own_database.folder, {"load": load}, postgres_url=own_database.url, default_target_schema="a.b")
+
+    assert own_database.sql('select table_schema, table_name from "a.b"._validated_results') == [("a.b", "parts")]

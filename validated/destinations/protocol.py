@@ -113,6 +113,7 @@ class Receipt:
     spared: int = 0  # stored rows that outlive a `replace`
     is_emptied: bool = False  # by deleting the retired rows
     notes: list[Note] = field(default_factory=list)
+    stored_as: tuple[str, str] | None = None  # in Postgres: the schema and the table
 
 
 class RowsRefused(DataFailure):

@@ -158,7 +158,7 @@ class Load:
             marks = checked.rows.count - checked.checked.rows.count  # the deletes that were written as rows
             stream.loaded, stream.deleted = receipt.loaded - marks + checked.deleted, checked.deleted
             stream.duplicates, stream.withheld = stream.withheld - stream.loaded, 0
-            stream.location = receipt.location
+            stream.location, stream.stored_as = receipt.location, receipt.stored_as
             self.tally.note(name, changes.notes_on(receipt, self._batch.streams[name]))
         self._show()
 

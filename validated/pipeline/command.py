@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from hashlib import sha256
@@ -12,7 +12,6 @@ from typing import Any
 from msgspec import structs
 
 from validated.base import config, locks
-from validated.base.errors import Failure
 from validated.expectations.parameters import Parameters
 from validated.history import store
 from validated.pipeline.definition import Pipeline, PipelineSettings
@@ -67,7 +66,9 @@ def run(
         for name, outcome in _last_successes(folder.parent, result.pipeline_id, pipeline.steps.keys() - chosen).items():
             runner.observe(name, outcome)
         if settings.postgres_url is not None:
-            stack.callback(_store, settings, result)
+            from validated.pipeline import storing
+
+            stack.callback(storing.store, settings, result)
         runner.run(chosen, show)
 
 
@@ -87,26 +88,3 @@ def _was_built(runs_path: Path, name: str) -> bool:
 def _earlier_runs(runs_path: Path) -> Iterator[RunResult]:
     ids = [name for name in run_ids(runs_path) if name.endswith("-pipeline")]
     return filter(None, (store.read(runs_path / name) for name in ids[-RUNS_RECALLED:]))
-
-
-def _store(settings: PipelineSettings, result: RunResult) -> None:
-    """Store each step's status, and the rules of the loads. Other steps stored theirs while the rows were at hand."""
-    from validated.checks import stored_results
-    from validated.destinations.postgres.ledger import Ledger
-    from validated.engines.postgres_connection import explaining
-    from validated.workspaces.postgres import connect_for, schema_of
-
-    # First, or the list would take this run's steps of any kind for the makers of tables.
-    with suppress(Failure), explaining("in the _validated_ tables"), connect_for(settings) as connection:
-        Ledger(connection, schema_of(connection, settings)).create_steps()
-    try:
-        with stored_results.opened(settings) as stored:
-            for name, step in result.steps.items():
-                stored.record_run(result.run_id, name, step.status, step.reason)
-                for stream_name, stream in step.streams.items() if step.kind == "tap" else []:
-                    location = stream.location or ""
-                    schema, _, table = location.partition(".")
-                    relation = (schema, table) if table and not location.endswith((".csv", ".parquet")) else None
-                    stored.record_rules(result.run_id, name, stream_name, stream, relation)
-    except Failure as failure:
-        result.warnings.append(f"The steps' results could not be stored. {failure.problem}")

@@ -21,6 +21,7 @@ def added(earlier: StreamResult, later: StreamResult) -> StreamResult:
     return structs.replace(
         later,
         location=later.location or earlier.location,
+        stored_as=later.stored_as or earlier.stored_as,
         problems=earlier.problems or later.problems,
         validation=_validation(earlier.validation, later.validation),
         profile=list(columns.values()),

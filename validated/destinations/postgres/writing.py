@@ -36,7 +36,9 @@ class Writing:
         self._placed = {placement.source.name: placement for placement in columns.place(change.rows, self._stored)}
         self.statements = Statements(name, self._stored, change, self._placed)
         self._key = self.statements.key
-        self.receipt = Receipt(str(name), notes=[*self._renamed_notes(), self._microsecond_note()])
+        self.receipt = Receipt(
+            str(name), notes=[*self._renamed_notes(), self._microsecond_note()], stored_as=(name.schema, name.name)
+        )
 
     def prepare(self, may_cascade_to: Collection[str]) -> None:
         """Give a stored table the run's columns, and under `replace` remove its rows."""
