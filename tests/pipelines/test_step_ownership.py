@@ -67,6 +67,18 @@ def test_parquet_file_is_replaced_only_if_its_folder_or_a_run_says_that_a_step_m
     assert (build(tmp_path).exit_code, read_parquet(tmp_path / "tables/parts.parquet")) == outcome
 
 
+@pytest.mark.parametrize(("folder", "output_path"), [("a", "lake"), ("b", "tables")])
+def test_step_of_the_same_name_that_built_elsewhere_gives_no_right_to_a_file(tmp_path, folder, output_path):
+    (tmp_path / "a").mkdir()
+    (file := tmp_path / folder / output_path / "parts.parquet").parent.mkdir(parents=True)
+    file.write_text("mine")
+    build(tmp_path / "a", runs_path="../runs")
+
+    run = build(tmp_path / folder, runs_path="../runs", output_path=output_path)
+
+    assert (run.exit_code, file.read_bytes()) == (2, b"mine")
+
+
 def test_step_waits_for_a_load_that_has_claimed_its_table(postgres):
     with postgres.start() as load:
         load.stdin.write(encode([schema()]))

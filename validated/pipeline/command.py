@@ -80,9 +80,23 @@ def _last_successes(runs_path: Path, pipeline_id: str | None, wanted: set[str]) 
     }
 
 
-def _was_built(runs_path: Path, name: str) -> bool:
-    steps = (earlier.steps.get(name) for earlier in _earlier_runs(runs_path))
-    return any(step and (step.kind, step.status) == ("sql", "succeeded") for step in steps)
+def _was_built(runs_path: Path, name: str, path: str) -> bool:
+    """Whether an earlier run's `sql` step of this name published its table at this very path."""
+    for earlier in _earlier_runs(runs_path):
+        outcome = earlier.steps.get(name)
+        if outcome and (outcome.kind, outcome.status) == ("sql", "succeeded"):
+            for place in filter(None, (stream.location for stream in outcome.streams.values())):
+                means_the_same_here = "://" in place or Path(place).is_absolute() or _ran_here(earlier)
+                if means_the_same_here and Path(place).resolve() == Path(path).resolve():
+                    return True
+    return False
+
+
+def _ran_here(earlier: RunResult) -> bool:
+    """Whether a run's pipeline lay in the working directory, even if that folder has moved since."""
+    report = Path(earlier.report_path or "/")
+    has_its_run_inside = not report.is_absolute() and ".." not in report.parts and report.parent.is_dir()
+    return has_its_run_inside or earlier.pipeline_id == pipeline_id(Path(earlier.title))
 
 
 def _earlier_runs(runs_path: Path) -> Iterator[RunResult]:

@@ -98,8 +98,9 @@ class Lake(Workspace):
         return Disk()
 
     def _refuse_others(self, name: str, manifest: Manifest) -> None:
-        if self._disk.exists(self._path(name)) and name not in manifest.steps and not self._shared.was_built(name):
-            raise naming.not_a_steps(self._path(name))
+        path = self._path(name)
+        if self._disk.exists(path) and name not in manifest.steps and not self._shared.was_built(name, path):
+            raise naming.not_a_steps(path)
 
     def _storable(self, query: str) -> str:
         """The query with text for each column that has no type, which not every reader of Parquet takes."""

@@ -47,7 +47,7 @@ class Shared:
     run_id: str
     scratch: Path
     in_pipeline: bool  # then the rejected rows of sources are written out
-    was_built: Callable[[str], bool] = lambda step: False  # whether an earlier run published a `sql` step's table
+    was_built: Callable[[str, str], bool] = lambda step, path: False  # whether an earlier run published it there
     unready: Sequence[str] = ()  # the `sql` steps that need not have run before this step
     source_cache: dict[Any, Opened] = field(default_factory=dict)  # so that each is read once
     cache_lock: threading.Lock = field(default_factory=threading.Lock)
