@@ -201,3 +201,11 @@ def test_step_fails_where_parquet_would_change_an_interval(tmp_path):
 
     assert built(tmp_path) == {"whole.parquet": [(timedelta(seconds=1.5),)]}
     assert 'Use epoch("took")' in run.stderr and "disk" not in run.stderr
+
+
+def test_source_keeps_its_schema_after_its_file_was_checked(tmp_path):
+    (tmp_path / "a.csv").write_text("id\n1\n200\n")
+    sources = {"a": {"path": "a.csv", "schema": {"properties": {"id": {"type": "integer", "maximum": 9}}}}}
+    steps = {"raw": {"check": "a.csv", "suite": POSITIVE}, "b": {"query": "from a", "after": "raw"}}
+
+    assert pipeline(tmp_path, steps, sources=sources).statuses == {"raw": "succeeded", "b": "failed"}

@@ -148,7 +148,7 @@ class Lake(Workspace):
         files = self.files(options)
         # An earlier step may have rewritten a file.
         on_disk = (Path(paths.split(file)[0]) for file in files)
-        version = (name, *files, *(path.stat().st_mtime_ns for path in on_disk if path.exists()))
+        version = (name, repr(options), *files, *(path.stat().st_mtime_ns for path in on_disk if path.exists()))
         with self._shared.cache_lock:
             if version not in self._shared.source_cache:
                 try:
