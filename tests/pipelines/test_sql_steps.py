@@ -209,3 +209,13 @@ def test_source_keeps_its_schema_after_its_file_was_checked(tmp_path):
     steps = {"raw": {"check": "a.csv", "suite": POSITIVE}, "b": {"query": "from a", "after": "raw"}}
 
     assert pipeline(tmp_path, steps, sources=sources).statuses == {"raw": "succeeded", "b": "failed"}
+
+
+def test_bare_name_means_a_table_before_a_folder(tmp_path):
+    (tmp_path / "orders").mkdir()
+    (tmp_path / "orders/a.csv").write_text("id\n1\n")
+    checks = {"table": {"check": "orders", "suite": POSITIVE}, "folder": {"check": "./orders", "suite": POSITIVE}}
+
+    run = pipeline(tmp_path, {"orders": {"query": "select -1 as id"}} | checks)
+
+    assert run.statuses == {"orders": "succeeded", "table": "failed", "folder": "succeeded"}

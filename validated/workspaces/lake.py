@@ -66,7 +66,7 @@ class Lake(Workspace):
             return Opened("query", Table.of_query(self.engine, self.catalog.query(source)), " ".join(source.split()))
         if name := matching(source, list(self._options)):
             return self._read(name, self._options[name])
-        if not is_file(source) and not Path(source).exists():
+        if not is_file(source) and (matching(source, self._published()) or not Path(source).exists()):
             try:
                 return Opened(source, self.catalog.table(source), self._path(source))
             except CannotRun as error:
@@ -113,10 +113,12 @@ class Lake(Workspace):
         )
         return f"select {', '.join(columns)} from ({query}) as untyped"
 
+    def _published(self) -> list[str]:
+        return [file.removesuffix(".parquet") for file in self._folder.names() if file.endswith(".parquet")]
+
     def _catalog(self) -> Catalog:
-        names = [file.removesuffix(".parquet") for file in self._folder.names() if file.endswith(".parquet")]
         tables: dict[str, Callable[[], Table]] = {
-            name: partial(self._parquet_table, self._path(name)) for name in names
+            name: partial(self._parquet_table, self._path(name)) for name in self._published()
         }
         tables |= {name: partial(self._sound_table, name, options) for name, options in self._options.items()}
         return Catalog(self.engine, tables, self._file_table, self._shared.unready)
