@@ -44,7 +44,8 @@ def assert_the_usual_answers(run):
 
 
 @pytest.mark.parametrize(
-    ("name", "form"), [("a.csv", "csv"), ("a.jsonl", "json"), ("a.parquet", "parquet"), ("a[1].csv.gz", "csv")]
+    ("name", "form"),
+    [("Table 1.csv", "csv"), ("from a.jsonl", "json"), ("a.parquet", "parquet"), ("a[1].csv.gz", "csv")],
 )
 def test_file(tmp_path, name, form):
     duckdb.sql(f"copy ({ROWS}) to '{tmp_path / name}' (format {form})")

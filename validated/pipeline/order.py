@@ -119,8 +119,9 @@ class _Graph:
 def _reads(step: Step, settings: WorkspaceSettings) -> _Reads:
     reads, check = _Reads(), step.settings.check
     names, queries = step.suite.other_tables() if step.suite else ([], [])
-    queries += filter(None, [step.query, check if check and is_query(check) else None])
-    names += [check] if check and not is_query(check) else []
+    queries += [step.query] if step.query else []
+    if check:
+        (queries if is_query(check) and check not in settings.sources else names).append(check)
     tables = [(name,) if is_file(name) or name in settings.sources else tuple(name.split(".")) for name in names]
     for found in map(references.of, queries):
         tables += found.tables

@@ -62,10 +62,10 @@ class Lake(Workspace):
         """Write a query's rows as a file, or as a folder of them."""
 
     def open(self, source: str, other_tables: list[str]) -> Opened:
-        if is_query(source):
-            return Opened("query", Table.of_query(self.engine, self.catalog.query(source)), " ".join(source.split()))
         if name := matching(source, list(self._options)):
             return self._read(name, self._options[name])
+        if is_query(source):
+            return Opened("query", Table.of_query(self.engine, self.catalog.query(source)), " ".join(source.split()))
         if not is_file(source) and (matching(source, self._published()) or not Path(source).exists()):
             try:
                 return Opened(source, self.catalog.table(source), self._path(source))

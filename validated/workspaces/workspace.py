@@ -1,5 +1,6 @@
 """What a check or a SQL step needs of the place where it runs."""
 
+import os
 import re
 import threading
 from abc import ABC, abstractmethod
@@ -75,7 +76,8 @@ class Workspace(ABC):
 
 
 def is_query(source: str) -> bool:
-    return _QUERY.match(source) is not None
+    """Whether a source is SQL. A file's name may start like it, as `Table 1.xlsx` does."""
+    return _QUERY.match(source) is not None and not os.path.exists(source)  # noqa: PTH110 - Path raises on long SQL
 
 
 def is_file(source: str) -> bool:
