@@ -215,6 +215,19 @@ def test_python_step_that_fails_publishes_nothing(tmp_path, step, words):
     assert not list(tmp_path.glob("tables/*.parquet"))
 
 
+def test_share_of_rejects_that_equals_the_limit_is_within_it(tmp_path):
+    rows = [{"price": -1}] * 69 + [{"price": 1}] * 1431
+    config = {
+        "destination_path": tmp_path,
+        "runs_path": tmp_path / "runs",
+        "streams": {"s": {"expectations": [POSITIVE]}},
+    }
+
+    result = validated.load(rows, "s", config | {"on_invalid": "quarantine", "max_rejected_percent": 4.6})
+
+    assert (result.success, result.streams["s"].rejected) == (True, 69)
+
+
 def test_no_rows_are_a_quiet_day_unless_a_rule_counts_them(target):
     counted = {"streams": {"parts": {"expectations": [rule("table_row_count_to_be_between", min_value=1)]}}}
 

@@ -1,5 +1,6 @@
 """The settings that the target, checks and pipelines share."""
 
+from decimal import Decimal
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
@@ -55,7 +56,7 @@ class RejectSettings(RunSettings, frozen=True, kw_only=True):
     lock_wait: Annotated[float, about("Seconds to wait for another run, or for a lock in Postgres", ge=0)] = 60
 
     def is_over_limit(self, rejected: int, received: int) -> bool:
-        return rejected * 100 > self.max_rejected_percent * received
+        return rejected * 100 > Decimal(str(self.max_rejected_percent)) * received  # as written, not as a float
 
     def problems_with(self, rejected: int, received: int) -> list[str]:
         """Why so many rejects stop a run, if they do."""
