@@ -179,3 +179,11 @@ def test_plugin_cannot_read_the_table_of_a_step_that_need_not_have_run(tmp_path,
     )
 
     assert (run.statuses["early"], run.statuses["late"]) == ("failed", "succeeded") and 'to "after"' in run.stderr
+
+
+@pytest.mark.parametrize("argument", ["1e3", "-0", "True"])
+def test_argument_that_yaml_would_respell_is_refused(order, tmp_path, argument):
+    (tmp_path / "steps.yml").write_text(f"a: {{command: [echo, {argument}]}}")
+
+    with pytest.raises(UsageFailure, match="Put it in quotes"):
+        order(config.read_config(tmp_path / "steps.yml"))

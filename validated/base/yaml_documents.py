@@ -11,7 +11,7 @@ _TAG = "tag:yaml.org,2002:"
 _SCALARS = {
     "null": r"~|null|Null|NULL|",
     "bool": r"true|True|TRUE|false|False|FALSE",
-    "int": r"-?(0|[1-9][0-9]*)",
+    "int": r"0|-?[1-9][0-9]*",  # not -0, whose sign an integer would lose
     "float": r"-?((0|[1-9][0-9]*)(\.[0-9]+)?|\.[0-9]+)([eE][-+]?[0-9]+)?",
     "merge": r"<<",
 }

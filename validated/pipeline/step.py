@@ -70,7 +70,9 @@ class Step:
 def read_step(name: str, written: Any, pipeline: WorkspaceSettings) -> Step:
     if not _STEP_NAME.fullmatch(name):
         raise UsageFailure(f'"{name}" cannot name a step.', "Use up to 63 letters, digits, _ and -.")
-    settings = config.convert(written if isinstance(written, dict) else {}, StepSettings, f'the step "{name}"')
+    written = written if isinstance(written, dict) else {}
+    _refuse_respelled_arguments(name, written)
+    settings = config.convert(written, StepSettings, f'the step "{name}"')
     kinds = [kind for kind in KEYS_BY_KIND if getattr(settings, kind)]
     if len(kinds) != 1:
         raise UsageFailure(
@@ -97,6 +99,14 @@ def read_step(name: str, written: Any, pipeline: WorkspaceSettings) -> Step:
         query,
         target if isinstance(target, dict) else {},
     )
+
+
+def _refuse_respelled_arguments(name: str, written: dict[str, Any]) -> None:
+    """Refuse an argument such as 2.0, 1e3 or true, whose spelling was lost when the file was read."""
+    for key in ("tap", "command"):
+        for place, argument in enumerate(written[key] if isinstance(written.get(key), list) else [], 1):
+            if type(argument) not in (str, int):
+                raise UsageFailure(f'Item {place} of "{key}" in the step "{name}" is not text.', "Put it in quotes.")
 
 
 def _read_query(name: str) -> str:
