@@ -172,6 +172,7 @@ def prices():
     return ({"id": number, "price": 1.5 * number} for number in (1, 2))
 def frame(): return pandas.DataFrame({"n": [1]})
 def nothing(): pass
+def odd(): return [{"id": object()}]
 def broken(): raise ValueError("no luck")
 """
 
@@ -199,6 +200,7 @@ def test_python_and_query_steps_make_a_graph(postgres, in_postgres):
     [
         ({"python": "jobs:broken"}, "raised ValueError"),
         ({"python": "jobs:brokn"}, "There is no jobs:brokn"),
+        ({"python": "jobs:odd"}, "Convert it"),
         ({"python": "jobs:nothing"}, "returned no rows"),
         (
             {"python": "jobs:prices", "suite": [rule("column_values_to_be_between", column="price", max_value=2)]},

@@ -105,7 +105,7 @@ class Attempt:
         name, folder = self.step.settings.python, Path(tempfile.mkdtemp(dir=self.shared.scratch))
         if exit_code := self._process([sys.executable, "-u", "-m", call.__name__, name, folder]):
             if (reason := folder / call.REASON).exists():
-                raise failure_for(exit_code)(reason.read_text())
+                raise failure_for(exit_code)(**json.loads(reason.read_text()))
             raise DataFailure(f"{name} {wording.ending(exit_code)}.")
         rows = next((path for path in sorted(folder.glob(f"{HANDED}.*")) if path.stat().st_size), None)
         if rows:

@@ -3,15 +3,16 @@
 Rows that the function returns go into the folder, and so does the reason if it fails.
 """
 
+import json
 import sys
 import traceback
 from importlib import import_module
 from numbers import Number
 from pathlib import Path
 
-from validated.base.errors import Failure, UsageFailure
+from validated.base.errors import DataFailure, Failure, UsageFailure
 
-REASON = "reason.txt"
+REASON = "reason.json"  # the arguments of a Failure
 
 
 def call(name: str, folder: Path) -> None:
@@ -35,7 +36,6 @@ if __name__ == "__main__":
     except Exception as error:
         if not isinstance(error, Failure) or error.__cause__:
             traceback.print_exception(error.__cause__ if isinstance(error, Failure) else error)
-        (folder / REASON).write_text(
-            error.problem if isinstance(error, Failure) else f"{name} raised {type(error).__name__}."
-        )
-        sys.exit(error.exit_code if isinstance(error, Failure) else 1)
+        failure = error if isinstance(error, Failure) else DataFailure(f"{name} raised {type(error).__name__}.")
+        (folder / REASON).write_text(json.dumps({key: getattr(failure, key) for key in ("problem", "advice", "quote")}))
+        sys.exit(failure.exit_code)
