@@ -188,6 +188,12 @@ def test_blank_column_is_published_as_text_and_suits_a_later_step(tmp_path):
     assert read_parquet(tmp_path / "tables/total.parquet") == [(0,)]
 
 
+def test_missing_file_is_the_fault_of_the_query(tmp_path):
+    run = publish(tmp_path, "from 'missing.parquet'")
+
+    assert run.exit_code == 2 and "missing.parquet" in run.stderr and "disk" not in run.stderr
+
+
 def test_pivot(tmp_path):
     publish(tmp_path, "pivot raw on status using sum(n)", raw="status,n\npaid,1\nopen,2\npaid,3\n")
 

@@ -189,6 +189,8 @@ class DuckDB(Engine):
         except duckdb.OutOfMemoryException:
             raise MemoryError from None
         except (duckdb.IOException, duckdb.FatalException) as error:
+            if "No files found" in _first_line(error):  # the query names one that is not there
+                raise QueryError(_first_line(error)) from None
             raise DestinationFailure(
                 f"The disk failed: {_first_line(error)}.", "Check the free space, then run again."
             ) from None
