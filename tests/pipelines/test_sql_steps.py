@@ -225,3 +225,12 @@ def test_bare_name_means_a_table_before_a_folder(tmp_path):
     run = pipeline(tmp_path, {"orders": {"query": "select -1 as id"}} | checks)
 
     assert run.statuses == {"orders": "succeeded", "table": "failed", "folder": "succeeded"}
+
+
+def test_sum_of_integers_stays_exact_inside_a_list_or_a_struct(tmp_path):
+    n = 9007199254740993
+
+    publish(tmp_path, "select [sum(n)], {'HUGEINT, b': sum(n)}, map {1: [sum(n)]}, (sum(n), 1) from a", a=f"n\n{n}\n")
+
+    ((listed, named, mapped, _),) = read_parquet(tmp_path / "tables/t.parquet")
+    assert (listed, named, mapped) == ([n], {"HUGEINT, b": n}, {1: [n]})

@@ -1,5 +1,6 @@
 """Files, through embedded DuckDB."""
 
+import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
@@ -46,10 +47,11 @@ class DuckDBLake(Lake):
         described = [(identifier(name), type_) for name, type_ in self.engine.describe(query)]
         intervals = [f"{_as_stored(name)} as {name}" for name, type_ in described if type_ == "INTERVAL"]
         # A sum of integers is a HUGEINT, which Parquet would get as a double.
-        huge = [name for name, type_ in described if type_.endswith("HUGEINT")]
+        huge = [(name, type_) for name, type_ in described if _without_huge(type_, "") != type_]
 
         def write(exact_type: str) -> None:
-            casts = ", ".join([*intervals, *(f"cast({name} as {exact_type}) as {name}" for name in huge)])
+            exact_columns = (f"cast({name} as {_without_huge(type_, exact_type)}) as {name}" for name, type_ in huge)
+            casts = ", ".join([*intervals, *exact_columns])
             exact = f"select * replace ({casts}) from ({query})" if casts else query
             self.engine.copy(exact, Path(path), "format parquet, use_tmp_file false")
 
@@ -57,6 +59,11 @@ class DuckDBLake(Lake):
             with suppress(QueryError):
                 return write("bigint")
         return write("decimal(38, 0)")
+
+
+def _without_huge(type_: str, instead: str) -> str:
+    """A type with another in place of each HUGEINT, at any depth. The names of fields stay."""
+    return re.sub(r"""("[^"]*"|'[^']*')|\bU?HUGEINT(?=[,)\[]|$)""", lambda found: found[1] or instead, type_)
 
 
 def _as_stored(interval: str) -> str:
