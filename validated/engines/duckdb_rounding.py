@@ -5,6 +5,8 @@ the exact numbers that it is made from, we divide them as decimals. Each rule gi
 """
 
 import re
+from collections.abc import Iterator
+from itertools import count
 from typing import NamedTuple
 
 from validated.engines import duckdb_syntax as syntax
@@ -15,7 +17,6 @@ from validated.engines.duckdb_types import TypedQuery, type_of, widest_decimal
 DOUBLE_DIGITS = 15
 FEWEST_PLACES = -18
 TIE_PLACES = 9  # beyond those kept, by which round_even tells a tie
-_FIELDS = {"printf": r"%[^a-zA-Z%]*[a-zA-Z]", "format": r"\{(?::[^{}]*)?\}"}
 _FUNCTIONS = {"round": "round", "floor": "floor", "ceil": "ceil", "ceiling": "ceil", "trunc": "trunc"}
 
 
@@ -45,12 +46,39 @@ def implied_rounding(query: TypedQuery, node: Node) -> Node | None:
     if node.get("is_prepared") or name not in ("printf", "format", "round_even", "roundbankers") or len(found) < 2:
         return None
     if name in ("printf", "format"):
-        for field, operand in zip(re.findall(_FIELDS[name], literal(found[0]) or ""), found[1:], strict=False):
-            if (places := re.search(r"\.(\d)f", field)) and type_of(operand).name in ("DOUBLE", "DECIMAL"):
-                syntax.replace(operand, query.expression(f"round(x, {places[1]})", x=operand))
+        template = literal(found[0]) or ""
+        fields = list(_printf_fields(template) if name == "printf" else _format_fields(template))
+        for number, operand in enumerate(found[1:]):
+            places = {_places_shown(spec) for shown, spec in fields if shown == number}
+            # One that is shown in two ways must keep its digits for both.
+            if len(places) == 1 and (kept := places.pop()) and type_of(operand).name in ("DOUBLE", "DECIMAL"):
+                syntax.replace(operand, query.expression(f"round(x, {kept})", x=operand))
     elif (literal(found[1]) or "").isdigit() and type_of(found[0]).is_double:
         query.cast(found[0], widest_decimal(int(literal(found[1]) or 0) + TIE_PLACES))
     return node | {"is_prepared": True}
+
+
+def _printf_fields(template: str) -> Iterator[tuple[int, str]]:
+    """For each field of `printf`, the argument that it shows, from 0, and how it shows it."""
+    numbers = count()
+    for position, spec in re.findall(r"%%|%(?:(\d+)\$)?([^a-zA-Z%]*[hlLjzt]*[a-zA-Z])", template):
+        yield from ((next(numbers), "") for _ in re.findall(r"\*(?!\d+\$)", spec))  # a width or a precision
+        if spec:
+            yield int(position) - 1 if position else next(numbers), spec
+
+
+def _format_fields(template: str) -> Iterator[tuple[int, str]]:
+    """For each field of `format`, the argument that it shows, from 0, and how it shows it."""
+    numbers = count()
+    for position, spec in re.findall(r"\{\{|\{(\d*)(:(?:[^{}]|\{\d*\})*\}|\})", template):
+        if spec:
+            yield int(position) if position else next(numbers), spec.removesuffix("}")
+        yield from ((next(numbers), "") for _ in range(spec.count("{}")))  # a width or a precision
+
+
+def _places_shown(spec: str) -> str | None:
+    found = re.search(r"\.(\d)[lL]?[fF]$", spec)
+    return found[1] if found else None
 
 
 def round_each_choice(query: TypedQuery, node: Node) -> Node | None:
