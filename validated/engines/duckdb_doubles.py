@@ -5,10 +5,11 @@ from validated.engines.duckdb_fractions import Arithmetic, power_of_ten
 from validated.engines.duckdb_rounding import DOUBLE_DIGITS, rounding_of
 from validated.engines.duckdb_syntax import Node, function_name, operands, walk
 from validated.engines.duckdb_types import TypedQuery, type_of
+from validated.engines.engine import MOST_DIGITS
 
 ERROR = "8.9e-16"  # of a double after a few operations, as a share of its size
 DIFFERENCE_ERROR = "1e-9"  # that a subtraction may leave in a small result, as a share of the last place kept
-TOO_LARGE = "1e13 and 1e38"  # a double this large has no cents, though the decimals that it came from had
+TOO_LARGE = "1e13"  # a double this large has no cents, though the decimals that it came from had
 _COMPLAINT = "A number is too large to round as a double. Round it in the expression that divides"
 _SUMS = {"sum": "fsum", "avg": "favg", "mean": "favg"}  # each with one that lets no errors pile up
 
@@ -53,7 +54,10 @@ def round_doubles(query: TypedQuery) -> None:
             "ceil": f"x - {error}",
         }[rounding.function]
         if (rounding.constant_places or 0) > 0 and any(map(_may_be_a_quotient, walk(rounding.operand))):
-            sql = f"case when abs(x) between {TOO_LARGE} then cast('{_COMPLAINT}' as double) else {sql} end"
+            # What overflows a cast is left to it: a try_cast gives null.
+            whole = type_of(node).width - type_of(node).scale if node["class"] == "CAST" else MOST_DIGITS
+            has_no_cents = f"abs(x) >= {TOO_LARGE} and abs(x) < 1e{whole}"
+            sql = f"case when {has_no_cents} then cast('{_COMPLAINT}' as double) else {sql} end"
         if node["class"] == "CAST":
             sql = f"round({sql}, n)"
             if type_of(node).width > DOUBLE_DIGITS:  # or the cast would fill the further digits with noise
