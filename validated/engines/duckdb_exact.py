@@ -102,7 +102,9 @@ def _filter_before_dividing(query: TypedQuery) -> None:
     for node in query.expressions():
         condition = node.get("filter") or node.get("filter_expr") or {}
         for operand in syntax.operands(node) if condition else []:
-            if any(syntax.function_name(one) in ("/", "//", "%") for one in syntax.walk(operand)):
+            parts = list(syntax.walk(operand))
+            varies = any(one.get("class") in (*_NAMED, "STAR") for one in parts)  # a quantile must stay a constant
+            if varies and any(syntax.function_name(one) in ("/", "//", "%") for one in parts):
                 syntax.replace(operand, query.expression("case when y then x end", x=operand, y=condition))
 
 
