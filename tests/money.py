@@ -74,6 +74,7 @@ DUCKDB_QUERIES = {
     "select format('{1:.0f} {0:.0f} {0:.3f}', 1.2346, 24.69)[-5:]::decimal(4, 3)": ["1.235"],
     "select coalesce(try_cast(x as decimal(18, 2)), -1) from (select 1e20::double as x)": ["-1"],
     "select (quantile_cont(price, 1 / 2) filter (where id = 3))::decimal(4, 2) from raw": ["19.99"],
+    "select count(*) from raw join (select s::int as id from (select '3' as s)) using (id)": ["1"],
     "select round_even(19.99 / 2, 2) + round_even(2.01 / 2, 2)": ["11.00"],
     "select list_median([1.01, 1.02])::decimal(4, 3)": ["1.015"],
     "select count(*) from (select '{\"a\": 1.25}'::json as j) where j.a > 1": ["1"],

@@ -79,6 +79,7 @@ def test_no_decimal_loses_places(tmp_path):
         ("select round(price / (1 / (id - 3)), 2) from raw", "Division by zero"),
         ("select '0.1234567891'::numeric", "needs a size"),
         ("select round(half, 2) from (select 12345678901234567.89 / 2 as half)", "too large to round as a double"),
+        ("select * from raw join (select '3.4' as id) using (id)", "Join with ON"),
         ("select * from long", "more digits"),
         (
             "with recursive t as (select 1 as n, 1.00 as v union all select n + 1, v * 1.05 from t where n < 9) from t",

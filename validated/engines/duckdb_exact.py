@@ -38,6 +38,7 @@ def exact(engine: Engine, sql: str, tables: Mapping[str, Columns], rows: Callabl
         _name_columns(engine, query.tree)
         query.bind()
         _settle_types(query)
+        duckdb_places.refuse_text_joined_to_number(query)
         duckdb_json.keep_digits(query)
         duckdb_doubles.divide_last(query)
         duckdb_doubles.round_doubles(query)

@@ -86,6 +86,15 @@ def text_beside_number(query: TypedQuery, node: Node) -> Node | None:
     return dict(node) if before != list(map(type_of, operands(node))) else None
 
 
+def refuse_text_joined_to_number(query: TypedQuery) -> None:
+    """Refuse a USING or a NATURAL join in which DuckDB would find that '1.4' = 1. It has no comparison to rewrite."""
+    joins_by_name = any(node.get("using_columns") or node.get("ref_type") == "NATURAL" for node in walk(query.tree))
+    if joins_by_name and any(
+        one.is_of_column and one.source.name in _TEXTS and one.target.is_exact for one in query.conversions
+    ):
+        raise QueryError("It joins text to a number by the column's name, which would round the text. Join with ON")
+
+
 def make_room(query: TypedQuery) -> bool:
     """Change the types where decimals meet and one would lose places. False if none would.
 
