@@ -241,3 +241,24 @@ def test_pages_of_a_run_on_spark_have_the_failing_rows_and_their_trend(tmp_path,
     page.get_by_role("link", name="The pipeline").click()
     page.get_by_role("link", name="All jobs").click()
     assert page.inner_text("h1") == "1 of 1 job with warnings" and "40 records" in page.inner_text(".job")
+
+
+TWO_CHECKS = """
+import validated
+def check(rule, **config):
+    return validated.check([{"id": 1}], [{"type": rule, "kwargs": {"column": "id"}}], {"spark": "local[1]"} | config)
+assert check("expect_column_to_exist").success
+assert check("expect_odd", plugins=["rules"]).success
+try:
+    check("expect_column_to_exist", spark="local[2]")
+except validated.Failure as failure:
+    print(failure.problem)
+"""
+
+
+def test_later_check_in_a_process_gets_its_plugins_and_no_other_master(tmp_path):
+    (tmp_path / "rules.py").write_text(PLUGIN)
+
+    run = command(tmp_path, peers.SPARK.path(), "-c", TWO_CHECKS, env={"PYTHONPATH": str(ROOT)})
+
+    assert "Spark already runs in this process" in run.stdout, run.stderr

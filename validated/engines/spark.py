@@ -61,7 +61,7 @@ _KINDS = {
     r"(array|map|struct|variant).*": Kind.JSON,
 }
 _starting = threading.Lock()
-_session: list[SparkSession] = []
+_sessions: dict[tuple[str, frozenset[tuple[str, str]]], SparkSession] = {}  # at most one, by its master and config
 
 
 class Spark(Engine):
@@ -72,9 +72,9 @@ class Spark(Engine):
     null_type = "void"
 
     def __init__(self, master: str, config: Mapping[str, Any], plugins: Sequence[str], scratch: Path) -> None:
-        with _starting:
-            _session[:] = _session or [_start(master, config, plugins, scratch)]
-        self.session = _session[0]
+        self.session = _shared_session(master, config, scratch)
+        for module in filter(sys.modules.__contains__, plugins):  # a plugin that is a file travels by value already
+            cloudpickle.register_pickle_by_value(sys.modules[module])
         self._binder = DuckDB(scratch, threads=1)  # it reads no data: it says what a user's query means
         self._jobs = uuid.uuid4().hex
         self.session.sparkContext.setJobGroup(self._jobs, "singer-validated", interruptOnCancel=True)
@@ -196,7 +196,22 @@ def require_java() -> None:
         )
 
 
-def _start(master: str, config: Mapping[str, Any], plugins: Sequence[str], scratch: Path) -> SparkSession:
+def _shared_session(master: str, config: Mapping[str, Any], scratch: Path) -> SparkSession:
+    """The process's session, started at the first call. Its JVM cannot take other settings later."""
+    given = {key: str(value).lower() if isinstance(value, bool) else str(value) for key, value in config.items()}
+    wanted = master, frozenset(given.items())
+    with _starting:
+        if not _sessions:
+            _sessions[wanted] = _start(master, given, scratch)
+    if wanted not in _sessions:
+        raise UsageFailure(
+            'Spark already runs in this process, with another master or "spark_config".',
+            "Give the same ones, or use a new process.",
+        )
+    return _sessions[wanted]
+
+
+def _start(master: str, given: Mapping[str, str], scratch: Path) -> SparkSession:
     require_java()
     for noisy in ("SQLQueryContextLogger", "DataFrameQueryContextLogger", "py4j"):
         logging.getLogger(noisy).disabled = True
@@ -205,7 +220,6 @@ def _start(master: str, config: Mapping[str, Any], plugins: Sequence[str], scrat
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
         os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
         os.environ.setdefault("SPARK_HOME", str(Path(pyspark.__file__).parent))
-    given = {key: str(value).lower() if isinstance(value, bool) else str(value) for key, value in config.items()}
     builder = SparkSession.builder.master(master).appName("singer-validated")
     try:
         session: SparkSession = builder.config(map={**DEFAULTS, **given, **REQUIRED}).getOrCreate()
@@ -217,8 +231,6 @@ def _start(master: str, config: Mapping[str, Any], plugins: Sequence[str], scrat
         ) from None
     atexit.register(session.stop)
     session.sparkContext.addPyFile(str(_our_package(scratch)))
-    for module in filter(sys.modules.__contains__, plugins):  # a plugin that is a file travels by value already
-        cloudpickle.register_pickle_by_value(sys.modules[module])
     return session
 
 
