@@ -47,10 +47,8 @@ class Pipeline:
         return pipeline
 
     def before(self, name: str) -> set[str]:
-        found = {name}
-        for step in reversed(self.steps.values()):
-            found.update(step.after if step.name in found else [])
-        return found - {name}
+        """The steps that must succeed before one."""
+        return order.Graph({one.name: one.after for one in self.steps.values()}).before(name)
 
     def chosen(self, only: tuple[str, ...], start: tuple[str, ...]) -> set[str]:
         for name in only + start:

@@ -41,7 +41,7 @@ def ordered(steps: dict[str, Step], settings: WorkspaceSettings) -> dict[str, St
     built = [name for name, step in steps.items() if step.builds]
     if settings.postgres_url is not None and built:
         _look_through_views(reads.values(), built, settings)
-    graph = _Graph({name: [*step.after] for name, step in steps.items()})
+    graph = Graph({name: [*step.after] for name, step in steps.items()})
     for name in steps:
         graph.require(name, [table for read in reads[name].tables if (table := matching(read, built))])
     graph.refuse_cycle()
@@ -65,7 +65,7 @@ def ordered(steps: dict[str, Step], settings: WorkspaceSettings) -> dict[str, St
     return {name: replace(steps[name], waits_for=waits_for[name]) for name in order}
 
 
-def _follow_loads(step: Step, files: list[str], steps: dict[str, Step], graph: "_Graph") -> list[str]:
+def _follow_loads(step: Step, files: list[str], steps: dict[str, Step], graph: "Graph") -> list[str]:
     """Put a step after the loads that feed it. Returns the others that may, since a tap tells its streams late."""
     possible = [
         tap for tap in steps.values() if tap.kind == "tap" and (step.tables or _writes_among(tap.target, files))
@@ -85,10 +85,11 @@ def loads(stream: str, table: str) -> bool:
 
 
 @dataclass
-class _Graph:
+class Graph:
     after: dict[str, list[str]]
 
     def before(self, name: str) -> set[str]:
+        """The steps that one comes after, however far back."""
         found: set[str] = set()
         waiting = [name]
         while waiting:
