@@ -97,6 +97,20 @@ def test_step_follows_the_loads_that_may_feed_it(order):
     }
 
 
+@pytest.mark.parametrize("direction", [1, -1])
+def test_order_of_the_keys_changes_nothing(order, direction):
+    steps = {
+        "x": {"tap": ["true"]},
+        "other": {"tap": ["true"]},
+        "a": {"check": "x", "suite": ANY},
+        "b": {"check": "y", "suite": ANY, "after": "a"},
+    }
+
+    b = order(dict(list(steps.items())[::direction]), **DATABASE)["b"]
+
+    assert (b.after, b.waits_for) == (["a"], ["other"])
+
+
 @pytest.mark.parametrize(("path", "after"), [("lake", ["load"]), ("lake/parts-*.csv", ["load"]), ("in/parts.csv", [])])
 def test_step_follows_the_load_that_writes_its_source(order, path, after):
     steps = {"a": "from raw", "load": {"tap": ["true"], "target": {"destination_path": "lake"}}}

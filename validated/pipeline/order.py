@@ -58,8 +58,11 @@ def ordered(steps: dict[str, Step], settings: WorkspaceSettings) -> dict[str, St
     for name, found in reads.items() if settings.postgres_url is not None else ():
         tables = [table for table in found.tables if not matching(table, built)] + found.other_tables
         steps = steps | {name: replace(steps[name], tables=tables)}
-    doubtful = {name: _follow_loads(steps[name], reads[name].files, steps, graph) for name in steps}
+    # Earlier steps first, since a step's loads depend on those that the steps before it follow.
+    in_order = TopologicalSorter(graph.after).static_order()
+    doubtful = {name: _follow_loads(steps[name], reads[name].files, steps, graph) for name in in_order}
     steps = {name: replace(step, after=[*graph.after[name]]) for name, step in steps.items()}
+    doubtful = {name: [load for load in doubtful[name] if load not in graph.before(name)] for name in steps}
     waits_for = {name: [load for load in doubtful[name] if graph.prefer(name, load)] for name in steps}
     order = TopologicalSorter(graph.after).static_order()
     return {name: replace(steps[name], waits_for=waits_for[name]) for name in order}
@@ -102,9 +105,9 @@ class Graph:
         self.after[name] += [one for one in dict.fromkeys(earlier) if one != name and one not in self.after[name]]
 
     def prefer(self, name: str, earlier: str) -> bool:
-        """Put a step after another, unless it already is or must come first. Returns whether that changed anything."""
-        is_free = earlier != name and earlier not in self.before(name) and name not in self.before(earlier)
-        self.after[name] += [earlier] if is_free else []
+        """Put a step after another, unless it must come first. Returns whether it now comes after it."""
+        is_free = earlier != name and name not in self.before(earlier)
+        self.after[name] += [earlier] if is_free and earlier not in self.before(name) else []
         return is_free
 
     def refuse_cycle(self) -> None:
