@@ -1,5 +1,6 @@
 """A step runs after the steps whose tables it reads, whether or not `after` says so."""
 
+import duckdb
 import pytest
 from harness import pipeline, read_parquet, rule
 
@@ -159,6 +160,30 @@ def test_failed_load_holds_up_only_the_steps_that_it_turned_out_to_feed(postgres
     run = pipeline(postgres.folder, steps, **postgres.settings)
 
     assert (run.statuses["of_parts"], run.statuses["of_notes"]) == ("succeeded", "skipped")
+
+
+def test_failed_load_holds_up_the_steps_that_read_its_files(tmp_path):
+    target = {
+        "destination": "parquet",
+        "destination_path": "tables",
+        "streams": {"shops": {"columns": {"id": ["unique"]}}},
+    }
+    (tmp_path / "shops.csv").write_text("id\n1\n1\n")
+    (tmp_path / "notes.csv").write_text("id\n1\n")
+    (tmp_path / "tables").mkdir()
+    for name in ("notes", "other"):
+        duckdb.sql(f"copy (select 0 as id) to '{tmp_path}/tables/{name}.parquet'")
+    steps = {
+        "prep": {"command": ["true"]},
+        "load": {"tap": ["tap-file", "shops.csv", "notes.csv"], "target": target},
+        "by_name": {"query": "from Notes", "after": "prep"},
+        "by_glob": {"query": "from 'tables/notes-*.parquet'", "after": "prep"},
+        "unfed": {"query": "from other", "after": "prep"},
+    }
+
+    run = pipeline(tmp_path, steps)
+
+    assert [run.statuses[name] for name in ("by_name", "by_glob", "unfed")] == ["skipped", "skipped", "succeeded"]
 
 
 @pytest.mark.parametrize("in_postgres", [False, True])

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 from fnmatch import fnmatch
 from graphlib import CycleError, TopologicalSorter
 from itertools import product
@@ -55,12 +56,12 @@ def ordered(steps: dict[str, Step], settings: WorkspaceSettings) -> dict[str, St
         path = f"{settings.output_path}/{other}.parquet"
         if matching(other, reads[name].other_tables) or _overlap(reads[name].files, path):
             graph.prefer(name, other)
-    for name, found in reads.items() if settings.postgres_url is not None else ():
+    for name, found in reads.items():
         tables = [table for table in found.tables if not matching(table, built)] + found.other_tables
-        steps = steps | {name: replace(steps[name], tables=tables)}
+        steps[name] = replace(steps[name], tables=[] if settings.postgres_url is None else tables, files=found.files)
     # Earlier steps first, since a step's loads depend on those that the steps before it follow.
     in_order = TopologicalSorter(graph.after).static_order()
-    doubtful = {name: _follow_loads(steps[name], reads[name].files, steps, graph) for name in in_order}
+    doubtful = {name: _follow_loads(steps[name], steps, graph) for name in in_order}
     steps = {name: replace(step, after=[*graph.after[name]]) for name, step in steps.items()}
     doubtful = {name: [load for load in doubtful[name] if load not in graph.before(name)] for name in steps}
     waits_for = {name: [load for load in doubtful[name] if graph.prefer(name, load)] for name in steps}
@@ -68,13 +69,13 @@ def ordered(steps: dict[str, Step], settings: WorkspaceSettings) -> dict[str, St
     return {name: replace(steps[name], waits_for=waits_for[name]) for name in order}
 
 
-def _follow_loads(step: Step, files: list[str], steps: dict[str, Step], graph: "Graph") -> list[str]:
+def _follow_loads(step: Step, steps: dict[str, Step], graph: "Graph") -> list[str]:
     """Put a step after the loads that feed it. Returns the others that may, since a tap tells its streams late."""
     possible = [
-        tap for tap in steps.values() if tap.kind == "tap" and (step.tables or _writes_among(tap.target, files))
+        tap for tap in steps.values() if tap.kind == "tap" and (step.tables or _writes_among(tap.target, step.files))
     ]
     for tap in possible:
-        if any(loads(stream, table) for stream in _configured(tap) for table in step.tables):
+        if any(feeds(tap, stream, step) for stream in _configured(tap)):
             graph.prefer(step.name, tap.name)
     if not any(steps[earlier].kind in ("tap", "command", "python") for earlier in graph.before(step.name)):
         for tap in possible:  # nothing else can be what feeds it
@@ -82,9 +83,16 @@ def _follow_loads(step: Step, files: list[str], steps: dict[str, Step], graph: "
     return [tap.name for tap in possible]
 
 
-def loads(stream: str, table: str) -> bool:
-    """Whether a stream goes into a table by default."""
-    return table.casefold() in (stream.casefold(), table_name(stream).casefold())
+def feeds(load: Step, stream: str, step: Step) -> bool:
+    """Whether a load's stream goes, by default, into a table or a file that a step reads."""
+    if {stream.casefold(), table_name(stream).casefold()} & {table.casefold() for table in step.tables}:
+        return True
+    if not (place := _place_of_files(load.target)):
+        return False
+    folder, suffix = place
+    named = str(load.target.get("file_name") or f"{{stream_name}}{suffix}").replace("{stream_name}", stream)
+    appended = f"{stream}-{datetime.now(UTC):%Y%m%dT%H%M%S}{suffix}"
+    return any(_overlap(step.files, f"{folder}/{name}") for name in (named, appended))
 
 
 @dataclass
@@ -167,19 +175,24 @@ def _configured(tap: Step) -> Iterator[str]:
         yield str(entry.get("table") or name if isinstance(entry, dict) else name)
 
 
-def _writes_among(target: dict[str, Any], patterns: list[str]) -> bool:
-    """Whether a load's files may be among those that the patterns name."""
+def _place_of_files(target: dict[str, Any]) -> tuple[str, str] | None:
+    """The folder and the suffix of a load's files, if it may write any."""
     folder = target.get("destination_path") or target.get("output_path")
     if not folder and (target.keys() & {"postgres_url", "host", "forward_to"}):
+        return None
+    return os.path.expandvars(str(folder or ".")), ".parquet" if target.get("destination") == "parquet" else ".csv"
+
+
+def _writes_among(target: dict[str, Any], patterns: list[str]) -> bool:
+    """Whether a load's files may be among those that the patterns name."""
+    if not (place := _place_of_files(target)):
         return False
-    folder = os.path.expandvars(str(folder or "."))
-    suffix = ".parquet" if target.get("destination") == "parquet" else ".csv"
+    folder, suffix = place
     names = (Path(pattern).name if pattern.lower().endswith(suffix) else f"any{suffix}" for pattern in patterns)
     return any(_overlap([pattern], f"{folder}/{name}") for pattern, name in zip(patterns, names, strict=True))
 
 
 def _overlap(patterns: list[str], file: str) -> bool:
-    """Whether one of the paths, folders or globs takes in the file, or lies inside it."""
-    path = Path(file).expanduser().resolve()
-    wanted = (Path(pattern).expanduser().resolve() for pattern in patterns)
+    """Whether one of the paths, folders or globs takes in the file, or lies inside it. Like SQL, it ignores case."""
+    path, *wanted = (Path(str(Path(one).expanduser().resolve()).casefold()) for one in (file, *patterns))
     return any(path.is_relative_to(one) or one.is_relative_to(path) or fnmatch(str(path), str(one)) for one in wanted)

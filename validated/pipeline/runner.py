@@ -17,7 +17,7 @@ from validated.base.errors import DataFailure, Failure, as_failure, failure_for
 from validated.expectations.parameters import Parameters
 from validated.pipeline.attempt import Attempt, stopped
 from validated.pipeline.definition import Pipeline
-from validated.pipeline.order import loads
+from validated.pipeline.order import feeds
 from validated.pipeline.processes import GRACE_SECONDS
 from validated.pipeline.step import Step
 from validated.result import StepResult
@@ -128,7 +128,7 @@ class Runner:
             load
             for step in map(steps.__getitem__, {name, *before})
             for load in step.waits_for
-            if any(loads(stream, table) for stream in outcomes[load].streams for table in step.tables)
+            if any(feeds(steps[load], stream, step) for stream in outcomes[load].streams)
         }
 
     def _start(self, step: Step) -> None:

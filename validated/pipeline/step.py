@@ -59,6 +59,7 @@ class Step:
     target: dict[str, Any]  # a load's config
     waits_for: list[str] = field(default_factory=list)  # other loads, which may turn out to feed it
     tables: list[str] = field(default_factory=list)  # that it reads in a database, and no step makes
+    files: list[str] = field(default_factory=list)  # the paths, folders and globs that it reads
     is_read: bool = False  # whether another step names its table
 
     @property
