@@ -184,6 +184,9 @@ def test_failed_load_holds_up_the_steps_that_read_its_files(tmp_path):
     run = pipeline(tmp_path, steps)
 
     assert [run.statuses[name] for name in ("by_name", "by_glob", "unfed")] == ["skipped", "skipped", "succeeded"]
+    (tmp_path / "shops.csv").write_text("id\n1\n")
+    resumed = pipeline(tmp_path, steps, "--from", "load")
+    assert [resumed.statuses[name] for name in ("prep", "by_name", "by_glob")] == ["skipped", "succeeded", "succeeded"]
 
 
 @pytest.mark.parametrize("in_postgres", [False, True])

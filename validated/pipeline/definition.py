@@ -53,7 +53,9 @@ class Pipeline:
     def chosen(self, only: tuple[str, ...], start: tuple[str, ...]) -> set[str]:
         for name in only + start:
             _require_step(name, self.steps, "The command line names")
-        chosen = {*only, *start, *(name for name in self.steps if self.before(name) & set(start))} or set(self.steps)
+        waiting = order.Graph({step.name: step.after + step.waits_for for step in self.steps.values()})
+        later = (name for name in self.steps if waiting.before(name) & set(start))
+        chosen = {*only, *start, *later} or set(self.steps)
         for step in map(self.steps.__getitem__, chosen):
             self._check_program(step, chosen)
         return chosen
