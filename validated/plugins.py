@@ -24,7 +24,8 @@ __all__ = ["Rows", "per_row", "whole_table"]
 
 
 class Row(dict[str, Any]):
-    seq: int
+    table: Table
+    seq: int  # its place in that table, which means nothing in another
 
 
 class Rows:
@@ -52,7 +53,7 @@ class Rows:
         )
         for seq, *texts in chain.from_iterable(self._table.engine.batches(query)):
             row = Row(zip(columns, map(as_python, texts, (field.kind for field in fields)), strict=True))
-            row.seq = seq
+            row.table, row.seq = self._table, seq
             yield row
 
     def table(self, name: str) -> "Rows":
@@ -110,7 +111,7 @@ def whole_table(sentence: str) -> Callable[[Function], Function]:
                     if success not in (True, False):
                         raise CannotRun(f"{function.__name__} must return True or False.")
                     return Verdict(bool(success), json.loads(json.dumps(observed, default=str)))
-                seqs = sorted({row.seq for row in answer})
+                seqs = sorted({_seq_in(_table, row, function.__name__) for row in answer})
             culprits = _table.looking_up("seq", _table.engine.integers(seqs)).where("is_found") if seqs else None
             return Verdict(not seqs, len(seqs), {"unexpected_count": len(seqs)}, culprits)
 
@@ -134,6 +135,15 @@ def load(names: Iterable[str]) -> None:
             raise UsageFailure(
                 f"Cannot load the plugin {name}: {type(error).__name__}: {error}.", "Correct it and run again."
             ) from None
+
+
+def _seq_in(table: Table, row: object, rule: str) -> int:
+    if isinstance(row, Row) and row.table.relation == table.relation:
+        return row.seq
+    raise CannotRun(
+        f"{rule} must yield rows of the table that it is given, not those of query() or table(), nor copies."
+        " Collect their keys, then yield the table's rows that have them."
+    )
 
 
 def _register(

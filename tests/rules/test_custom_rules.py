@@ -29,6 +29,10 @@ def expect_few_large(table, most: int):
     large = len(table.query("select * from {batch} where quantity > 3"))
     return large <= most, large
 
+@whole_table("no quantity is large")
+def expect_rows_of_a_query(table):
+    yield from table.query("select * from {batch} where quantity > 3")
+
 @per_row("it breaks")
 def expect_trouble(value):
     raise KeyError(value)
@@ -79,6 +83,7 @@ def test_rows_that_break_a_custom_rule_are_quarantined(csv, entry):
         (query("select cast(avg(id) as bigint) as id from {batch}"), "It gave 1 row."),
         (query("select nothing from {batch}"), "could not run"),
         (rule("trouble", column="id"), "Python raised KeyError"),
+        (rule("rows_of_a_query"), "must yield rows of the table that it is given"),
     ],
 )
 def test_custom_rule_that_names_no_rows_stops_the_run(csv, entry, shown):
