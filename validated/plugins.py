@@ -4,7 +4,7 @@ import importlib
 import inspect
 import json
 import runpy
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from inspect import Parameter
 from itertools import chain
@@ -74,14 +74,16 @@ def per_row(sentence: str) -> Callable[[Function], Function]:
     def register(function: Function) -> Function:
         def of_value(column: Column, **kwargs: Any) -> Condition:
             kind = column.kind
-            return column.passes(lambda text: bool(function(as_python(text, kind), **kwargs)))
+            return column.passes(lambda text: _is_good(function(as_python(text, kind), **kwargs)))
 
         def of_row(table: Table, column_list: list[Column] | None, **kwargs: Any) -> Condition:
             fields: Sequence[Field] = column_list or [table.narrow(field) for field in table.fields]
             names, kinds = [field.name for field in fields], [field.kind for field in fields]
 
             def test(texts: str) -> bool:
-                return bool(function(dict(zip(names, map(as_python, json.loads(texts), kinds), strict=True)), **kwargs))
+                return _is_good(
+                    function(dict(zip(names, map(as_python, json.loads(texts), kinds), strict=True)), **kwargs)
+                )
 
             return table.engine.python_condition(
                 table.relation, table.engine.json_array([f.text for f in fields]), test
@@ -135,6 +137,13 @@ def load(names: Iterable[str]) -> None:
             raise UsageFailure(
                 f"Cannot load the plugin {name}: {type(error).__name__}: {error}.", "Correct it and run again."
             ) from None
+
+
+def _is_good(answer: object) -> bool:
+    """The truth of a `per_row` function's answer. A pair or a generator would be true whatever it held."""
+    if type(answer) is not bool and isinstance(answer, tuple | Iterator | Awaitable):
+        raise TypeError(f"a per_row function must return True or False, not a {type(answer).__name__}")
+    return bool(answer)
 
 
 def _seq_in(table: Table, row: object, rule: str) -> int:

@@ -33,6 +33,14 @@ def expect_few_large(table, most: int):
 def expect_rows_of_a_query(table):
     yield from table.query("select * from {batch} where quantity > 3")
 
+@per_row("it says why")
+def expect_a_reason(value):
+    return False, "why"
+
+@per_row("it yields")
+def expect_a_generator(row):
+    yield False
+
 @per_row("it breaks")
 def expect_trouble(value):
     raise KeyError(value)
@@ -83,6 +91,8 @@ def test_rows_that_break_a_custom_rule_are_quarantined(csv, entry):
         (query("select cast(avg(id) as bigint) as id from {batch}"), "It gave 1 row."),
         (query("select nothing from {batch}"), "could not run"),
         (rule("trouble", column="id"), "Python raised KeyError"),
+        (rule("a_reason", column="id"), "must return True or False, not a tuple"),
+        (rule("a_generator"), "must return True or False, not a generator"),
         (rule("rows_of_a_query"), "must yield rows of the table that it is given"),
     ],
 )
