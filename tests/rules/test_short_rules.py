@@ -43,6 +43,16 @@ def test_wrong_short_rule_is_named(rule, words):
         validated.check(ROWS, {"columns": {"a": [rule]}})
 
 
+@pytest.mark.parametrize(("key", "meant"), [("colums", "columns"), ("Rows", "rows"), ("row", "rows")])
+def test_misspelt_short_rules_beside_expectations_are_refused(key, meant):
+    with pytest.raises(validated.Failure, match=f'Did you mean "{meant}"'):
+        validated.check(ROWS, {"expectations": [], key: {}})
+
+
+def test_other_keys_of_a_gx_suite_are_let_be():
+    assert validated.check(ROWS, {"expectations": [], "data_asset_name": "a", "comments": "b"}).success
+
+
 def test_references_names_another_stream(csv):
     messages = [schema(stream="shops"), record({"id": 1}, "shops"), schema(), record({"id": 1}), record({"id": 2})]
 

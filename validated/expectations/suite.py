@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,8 @@ from validated.expectations import entries, short
 from validated.expectations.expectation import Expectation
 from validated.expectations.parameters import Parameters
 
-KEYS = ["name", "columns", "rows", "expectations", "meta", "notes", "id", "suite_parameters"]
+SHORT_KEYS = ["columns", "rows"]
+KEYS = ["name", *SHORT_KEYS, "expectations", "meta", "notes", "id", "suite_parameters"]
 KEYS += ["expectation_suite_name", "evaluation_parameters", "data_asset_type", "ge_cloud_id"]
 
 
@@ -48,13 +50,15 @@ class WrittenSuite:
 
     @classmethod
     def of(cls, document: Any, source: str, default_name: str) -> "WrittenSuite":
-        is_suite = isinstance(document, Mapping) and document.keys() & {"expectations", "columns", "rows"}
+        is_suite = isinstance(document, Mapping) and document.keys() & {"expectations", *SHORT_KEYS}
         if not is_suite or not isinstance(listed := document.get("expectations", []), list):
             raise UsageFailure(
                 f"{source} is not a suite.", 'A suite is a map with "columns", "rows" or a list under "expectations".'
             )
-        if "expectations" not in document or document.keys() & {"columns", "rows"}:
-            config.refuse_unknown_keys(document, KEYS, source)
+        # GX has had other keys in its suites. There, refuse only those that look meant for short rules.
+        is_ours = document.keys() & SHORT_KEYS
+        suspects = (key for key in document if is_ours or get_close_matches(str(key).lower(), SHORT_KEYS, cutoff=0.7))
+        config.refuse_unknown_keys(suspects, KEYS, source)
         shorts = list(short.entries(document.get("columns"), document.get("rows"), source))
         name = document.get("name") or document.get("expectation_suite_name") or default_name
         # GX 0.x falls back on the values stored in a suite. 1.x does not.
