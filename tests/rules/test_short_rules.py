@@ -36,7 +36,12 @@ def test_short_rule_takes_options(option):
 
 @pytest.mark.parametrize(
     ("rule", "words"),
-    [("notnull", 'Did you mean "not_null"'), ({"between": 5}, r"between: \[0, 100\]"), ({"fresh": "2y"}, "26h")],
+    [
+        ("notnull", 'Did you mean "not_null"'),
+        ({"between": 5}, r"between: \[0, 100\]"),
+        ({"fresh": "2y"}, "26h"),
+        *(({word: None}, f'"{word}" cannot be null') for word in ("in", "not_in", "matches")),
+    ],
 )
 def test_wrong_short_rule_is_named(rule, words):
     with pytest.raises(validated.Failure, match=words):

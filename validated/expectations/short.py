@@ -96,6 +96,8 @@ def _for_column(column: str, rule: Any, where: str) -> Entry:
         )
     type_, arguments, example = WORDS[words[0]]
     try:
+        if given[words[0]] is None:  # to GX, a null set or regex means that anything passes
+            raise ValueError
         kwargs = {"column": column} | arguments(given[words[0]])
     except (TypeError, ValueError, AttributeError):
         raise UsageFailure(
