@@ -250,3 +250,27 @@ def test_odd_postgres_values(postgres):
         (True, None),
         (False, 1),
     ]
+
+
+@pytest.mark.parametrize("engine", ["files", "postgres"])
+def test_long_ids_stay_apart(postgres, engine):
+    low, high = 1234567890123456705, 1234567890123456710
+    rows = [(low, f"{low}.5", "2031-01-01"), (high, f"{high}.5", "2031-01-01")]
+    (postgres.folder / "a.csv").write_text("\n".join(",".join(map(str, row)) for row in [("n", "x", "day"), *rows]))
+    postgres.create(f"create table a (n bigint, x numeric, day date); insert into a values {str(rows)[1:-1]}")
+    expected = [
+        (rule("column_values_to_be_between", column="n", max_value=low), False, 1),
+        (rule("column_values_to_be_between", column="n", min_value=str(low), max_value=high), True, 0),
+        (rule("column_values_to_be_unique", column="day", row_condition=f"n > {low}"), True, 0),
+        (rule("column_max_to_be_between", column="n", min_value=high, max_value=high), True, None),
+        (rule("column_max_to_be_between", column="x", max_value=high + 1), True, None),
+    ]
+    rules = [entry for entry, *_ in expected]
+
+    run = check(postgres.folder, "a.csv", rules) if engine == "files" else check_in(postgres, "a", rules)
+
+    assert [
+        (entry, one["success"], one["result"].get("unexpected_count"))
+        for entry, one in zip(rules, run.verdicts, strict=True)
+    ] == expected
+    assert "n is at most 1,234,567,890,123,456,705." in run.stderr

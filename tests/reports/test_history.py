@@ -132,3 +132,12 @@ def test_backfill_with_checkpoints_is_judged_fresh_at_its_end(target, hours, exi
         [0, 1],
         [True, not exit_code],
     )
+
+
+def test_long_id_that_stays_the_same_meets_its_history():
+    bounds = {"min_value": {"$PARAMETER": "previous"}, "max_value": {"$PARAMETER": "usual"}}
+    suite = [rule("column_max_to_be_between", column="id", **bounds)]
+
+    runs = [validated.check([{"id": 2**60 + 1}], suite, {"runs_path": "runs"}) for _ in range(3)]
+
+    assert [run.streams["data"].validation.results[0].status for run in runs] == ["waiting", "passed", "passed"]

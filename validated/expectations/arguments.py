@@ -20,7 +20,7 @@ from validated.tables.table import CannotRun
 
 Scalar = str | int | float | bool | None
 Share = Annotated[float, Meta(ge=0, le=1)]
-Bound = float | datetime
+Bound = int | float | datetime
 
 
 class TimeFormat:
@@ -74,10 +74,14 @@ class Bounds:
         """Whether an observed value lies within the bounds. None never does."""
         if value is None:
             return False
+        # A double has been rounded, so a long integer that it meets must be too.
+        limits: list[tuple[str, Any]] = [
+            (sign, float(end) if type(value) is float and type(end) is int else end) for sign, end in self.limits
+        ]
         try:
             return all(
                 (value == bound and "=" in operator) or (value > bound if ">" in operator else value < bound)
-                for operator, bound in self.limits
+                for operator, bound in limits
             )
         except TypeError:
             raise CannotRun("The bounds and the column are not of one type.") from None
@@ -109,7 +113,7 @@ def _bound(name: str, value: Any) -> Bound | None:
     try:
         if isinstance(bound := as_instant(value) or float(value), float) and math.isnan(bound):
             raise ValueError
-        return bound
+        return int(value) if re.fullmatch(r"[-+]?[0-9]+", str(value)) else bound  # a double would round a long id
     except (TypeError, ValueError, OverflowError):
         raise ValueError(f'"{name}" must be a number or an ISO date, not {wording.show(value)}') from None
 
@@ -117,4 +121,4 @@ def _bound(name: str, value: Any) -> Bound | None:
 def _show(bound: Bound) -> str:
     if isinstance(bound, datetime):
         return bound.isoformat().removesuffix("T00:00:00+00:00")
-    return wording.number(bound)
+    return f"{bound:,}" if isinstance(bound, int) else wording.number(bound)

@@ -149,7 +149,7 @@ class Column(Field):
                 return f"{self.ordered} {operator} {other.ordered}"
             return f"{self.value} {operator} {other.value}"
         if isinstance(other, int | float):
-            return f"{self.number} {operator} {self.engine.number(other)}"
+            return self._compare_with_number(operator, other)
         if self.kind.is_dated and (moment := as_instant(other)):
             return f"{self.value} {operator} {self.engine.instant(moment)}"
         if isinstance(other, str) and self.kind in (Kind.TEXT, Kind.TIME):
@@ -183,6 +183,14 @@ class Column(Field):
         if cells and not booleans and not any(isinstance(value, str) for value in compared_with):
             raise CannotRun(f'"{self.name}" holds text, not booleans. Compare it with text, such as "Y".')
         return spelled
+
+    def _compare_with_number(self, operator: str, other: float) -> str:
+        """Compare as doubles. Two long integers that round to the same one are told apart as decimals."""
+        ours, theirs = self.number, self.engine.number(other)
+        if not (self.kind is Kind.INTEGER and isinstance(other, int) and 2**53 <= abs(other) < 10**37):
+            return f"{ours} {operator} {theirs}"
+        exactly = f"cast({self.text} as decimal(38, 0)) {operator} cast('{other}' as decimal(38, 0))"
+        return f"(case when {ours} = {theirs} then {exactly} else {ours} {operator} {theirs} end)"
 
     def _refuse_order_as_text(self) -> None:
         """Refuse to order numbers that are held as text, where 9 comes after 100."""

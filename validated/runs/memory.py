@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from fractions import Fraction
 from statistics import median, median_low
 from typing import Any
 
@@ -75,7 +76,8 @@ def identity_of(expectation: Expectation) -> str:
 def _usual(values: list[Any]) -> Any:
     """The median. Of values that have no order, such as sets, it is the commonest."""
     if all(type(value) in (int, float) for value in values):
-        return int(middle) if (middle := median(values)) == int(middle) else middle
+        middle = median(map(Fraction, values))  # a double would round long integers
+        return int(middle) if middle.denominator == 1 else float(middle)
     return (
         median_low(values)
         if all(isinstance(value, str) for value in values)
