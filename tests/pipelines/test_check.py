@@ -264,6 +264,10 @@ def test_long_ids_stay_apart(postgres, engine):
         (rule("column_values_to_be_unique", column="day", row_condition=f"n > {low}"), True, 0),
         (rule("column_max_to_be_between", column="n", min_value=high, max_value=high), True, None),
         (rule("column_max_to_be_between", column="x", max_value=high + 1), True, None),
+        (rule("column_unique_value_count_to_be_between", column="x", min_value=2), True, None),
+        (rule("column_proportion_of_unique_values_to_be_between", column="x", min_value=1), True, None),
+        (rule("column_values_to_be_unique_per_period", column="x", time_column="day"), True, 0),
+        (rule("column_distinct_values_to_be_in_set", column="x", value_set=[1]), False, 2),
     ]
     rules = [entry for entry, *_ in expected]
 

@@ -49,12 +49,12 @@ def expect_column_sum_to_be_between(column: Column, bounds: Bounds) -> Verdict:
 
 @column_rule("the number of distinct values of {column} is {bounds}", observes_values=False)
 def expect_column_unique_value_count_to_be_between(column: Column, bounds: Bounds) -> Verdict:
-    return bounds.judge(column.measure(f"count(distinct {column.identity})"))
+    return bounds.judge(column.measure(f"count(distinct {column.key})"))
 
 
 @column_rule("the share of distinct values in {column} is {bounds}", observes_values=False)
 def expect_column_proportion_of_unique_values_to_be_between(column: Column, bounds: Bounds) -> Verdict:
-    distinct, present = column.table.measure(f"count(distinct {column.identity})", f"count({column.identity})")
+    distinct, present = column.table.measure(f"count(distinct {column.key})", f"count({column.identity})")
     return bounds.judge(distinct / present if present else 0)
 
 
@@ -71,7 +71,7 @@ def expect_column_most_common_value_to_be_in_set(
     counted = (
         f"select min({column.text}) as item, {column.value} as ordered, count(*) as copies,"
         f" {count_where(column.is_in(value_set))} as listed, max(count(*)) over () as most"
-        f" from {column.present.relation} group by {column.identity}, {column.value}"
+        f" from {column.present.relation} group by {column.key}, {column.value}"
     )
     modes = column.engine.rows(
         f"select item, max(listed) over () from ({counted}) as counted where copies = most order by ordered"
@@ -113,7 +113,7 @@ def _extreme(column: Column, pick: Callable[..., Any], bounds: Bounds) -> Verdic
 def _strangers(column: Column, value_set: list[Scalar]) -> dict[str, Any]:
     others = column.present.where(f"not {column.is_in(value_set)}")
     found = column.engine.rows(
-        f"select min({column.text}), count(*) over () from {others.relation} group by {column.identity}"
+        f"select min({column.text}), count(*) over () from {others.relation} group by {column.key}"
         f" order by 1 limit {MOST_LISTED}"
     )
     listed = [column.read(text) for text, _ in found]

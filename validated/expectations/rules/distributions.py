@@ -100,7 +100,7 @@ def _by_category(column: Column, partition: Partition, holdout: float) -> list[W
     )
     counted = f"select min(case {place} end) as place, count(*) as copies from {column.present.relation}"
     found = column.engine.rows(
-        f"select place, copies, count(*) from ({counted} group by {column.identity}) as counted group by place, copies"
+        f"select place, copies, count(*) from ({counted} group by {column.key}) as counted group by place, copies"
     )
     listed = {place: copies for place, copies, _ in found}
     unlisted = [(copies, alike) for place, copies, alike in found if place is None]

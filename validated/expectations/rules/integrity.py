@@ -37,7 +37,7 @@ def expect_column_values_to_be_unique_per_period(
         return "true"
     if not time_column.kind.is_dated:
         raise CannotRun(f'"{time_column.name}" holds {time_column.kind}, not dates.')
-    copies = f"count(*) over (partition by {column.identity}, date_trunc('{period}', {time_column.value}))"
+    copies = f"count(*) over (partition by {column.key}, date_trunc('{period}', {time_column.value}))"
     return f"{column.is_null} or {time_column.is_null} or {copies} = 1"
 
 
