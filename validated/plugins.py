@@ -159,14 +159,14 @@ def _register(
     function: Callable[..., Any], adapter: Any, ours: list[Parameter], scope: Scope, sentence: str, **traits: bool
 ) -> None:
     theirs = list(inspect.signature(function, eval_str=True).parameters.values())[1:]
-    adapter.__name__, adapter.__module__ = function.__name__, __name__
+    adapter.__name__ = function.__name__
     adapter.__signature__ = inspect.Signature(ours + [_keyword(p.name, p.annotation, p.default) for p in theirs])
-    if function.__name__ in RULES and RULES[function.__name__].function.__module__ != __name__:
+    if function.__name__ in RULES and not RULES[function.__name__].is_plugin:
         raise ValueError(f"{function.__name__} is the name of a built-in rule")
     for _, name, _, _ in Formatter().parse(sentence):
         if name is not None and name not in adapter.__signature__.parameters:
             raise ValueError(f"the sentence of {function.__name__} names {{{name}}}, which is not an argument")
-    RULES[function.__name__] = Rule(adapter, scope, sentence, **traits)
+    RULES[function.__name__] = Rule(adapter, scope, sentence, is_plugin=True, **traits)
 
 
 def _keyword(name: str, annotation: Any, default: Any = Parameter.empty) -> Parameter:

@@ -117,6 +117,8 @@ def test_count_on_history_is_refused_with_checkpoints(csv):
     stream = at_least("usual") | {"mode": "upsert"}
 
     assert csv.run(rows(2), COLUMNS, checkpoint={"records": 1}, stream=stream).exit_code == 2
+    stream["expectations"] = [rule("table_column_count_to_equal", value={"$PARAMETER": "previous"})]
+    assert csv.run(rows(2), COLUMNS, checkpoint={"records": 1}, stream=stream).exit_code == 0
 
 
 @pytest.mark.parametrize(("hours", "exit_code"), [(1, 0), (30, 1)])

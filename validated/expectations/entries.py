@@ -43,7 +43,7 @@ def parse(written: Any, where: str, parameters: Parameters) -> Expectation:
     rule, where = rules.RULES[name], where if where.endswith(f"({name})") else f"{where} ({name})"
     config.refuse_unknown_keys(entry["kwargs"], known_kwargs(rule) + COMMON_KWARGS, where)
     try:
-        is_freshness = name == "expect_column_max_to_be_between" and uses_now(entry["kwargs"].get("min_value"))
+        is_freshness = rule.finds_newest and uses_now(entry["kwargs"].get("min_value"))
         if from_history := {
             key: text for key, value in entry["kwargs"].items() if (text := parameters.history_in(value))
         }:
@@ -118,7 +118,7 @@ def other_tables(entries: list[dict[str, Any]]) -> tuple[list[str], list[str]]:
     names, queries = [], []
     for entry in entries:
         rule = rules.RULES.get(str(entry["type"]))
-        is_plugin = not (rule and rule.function.__module__.startswith(rules.__name__))
+        is_plugin = rule is None or rule.is_plugin
         for key, text in entry["kwargs"].items():
             if not isinstance(text, str) or key in ("column", *COMMON_KWARGS):
                 continue

@@ -74,6 +74,10 @@ class Rule:
     needs_bound: bool = False
     reads_text: bool = False  # so it sees a file's cells as they are written
     observes_values: bool = False  # what it observes may be, or give away, a record's value
+    counts_rows: bool = False  # so it can judge a stream that has no columns
+    grows_with_rows: bool = False  # so what it observes in a batch depends on where the batch ends
+    finds_newest: bool = False  # so a lower bound that uses now() makes it a freshness rule
+    is_plugin: bool = False
 
     @property
     def name(self) -> str:
@@ -115,11 +119,11 @@ def text_rule(sentence: str, **traits: bool) -> Callable[[Function], Function]:
     return row_rule(sentence, reads_text=True, **traits)
 
 
-def column_rule(sentence: str, observes_values: bool = True) -> Callable[[Function], Function]:
+def column_rule(sentence: str, observes_values: bool = True, **traits: bool) -> Callable[[Function], Function]:
     """Register a rule that returns a Verdict from an aggregate of one column."""
-    return _decorator(Scope.COLUMN, sentence, observes_values=observes_values)
+    return _decorator(Scope.COLUMN, sentence, observes_values=observes_values, **traits)
 
 
-def table_rule(sentence: str, observes_values: bool = False) -> Callable[[Function], Function]:
+def table_rule(sentence: str, **traits: bool) -> Callable[[Function], Function]:
     """Register a rule that returns a Verdict from the table's shape or size."""
-    return _decorator(Scope.TABLE, sentence, observes_values=observes_values)
+    return _decorator(Scope.TABLE, sentence, **traits)

@@ -1,6 +1,5 @@
 """A batch: the streams that were read since the last publish, with their rows and their original lines."""
 
-import re
 import shutil
 from collections.abc import Callable
 from datetime import UTC, datetime
@@ -44,7 +43,7 @@ class Batch:
         plan = self._plans.for_stream(name)
         spec = table_spec(name, key, plan.settings, self._settings)
         for rule in plan.suite.expectations if self._settings.checkpoint else ():
-            if rule.from_history and re.search("_count_|_sum_", rule.rule.name):
+            if rule.from_history and rule.rule.grows_with_rows:
                 raise UsageFailure(
                     f'With "checkpoint", the rule that {rule.sentence} would compare one batch with another.',
                     "Remove one of the two. Drift watches the volume of the whole run.",

@@ -183,9 +183,7 @@ class Load:
         """A stream's rules for this batch, or None if it has no part in it. Only a whole run can be a quiet day."""
         stream, earlier = self._batch.streams[name], self.tally.earlier.get(name)
         if stream.has_no_columns and stream.spec.mode != "replace":
-            counting = (
-                one for one in stream.plan.suite.expectations if "row_count" in one.rule.name or one.is_freshness
-            )
+            counting = (one for one in stream.plan.suite.expectations if one.rule.counts_rows or one.is_freshness)
             return [one for one in counting if is_last] or None
         suite = stream.plan.suite.expectations
         if stream.received or (is_last and not (earlier and earlier.received)):

@@ -20,7 +20,7 @@ def expect_column_min_to_be_between(column: Column, bounds: Bounds) -> Verdict:
     return _extreme(column, min, bounds)
 
 
-@column_rule("the maximum of {column} is {bounds}")
+@column_rule("the maximum of {column} is {bounds}", finds_newest=True)
 def expect_column_max_to_be_between(column: Column, bounds: Bounds) -> Verdict:
     return _extreme(column, max, bounds)
 
@@ -40,14 +40,14 @@ def expect_column_stdev_to_be_between(column: Column, bounds: Bounds) -> Verdict
     return bounds.judge(column.measure(f"stddev_samp({column.number})"))
 
 
-@column_rule("the sum of {column} is {bounds}")
+@column_rule("the sum of {column} is {bounds}", grows_with_rows=True)
 def expect_column_sum_to_be_between(column: Column, bounds: Bounds) -> Verdict:
     if column.kind is Kind.INTEGER and column.measure(f"max(length({column.text}))") in range(30):
         return bounds.judge(int(column.measure(f"sum(cast({column.text} as decimal(38, 0)))")))
     return bounds.judge(column.measure(f"{column.engine.sum}({column.number})") or 0)
 
 
-@column_rule("the number of distinct values of {column} is {bounds}", observes_values=False)
+@column_rule("the number of distinct values of {column} is {bounds}", observes_values=False, grows_with_rows=True)
 def expect_column_unique_value_count_to_be_between(column: Column, bounds: Bounds) -> Verdict:
     return bounds.judge(column.measure(f"count(distinct {column.key})"))
 

@@ -23,7 +23,7 @@ def expect_column_values_to_exist_in_other_table(
     return Joined(column.table.looking_up(ours, f"select {theirs} from {other.table.relation}"), "is_found")
 
 
-@table_rule("the table has as many rows as {other_table_name}")
+@table_rule("the table has as many rows as {other_table_name}", counts_rows=True, grows_with_rows=True)
 def expect_table_row_count_to_equal_other_table(table: Table, catalog: Catalog, other_table_name: str) -> Verdict:
     ours, theirs = table.count(), catalog.table(other_table_name).count()
     return Verdict(ours == theirs, {"self": ours, "other": theirs})

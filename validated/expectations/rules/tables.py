@@ -7,12 +7,12 @@ from validated.expectations.type_names import TypeName, observed
 from validated.tables.table import Table
 
 
-@table_rule("the number of rows is {bounds}")
+@table_rule("the number of rows is {bounds}", counts_rows=True, grows_with_rows=True)
 def expect_table_row_count_to_be_between(table: Table, bounds: Bounds) -> Verdict:
     return bounds.judge(table.count())
 
 
-@table_rule("the number of rows is {value}")
+@table_rule("the number of rows is {value}", counts_rows=True, grows_with_rows=True)
 def expect_table_row_count_to_equal(table: Table, value: float) -> Verdict:
     return Bounds(value, value).judge(table.count())
 
