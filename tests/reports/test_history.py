@@ -143,3 +143,10 @@ def test_long_id_that_stays_the_same_meets_its_history():
     runs = [validated.check([{"id": 2**60 + 1}], suite, {"runs_path": "runs"}) for _ in range(3)]
 
     assert [run.streams["data"].validation.results[0].status for run in runs] == ["waiting", "passed", "passed"]
+
+
+def test_rule_that_observes_nothing_is_refused_a_history():
+    suite = [rule("column_distinct_values_to_be_in_set", column="id", value_set={"$PARAMETER": "previous"})]
+
+    with pytest.raises(validated.Failure, match="this one observes none"):
+        validated.check(rows(1), suite)

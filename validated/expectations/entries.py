@@ -60,8 +60,9 @@ def parse(written: Any, where: str, parameters: Parameters) -> Expectation:
 
 def _waiting(rule: Rule, entry: dict[str, Any], from_history: dict[str, str], parameters: Parameters) -> Expectation:
     """The expectation with stand-ins for what history will give, so that it observes its value meanwhile."""
-    if rule.scope is Scope.ROW:
-        raise ValueError('"previous" and "usual" are for rules that observe a value, and this one judges each row')
+    if rule.scope is Scope.ROW or rule.observes_nothing:
+        instead = "observes none" if rule.observes_nothing else "judges each row"
+        raise ValueError(f'"previous" and "usual" are for rules that observe a value, and this one {instead}')
     failures = []
     stand_ins: list[Any] = [1, [], datetime.now(UTC).isoformat()]
     for stand_in in stand_ins:

@@ -74,6 +74,7 @@ class Rule:
     needs_bound: bool = False
     reads_text: bool = False  # so it sees a file's cells as they are written
     observes_values: bool = False  # what it observes may be, or give away, a record's value
+    observes_nothing: bool = False  # so it has no `previous` or `usual`
     counts_rows: bool = False  # so it can judge a stream that has no columns
     grows_with_rows: bool = False  # so what it observes in a batch depends on where the batch ends
     finds_newest: bool = False  # so a lower bound that uses now() makes it a freshness rule

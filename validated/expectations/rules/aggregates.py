@@ -81,19 +81,19 @@ def expect_column_most_common_value_to_be_in_set(
     return Verdict(success, [column.read(text) for text, _ in modes])
 
 
-@column_rule("the values of {column} are among {value_set}")
+@column_rule("the values of {column} are among {value_set}", observes_nothing=True)
 def expect_column_distinct_values_to_be_in_set(column: Column, value_set: list[Scalar] | None) -> Verdict:
     found = {"unexpected_count": 0} if value_set is None else _strangers(column, value_set)
     return Verdict(not found["unexpected_count"], None, found)
 
 
-@column_rule("the values of {column} include {value_set}")
+@column_rule("the values of {column} include {value_set}", observes_nothing=True)
 def expect_column_distinct_values_to_contain_set(column: Column, value_set: list[Scalar]) -> Verdict:
     found = _absentees(column, value_set)
     return Verdict(not found["missing_count"], None, found)
 
 
-@column_rule("the values of {column} are exactly {value_set}")
+@column_rule("the values of {column} are exactly {value_set}", observes_nothing=True)
 def expect_column_distinct_values_to_equal_set(column: Column, value_set: list[Scalar]) -> Verdict:
     found = _strangers(column, value_set) | _absentees(column, value_set)
     return Verdict(not (found["unexpected_count"] or found["missing_count"]), None, found)

@@ -32,7 +32,7 @@ def unexpected_rows_expectation(table: Table, catalog: Catalog, unexpected_rows_
     return Verdict(False, count, culprits=found and found.where("is_found"), evidence=returned)
 
 
-@table_rule("{base_query} gives the same rows as {comparison_query}")
+@table_rule("{base_query} gives the same rows as {comparison_query}", observes_nothing=True)
 def expect_query_results_to_match_comparison(
     table: Table,
     catalog: Catalog,

@@ -38,7 +38,7 @@ def expect_table_columns_to_match_set(table: Table, column_set: list[str], exact
     return Verdict(names == set(column_set) if exact_match else names >= set(column_set), sorted(names))
 
 
-@table_rule("the column {column} exists")
+@table_rule("the column {column} exists", observes_nothing=True)
 def expect_column_to_exist(table: Table, column: str, column_index: int | None = None) -> Verdict:
     return Verdict(column in table.names and column_index in (None, table.names.index(column)))
 
