@@ -5,6 +5,7 @@ import time
 import pytest
 from harness import DATE, PARTS, encode, record, rule, schema, wait_until
 
+import validated
 from devtools import peers
 
 PLUGIN = """
@@ -143,3 +144,12 @@ def test_signal_ends_a_rule_whose_query_never_does(tmp_path, program):
             assert process.wait(30) == 3
         finally:
             process.kill()
+
+
+def test_share_that_equals_mostly_passes():
+    queries = {"base_query": "select id from {batch}", "comparison_query": "select id from {batch} where id < 9"}
+    suite = [rule("query_results_to_match_comparison", **queries, mostly=mostly) for mostly in (0.45, 0.46)]
+
+    result = validated.check([{"id": id_} for id_ in range(20)], suite)
+
+    assert [one.success for one in result.streams["data"].validation.results] == [True, False]

@@ -9,7 +9,7 @@ from validated.engines.engine import QueryError
 from validated.engines.sql import all_of, count_where
 from validated.expectations.column import Column
 from validated.expectations.expectation import Expectation
-from validated.expectations.rule import IGNORE_ROW_IF, Joined, Verdict
+from validated.expectations.rule import IGNORE_ROW_IF, Joined, Verdict, is_mostly_met
 from validated.tables.catalog import Catalog, mentions
 from validated.tables.table import CannotRun, Table
 
@@ -103,12 +103,11 @@ def _finish(check: _RowCheck, counts: Counts | QueryError, whole: Table) -> Verd
     if isinstance(counts, QueryError):
         return Verdict(False, error=counts)
     rows, missing, unexpected = counts
-    judged = rows - missing
     result: dict[str, Any] = {"element_count": rows, "unexpected_count": unexpected, "missing_count": missing}
     result |= percents(rows, missing, unexpected)
     if expectation.rule.judges_nulls:
         result = {name: result[name] for name in ("element_count", "unexpected_count", "unexpected_percent")}
-    success = judged == 0 or (judged - unexpected) / judged >= expectation.mostly
+    success = is_mostly_met(rows - missing, unexpected, expectation.mostly)
     culprits = check.table.where(check.unexpected) if unexpected else None
     if culprits:
         culprits = replace(culprits, relation=whole.engine.remember(culprits.relation))

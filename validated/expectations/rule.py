@@ -31,6 +31,11 @@ _FOR_LISTS: Missing = {"all_values_are_missing": all_of, "any_value_is_missing":
 IGNORE_ROW_IF = _FOR_PAIRS | _FOR_LISTS
 
 
+def is_mostly_met(rows: int, unexpected: int, mostly: float) -> bool:
+    """Whether enough of some rows are as expected. One division keeps a share that equals `mostly` equal to it."""
+    return rows == 0 or (rows - unexpected) / rows >= mostly
+
+
 class Scope(Enum):
     ROW = "row"
     COLUMN = "column"

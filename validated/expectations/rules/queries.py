@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from validated.expectations.arguments import Share
 from validated.expectations.column import Column
-from validated.expectations.rule import Joined, Verdict, row_rule, table_rule
+from validated.expectations.rule import Joined, Verdict, is_mostly_met, row_rule, table_rule
 from validated.tables.catalog import Catalog, mentions
 from validated.tables.table import Table, matching
 
@@ -58,7 +58,8 @@ def expect_query_results_to_match_comparison(
     matched = base.count() - differing.count()
     percent = (1 - matched / most) * 100 if most else 0.0
     found = {"unexpected_count": most - matched, "unexpected_percent": percent}
-    return Verdict(100 - percent >= mostly * 100, None, found, evidence=differing if matched < most else None)
+    success = is_mostly_met(most, most - matched, mostly)
+    return Verdict(success, None, found, evidence=differing if matched < most else None)
 
 
 def _the_same_rows(table: Table, returned: Table, count: int) -> Table | None:
