@@ -53,13 +53,13 @@ RECORDS = [
 ]
 
 
-def query(sql):
-    return {"type": "unexpected_rows_expectation", "kwargs": {"unexpected_rows_query": sql}}
+def query(sql, **more):
+    return {"type": "unexpected_rows_expectation", "kwargs": {"unexpected_rows_query": sql} | more}
 
 
-def run_with(target, entry, **more):
+def run_with(target, *entries, **more):
     (target.folder / "rules.py").write_text(PLUGIN)
-    settings = {"plugins": ["rules.py"], "on_invalid": "quarantine", "stream": {"expectations": [entry]}}
+    settings = {"plugins": ["rules.py"], "on_invalid": "quarantine", "stream": {"expectations": entries}}
     return target.run(RECORDS, PARTS | {"day": DATE}, **settings | more)
 
 
@@ -153,3 +153,13 @@ def test_share_that_equals_mostly_passes():
     result = validated.check([{"id": id_} for id_ in range(20)], suite)
 
     assert [one.success for one in result.streams["data"].validation.results] == [True, False]
+
+
+def test_mostly_counts_the_rows_that_a_custom_rule_names(csv):
+    large = "select * from {batch} where quantity > 5"
+    lenient = [rule("no_giant", mostly=0.6), query(large, mostly=0.6)]
+    failing = [query(large, mostly=0.7), query("select count(*) from {batch}", mostly=0.1)]
+
+    run = run_with(csv, *lenient, *(entry | {"severity": "warning"} for entry in failing))
+
+    assert ([one["success"] for one in run.verdicts], csv.ids()) == ([True, True, False, False], [1, 2, 3])

@@ -65,6 +65,8 @@ def _start(expectation: Expectation, whole: Table, catalog: Catalog) -> Verdict 
     try:
         table = expectation.chosen_rows(whole)
         answer = expectation.apply(table, catalog)
+        if isinstance(answer, Verdict) and answer.culprits and expectation.mostly < 1:
+            answer = replace(answer, success=is_mostly_met(table.count(), answer.culprits.count(), expectation.mostly))
     except (CannotRun, QueryError) as error:
         return Verdict(False, error=error)
     columns = [Column(table, name) for name in expectation.column_names]
