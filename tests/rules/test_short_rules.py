@@ -5,6 +5,7 @@ import yaml
 from harness import PARTS, command, finished, record, recorded, schema, state
 
 import validated
+from validated.report import phrases
 
 ROWS = [{"a": 1, "b": 2, "t": "EUR"}, {"a": 1, "b": 0, "t": "usd1"}, {"a": None, "b": 5, "t": "EUR"}]
 
@@ -32,6 +33,12 @@ def test_short_rule_is_reported_as_its_expectation(suite, type_, failing):
 @pytest.mark.parametrize("option", [{"mostly": 0.6}, {"severity": "warning"}])
 def test_short_rule_takes_options(option):
     assert validated.check(ROWS, {"columns": {"t": [{"in": ["EUR"]} | option]}}).success
+
+
+def test_mostly_of_zero_is_told_as_allowing_all():
+    result = validated.check(ROWS, {"columns": {"t": [{"in": ["EUR"], "mostly": 0}]}})
+
+    assert phrases.finding(result.streams["data"].validation.results[0]).endswith("up to 100% may.")
 
 
 @pytest.mark.parametrize(

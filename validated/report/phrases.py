@@ -122,7 +122,8 @@ def finding(rule: RuleResult) -> str:
         recalled = " and ".join(f"{name} is {_observed(value)}" for name, value in rule.recalled.items())
         return f"{finding(replace(rule, recalled={})).removesuffix('.')}; {recalled}."
     if found.get("unexpected_percent") is not None:
-        return _rows_finding(found, float(rule.expectation_config["kwargs"].get("mostly") or 1))
+        mostly = rule.expectation_config["kwargs"].get("mostly")
+        return _rows_finding(found, 1 if mostly is None else float(mostly))
     if "element_count" in found:
         return "There were no values to check."
     if "partial_missing_list" in found or "unexpected_count" in found:
