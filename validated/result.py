@@ -84,6 +84,11 @@ class Validation(Struct):
         }
         return cls(passed == len(results), suite_name, statistics, results)
 
+    @property
+    def passed(self) -> int:
+        """How many rules passed. One that waits stops nothing, but has not passed."""
+        return sum(rule.status == "passed" for rule in self.results)
+
 
 class Bar(Struct):
     label: str

@@ -61,6 +61,7 @@ def test_history_serves_a_check_of_daily_files_and_a_step(tmp_path):
         steps.append(pipeline(tmp_path, {"t": {"query": f"from range({count})", "suite": "suite.yml"}}))
 
     assert [run.exit_code for run in checks + steps] == [0, 1, 0, 1]
+    assert "0 of 1 rule passed" in checks[0].stderr  # it waits
 
 
 def test_fresh_judges_the_newest_value(csv):

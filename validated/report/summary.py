@@ -94,8 +94,7 @@ def _stream_lines(stream: StreamResult) -> Iterator[Line]:
 
 def _headline(name: str, stream: StreamResult, result: RunResult) -> Line:
     if result.command == "check":
-        rules = stream.validation.results
-        passed = f"{sum(rule.success for rule in rules):,} of {wording.count(len(rules), 'rule')} passed"
+        passed = f"{stream.validation.passed:,} of {wording.count(len(stream.validation.results), 'rule')} passed"
         counts = f"{passed}, on {wording.count(stream.received, 'row')}."
         if stream.problems:
             return f"{name}: failed. {' '.join(stream.problems)} {counts}", "red"
