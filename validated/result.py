@@ -40,6 +40,7 @@ class RuleResult(Struct):
     identity: str | None = None  # given where its arguments change from run to run
     recalled: dict[str, Any] = {}  # the values of `previous` and `usual`
     is_waiting: bool = False  # for a run to compare with
+    blames_rows: bool = False  # whether it found rows of the table that break it, which a load can reject
 
     @property
     def error(self) -> str | None:
@@ -182,8 +183,12 @@ class StreamResult(Struct):
     @property
     def unrejecting_rules(self) -> list[RuleResult]:
         """Its rules, but for those whose failing rows are among its rejects."""
-        rejecting = {group.rule for group in self.faults}
-        return [rule for rule in self.validation.results if rule.status != "failed" or rule.type not in rejecting]
+        types = {group.rule for group in self.faults}
+        return [
+            rule
+            for rule in self.validation.results
+            if not (rule.status == "failed" and rule.blames_rows and rule.type in types)
+        ]
 
     @property
     def unchecked_columns(self) -> list[str]:

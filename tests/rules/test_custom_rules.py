@@ -163,3 +163,15 @@ def test_mostly_counts_the_rows_that_a_custom_rule_names(csv):
     run = run_with(csv, *lenient, *(entry | {"severity": "warning"} for entry in failing))
 
     assert ([one["success"] for one in run.verdicts], csv.ids()) == ([True, True, False, False], [1, 2, 3])
+
+
+def test_rule_that_stops_the_run_is_told_beside_one_of_its_type_that_rejects(tmp_path):
+    rules = [query("select * from {batch} where id = 3"), query("select sum(id) as total from {batch}")]
+    paths = {"destination_path": tmp_path, "runs_path": tmp_path / "runs"}
+
+    with pytest.raises(validated.Failure) as raised:
+        validated.load(RECORDS, "s", paths | {"on_invalid": "quarantine", "streams": {"s": {"expectations": rules}}})
+
+    told = str(raised.value)
+    assert "failed: no rows come from select sum(id)" in told and told.count("where id = 3") == 1
+    assert [row.get("total") for row in raised.value.result.failing_rows()] == [None, "6"]

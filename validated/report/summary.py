@@ -82,9 +82,9 @@ def _source_lines(name: str, source: StreamResult) -> Iterator[Line]:
 
 def _stream_lines(stream: StreamResult) -> Iterator[Line]:
     yield from _fault_lines(stream.faults)
-    listed = {group.rule for group in stream.faults}
+    unlisted = stream.unrejecting_rules
     for _, rule in phrases.worst_first(stream):
-        if (rule.is_waiting or not rule.success) and not (rule.status == "failed" and rule.type in listed):
+        if (rule.is_waiting or not rule.success) and rule in unlisted:
             yield f"  {rule.status}: {rule.sentence}. {phrases.finding(rule)}".rstrip(), None
     yield from ((f"  drift: {finding}.", "yellow") for finding in stream.drift[:FAULTS_SHOWN])
     if (more := len(stream.drift) - FAULTS_SHOWN) > 0:

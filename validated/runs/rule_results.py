@@ -86,6 +86,7 @@ def _rule_result(expectation: Expectation, verdict: Verdict, samples: list[Sampl
         identity=identity_of(expectation) if expectation.from_history else None,
         recalled={} if is_hidden else expectation.recalled,
         is_waiting=expectation.is_waiting,
+        blames_rows=verdict.culprits is not None,
         expectation_config=expectation.entry | {"kwargs": expectation.entry["kwargs"] | written},
         result=result,
         meta={},

@@ -40,7 +40,8 @@ def _validation(earlier: Validation, later: Validation) -> Validation:
 
 def _rule(earlier: RuleResult, later: RuleResult) -> RuleResult:
     """Add up a rule's rows. All else is from the first batch that broke it, or else from the last."""
-    shown = min(earlier, later, key=lambda one: (one.success, not one.rows_failed))
+    # A failure that blames no rows stops the run, so it must not hide behind one that only rejected some.
+    shown = min(earlier, later, key=lambda one: (one.success, not one.success and one.blames_rows, not one.rows_failed))
     shown = later if shown.success and not shown.rows_failed else shown
     shown = structs.replace(shown, rows_file=earlier.rows_file or later.rows_file)
     samples = [*earlier.samples, *later.samples][:MOST_SAMPLES]
