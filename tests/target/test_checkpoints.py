@@ -68,6 +68,15 @@ def test_one_result_covers_all_batches(target):
     assert "Stored 4 checkpoints" in (target.folder / run.result["report_path"]).read_text()
 
 
+def test_rows_of_a_query_add_up_over_batches(csv):
+    sql = "select * from {batch} where id > 1"
+    rules = [{"type": "unexpected_rows_expectation", "kwargs": {"unexpected_rows_query": sql}, "severity": "warning"}]
+
+    run = started(csv, [schema(), *numbered(1, 2, 3, 4)], stream=UPSERT | {"expectations": rules}, **EVERY_TWO)
+
+    assert "It gave 3 rows." in run.stderr
+
+
 def test_rejects_of_each_batch_are_stored_once(postgres):
     started(postgres, [schema(), *numbered(1, -2, 3, -4)], on_invalid="quarantine", **EVERY_TWO)
 

@@ -43,15 +43,21 @@ def _rule(earlier: RuleResult, later: RuleResult) -> RuleResult:
     # A failure that blames no rows stops the run, so it must not hide behind one that only rejected some.
     shown = min(earlier, later, key=lambda one: (one.success, not one.success and one.blames_rows, not one.rows_failed))
     shown = later if shown.success and not shown.rows_failed else shown
-    shown = structs.replace(shown, rows_file=earlier.rows_file or later.rows_file)
     samples = [*earlier.samples, *later.samples][:MOST_SAMPLES]
-    if not all("element_count" in one.result for one in (earlier, later)):
-        return structs.replace(shown, samples=samples)
-    counts = {name: earlier.result.get(name, 0) + later.result.get(name, 0) for name in _ROW_COUNTS}
-    found: dict[str, Any] = counts | percents(*counts.values())
+    found: dict[str, Any] = {}
+    if all("element_count" in one.result for one in (earlier, later)):
+        counts = {name: earlier.result.get(name, 0) + later.result.get(name, 0) for name in _ROW_COUNTS}
+        found = counts | percents(*counts.values())
+    elif earlier.samples and later.samples and "unexpected_percent" not in shown.result:  # it tells only of bad rows
+        found = {name: _both(value, later.result[name]) for name, value in earlier.result.items()}
     # A row's index counts within its batch, so it means nothing for the run.
     result = {name: found.get(name, value) for name, value in shown.result.items() if "index" not in name}
-    return structs.replace(shown, samples=samples, result=result)
+    return structs.replace(shown, samples=samples, result=result, rows_file=earlier.rows_file or later.rows_file)
+
+
+def _both(earlier: Any, later: Any) -> Any:
+    """The sum of two counts, or the union of two lists."""
+    return earlier + ([one for one in later if one not in earlier] if isinstance(later, list) else later)
 
 
 def _column(earlier: ColumnProfile, later: ColumnProfile) -> ColumnProfile:
