@@ -151,3 +151,15 @@ def test_rule_that_observes_nothing_is_refused_a_history():
 
     with pytest.raises(validated.Failure, match="this one observes none"):
         validated.check(rows(1), suite)
+
+
+def test_hidden_values_in_the_history_stay_private(tmp_path):
+    on_history = rule("column_max_to_be_between", column="price", min_value={"$PARAMETER": "previous"})
+
+    for suite in ([on_history], []):
+        validated.check(rows(1, price=987654), suite, {"runs_path": "runs", "job": "j", "show_values": False})
+
+        holders = [
+            path for path in (tmp_path / "runs/.history").iterdir() if b'["waiting",null,987654]' in path.read_bytes()
+        ]
+        assert [path.stat().st_mode & 0o777 for path in holders] == [0o600]

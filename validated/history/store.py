@@ -53,9 +53,9 @@ class History:
         self.runs_path, self._describe = runs_path, describe
         self.runs: dict[str, Listing] = self._load("runs", dict[str, Listing]) or {}  # those that have a folder
         self.killed: list[RunResult] = []  # the runs that were just found to be
-        self.is_private = False  # whether the measures that are saved hold values that the results hide
         self._jobs: dict[Job, dict[str, Past]] = {}
         self._changed: set[Job | None] = set()
+        self._private: set[Job] = set()
 
     @classmethod
     @contextmanager
@@ -85,7 +85,10 @@ class History:
         """A stream's runs, up to the one with that id."""
         return [past[stream] for run_id, past in self.pasts(job).items() if stream in past and run_id <= through]
 
-    def keep(self, listing: Listing, past: Past) -> None:
+    def keep(self, listing: Listing, past: Past, is_private: bool = False) -> None:
+        """Add a run's measures to its job's. They are private if they hold values that its result hides."""
+        if is_private:
+            self._private.add(listing.job)
         if listing.job not in self._jobs:
             self.pasts(listing.job)
         if past:
@@ -143,11 +146,14 @@ class History:
     def _save(self) -> None:
         for job in sorted(self._changed, key=lambda job: job is None):  # the list last: it says what has been read
             content: Any = self.runs if job is None else _thinned(self.pasts(job))
-            (self.runs_path / FOLDER).mkdir(exist_ok=True)
-            (draft := self.runs_path / FOLDER / "draft").write_bytes(msgspec.json.encode(content))
-            if job and self.is_private:
-                draft.chmod(0o600)
-            draft.replace(draft.with_name(_file_of(job) if job else "runs"))
+            path = self.runs_path / FOLDER / (_file_of(job) if job else "runs")
+            # A private file stays so, since it still has the earlier runs' values.
+            is_private = job and (job in self._private or (path.exists() and not path.stat().st_mode & 0o077))
+            path.parent.mkdir(exist_ok=True)
+            (draft := path.with_name("draft")).unlink(missing_ok=True)
+            draft.touch(durable.OWNER_ONLY if is_private else 0o666)
+            draft.write_bytes(msgspec.json.encode(content))
+            draft.replace(path)
 
 
 def read(folder: Path) -> RunResult | None:

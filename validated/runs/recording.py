@@ -125,12 +125,12 @@ class Recording:
             (folder / store.STARTED).unlink(missing_ok=True)
         with self._trying_to_save("report"), site.updating(folder.parent) as history:
             past = past_of(self.result)
-            history.is_private = not self._settings.show_values and any(self.memory.observed.values())
+            is_private = not self._settings.show_values and any(self.memory.observed.values())
             for key, stream in past.items():
                 for identity in self.memory.observed[key].keys() & stream.rules.keys():
                     stream.rules[identity].observed = plain(self.memory.observed[key][identity])
             if listing := history.runs.get(folder.name):
-                history.keep(listing, past)
+                history.keep(listing, past, is_private)
             run_folder.prune(history, folder, self._settings.keep_runs)
             site.draw(history, folder, self.result)
         if not (folder / site.REPORT).exists():
