@@ -11,7 +11,8 @@ from typing import Any
 from validated.expectations.evaluate import Verdicts
 from validated.expectations.expectation import Expectation
 from validated.history import drift
-from validated.history.past import Past, PastStream, rule_identity, stream_key
+from validated.history.past import Past, PastStream, past_of, plain, rule_identity, stream_key
+from validated.history.store import History
 from validated.result import RunResult, StreamResult
 
 RUNS_FOR_THE_USUAL = 20
@@ -47,6 +48,15 @@ class Memory:
         ):
             self._compare(name, absent := StreamResult())
             result.streams |= {name: absent} if absent.drift else {}
+
+    def keep(self, result: RunResult, history: History, show_values: bool) -> None:
+        """Add a run to the history, with what its rules observed even where the result hides that."""
+        past = past_of(result)
+        for name, stream in past.items():
+            for key in self.observed[name].keys() & stream.rules.keys():
+                stream.rules[key].observed = plain(self.observed[name][key])
+        if listing := history.runs.get(result.run_id):
+            history.keep(listing, past, is_private=not show_values and any(self.observed.values()))
 
     def _compare(self, name: str, stream: StreamResult) -> None:
         now = PastStream.of(stream, datetime.now(UTC).isoformat(), is_good=True)

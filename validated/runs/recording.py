@@ -16,7 +16,6 @@ from validated.base.errors import Failure, UsageFailure, as_failure
 from validated.base.masking import masked
 from validated.base.settings import RunSettings
 from validated.history import store
-from validated.history.past import past_of, plain
 from validated.report import phrases, site
 from validated.result import RunResult
 from validated.runs import run_folder
@@ -124,13 +123,7 @@ class Recording:
             durable.replace(folder / store.RESULT, [self.result.encode()])
             (folder / store.STARTED).unlink(missing_ok=True)
         with self._trying_to_save("report"), site.updating(folder.parent) as history:
-            past = past_of(self.result)
-            is_private = not self._settings.show_values and any(self.memory.observed.values())
-            for key, stream in past.items():
-                for identity in self.memory.observed[key].keys() & stream.rules.keys():
-                    stream.rules[identity].observed = plain(self.memory.observed[key][identity])
-            if listing := history.runs.get(folder.name):
-                history.keep(listing, past, is_private)
+            self.memory.keep(self.result, history, self._settings.show_values)
             run_folder.prune(history, folder, self._settings.keep_runs)
             site.draw(history, folder, self.result)
         if not (folder / site.REPORT).exists():
