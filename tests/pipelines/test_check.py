@@ -8,6 +8,8 @@ import pytest
 from harness import command, recorded, rule
 from psycopg.types.json import Jsonb
 
+import validated
+
 ROWS = "select * from (values (1, 'a', 1.5), (2, '', null), (2, null, 30.0)) as t(id, label, price)"
 RULES = [
     rule("column_values_to_be_unique", column="id"),
@@ -278,3 +280,17 @@ def test_long_ids_stay_apart(postgres, engine):
         for entry, one in zip(rules, run.verdicts, strict=True)
     ] == expected
     assert "n is at most 1,234,567,890,123,456,705." in run.stderr
+
+
+def test_file_settings_reach_a_named_source_or_are_refused(tmp_path):
+    (path := tmp_path / "a.csv").write_text("id\nnone\n")
+
+    def passes(source, entry):
+        config = {"sources": {"t": entry}, "null_values": ["none"], "rejects_path": tmp_path}
+        return validated.check(source, [rule("column_values_to_be_null", column="id")], config).success
+
+    assert passes("t", path) and passes("t", {"path": path})
+    with pytest.raises(validated.Failure, match="differently in sources"):
+        passes("t", {"path": path, "null_values": ["-"]})
+    with pytest.raises(validated.Failure, match="the source is a query"):
+        passes("select * from t", path)

@@ -32,7 +32,14 @@ def load_settings(given: dict[str, Any], source: str, name: str | None = None) -
     of_file = {key: given.pop(key) for key in FILE_KEYS if key in given}
     sources = given.get("sources") or {}
     in_a_database = given.get("postgres_url") is not None and not is_file(source)
-    if isinstance(sources, dict) and source not in sources and not in_a_database and not is_query(source):
+    if isinstance(sources, dict) and source in sources:
+        given |= {"sources": sources | {source: _with_settings(source, sources[source], of_file)}}
+    elif of_file and is_query(source):
+        raise UsageFailure(
+            f'"{next(iter(of_file))}" is a file setting, and the source is a query.',
+            'Give it to the file that needs it, under "sources".',
+        )
+    elif isinstance(sources, dict) and not in_a_database and not is_query(source):
         name = name or stem(source.rstrip("/"))
         alike = {"encoding": of_file["encoding"]} if "encoding" in of_file else {}
         neighbours = {other: alike | {"path": path} for other, path in _neighbours(source).items()}
@@ -77,6 +84,14 @@ def run(
             raise
         if store:
             _store_run(settings, schema, folder.name, None)
+
+
+def _with_settings(name: str, entry: Any, of_file: dict[str, Any]) -> Any:
+    """An entry of `sources` with more file settings."""
+    own = entry if isinstance(entry, dict) else {"path": entry}
+    for key in (key for key, value in of_file.items() if own.get(key, value) != value):
+        raise UsageFailure(f'"{key}" is given for the check, and differently in sources.{name}.', "Keep one.")
+    return own | of_file if of_file else entry
 
 
 def _store_run(settings: WorkspaceSettings, schema: str | None, run_id: str, error: str | None) -> None:
