@@ -264,6 +264,12 @@ class RunResult(Struct, kw_only=True):
         }
         return {name: source for name, source in self.sources.items() if source.rejected} | self.streams | of_steps
 
+    @property
+    def has_warnings(self) -> bool:
+        """Whether anything needs a look even if the run succeeded, as when an optional step failed."""
+        steps_failed = any(step.status == "failed" for step in self.steps.values())
+        return steps_failed or any(stream.has_warnings for stream in self.all_streams.values())
+
     def fail(self, failure: Failure) -> None:
         self.exit_code, self.error, self.advice = failure.exit_code, failure.problem, failure.advice or None
         self.data_state = failure.data_state or self.data_state

@@ -62,7 +62,9 @@ def test_failure_skips_what_comes_after_it_and_nothing_else(tmp_path, browser):
 
 
 def test_optional_failure_does_not_fail_the_run(tmp_path):
-    assert pipeline(tmp_path, {"maybe": FALSE | {"optional": True}}).exit_code == 0
+    run = pipeline(tmp_path, {"maybe": FALSE | {"optional": True}})
+
+    assert run.exit_code == 0 and '<header class="card warning">' in (tmp_path / run.result["report_path"]).read_text()
 
 
 def test_concurrency_is_used_and_bounded(tmp_path):

@@ -51,7 +51,7 @@ def listing_of(result: RunResult) -> Listing:
         phrases.job_of(result),
         result.started_at,
         result.seconds,
-        "failed" if not result.success else "warning" if troubles else "passed",
+        phrases.run_status(result),
         phrases.verdict(result),
         phrases.title(result),
         reasons[:MOST_REASONS] + more,

@@ -28,7 +28,7 @@ def post(settings: RunSettings, result: RunResult) -> list[str]:
     if (
         result.success
         and settings.notify_on != "always"
-        and not (settings.notify_on == "warning" and _has_warnings(result))
+        and not (settings.notify_on == "warning" and result.has_warnings)
     ):
         return []
     url, message = settings.notify_url or "", _message(result, settings.report_url)
@@ -48,11 +48,6 @@ def post(settings: RunSettings, result: RunResult) -> list[str]:
     return [f'Could not post to "notify_url": {reason}.' for reason in trouble]
 
 
-def _has_warnings(result: RunResult) -> bool:
-    steps_failed = any(step.status == "failed" for step in result.steps.values())
-    return steps_failed or any(stream.has_warnings for stream in result.all_streams.values())
-
-
 def _message(result: RunResult, report_url: str | None) -> dict[str, object]:
     streams = {name: _facts(stream) for name, stream in phrases.trouble_first(result.all_streams)}
     steps = {name: step.status for name, step in result.steps.items()}
@@ -62,8 +57,7 @@ def _message(result: RunResult, report_url: str | None) -> dict[str, object]:
         lines.append(f"{name}: {', '.join(f'{n:,} {what}' for what, n in counts.items() if n) or 'no records'}")
         lines += [f"- {trouble}" for trouble in phrases.troubles(stream)[:MOST_TROUBLES]]
     lines[MOST_LINES:] = [f"and {wording.count(len(lines) - MOST_LINES, 'more line')}"] * (len(lines) > MOST_LINES)
-    has_warnings = _has_warnings(result)
-    outcome = f"{phrases.verdict(result).lower()}{', with warnings' * has_warnings}"
+    outcome = f"{phrases.verdict(result).lower()}{', with warnings' * result.has_warnings}"
     outcome = outcome if result.success else f"failed: {failure_for(result.exit_code).meaning}"
     # Only the advice on failed checks is sure to quote nothing.
     is_safe = result.exit_code == DataFailure.exit_code and result.advice
@@ -71,7 +65,7 @@ def _message(result: RunResult, report_url: str | None) -> dict[str, object]:
     if result.success and result.rejected_path:
         advice += " `validated rejects` writes the rejected records as a workbook to correct."
     link = report_url and f"{report_url.rstrip('/')}/{result.run_id}/report.html"
-    closing = [result.data_state, advice if has_warnings or not result.success else None, link]
+    closing = [result.data_state, advice if result.has_warnings or not result.success else None, link]
     text = "\n".join([f"{result.job}: run {result.run_id} {outcome}.", *lines, *filter(None, closing)])
     return {
         "text": escape(text, quote=False),  # Slack would take <!channel> in a name for a command

@@ -47,6 +47,10 @@ def job_of(result: RunResult) -> tuple[str, str]:
     return result.command, result.job
 
 
+def run_status(result: RunResult) -> str:
+    return "failed" if not result.success else "warning" if result.has_warnings else "passed"
+
+
 def stream_status(stream: StreamResult) -> str:
     return "failed" if stream.problems else "warning" if stream.has_warnings else "passed"
 
