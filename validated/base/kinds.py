@@ -1,5 +1,6 @@
 """The kinds of value that a column holds, and how they widen."""
 
+import re
 from enum import StrEnum
 
 
@@ -45,3 +46,8 @@ class Kind(StrEnum):
         if self.is_dated and other.is_dated:
             return Kind.DATE_TIME
         return Kind.TEXT if self.is_string and other.is_string else Kind.MIXED
+
+
+def names_an_identifier(column: str) -> bool:
+    """Whether a column's name says that its values are labels, even if they are numbers."""
+    return bool(re.search(r"(?i:(^|[\W_])(id|key|uuid|guid|code|number|no|sku|zip|lsn))$|[a-z](Id|ID|Key)$", column))

@@ -8,7 +8,7 @@ from typing import Any
 
 from validated.base import config, wording
 from validated.base.errors import InputFailure, did_you_mean
-from validated.base.kinds import Kind
+from validated.base.kinds import Kind, names_an_identifier
 from validated.engines.duckdb import DuckDB
 from validated.engines.sql import count_where
 from validated.expectations import short
@@ -29,7 +29,6 @@ ROWS_PER_CATEGORY = 10
 _MESSAGE = re.compile(
     r'(?=.*"stream"\s*:)\s*\{.*"type"\s*:\s*"(?i:SCHEMA)"|\s*\{(?=.*"value"\s*:).*"type"\s*:\s*"STATE"'
 )
-_IDENTIFIER = re.compile(r"(?i:(^|[\W_])(id|key|uuid|guid|code|number|no|sku|zip))$|[a-z](Id|ID|Key)$")
 
 
 def read(engine: DuckDB, source: str, stream: str | None, settings: dict[str, Any]) -> tuple[str, Table, list[str]]:
@@ -100,7 +99,7 @@ def _for_column(column: Column, rows: int, is_first: bool) -> Iterator[Entry]:
         yield _entry(
             "column_values_to_not_be_null", "warning", **named, mostly=math.floor(present / rows * 20 - 1) / 20
         )
-    is_identifier = column.kind in (Kind.TEXT, Kind.INTEGER) and _IDENTIFIER.search(column.name)
+    is_identifier = column.kind in (Kind.TEXT, Kind.INTEGER) and names_an_identifier(column.name)
     is_own_key = (is_first and rows >= ENOUGH_ROWS) or column.name.lower() in ("id", "uuid") or rows >= 10 * ENOUGH_ROWS
     if is_identifier and is_own_key and distinct == present == rows:
         yield _entry("column_values_to_be_unique", **named)

@@ -1,12 +1,12 @@
 """How a stream differs from its earlier runs, where that is more than chance. docs/history.md has the method."""
 
 import math
-import re
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
 from validated.base import wording
+from validated.base.kinds import names_an_identifier
 from validated.history.forecast import Forecast, Point, forecast
 from validated.history.past import PastColumn, PastStream
 
@@ -14,7 +14,6 @@ LEAST_RUNS = 7
 RUNS_COMPARED = 10  # for the columns
 NEW_NORMAL = 3  # so many findings in a row
 SAMPLED_ROWS = 5000  # a mean is from a sample, which has at least about so many
-_IDENTIFIER = re.compile(r"(?i:(^|[\W_])(id|key|code|number|no|zip|lsn))$|[a-z](Id|ID|Key)$")
 
 Measure = Callable[[PastStream], float | None]
 
@@ -29,7 +28,7 @@ def findings(now: PastStream, earlier: Sequence[PastStream], key: Sequence[str] 
     found = [*comparison.volume(), *comparison.rejects(), *_of_columns(now, [one for one in earlier if one.is_good])]
     for name, column in now.columns.items():
         found += comparison.nulls(name, column)
-        found += comparison.mean(name, column) if name not in key and not _IDENTIFIER.search(name) else ()
+        found += comparison.mean(name, column) if name not in key and not names_an_identifier(name) else ()
     return found
 
 
