@@ -7,6 +7,7 @@ from harness import DATE_TIME, INTEGER, NUMBER, PARTS, TEXT, pipeline, record, r
 
 import validated
 from devtools import drift_trials
+from validated.base import wording
 
 COLUMNS = PARTS | {"email": TEXT, "price": NUMBER}
 
@@ -163,3 +164,10 @@ def test_hidden_values_in_the_history_stay_private(tmp_path):
             path for path in (tmp_path / "runs/.history").iterdir() if b'["waiting",null,987654]' in path.read_bytes()
         ]
         assert [path.stat().st_mode & 0o777 for path in holders] == [0o600]
+
+
+def test_share_never_rounds_to_nothing_or_everything():
+    shares = [0, 0.00004, 0.0004, 0.052, 0.654, 0.9996, 1]
+
+    assert [wording.percent(share) for share in shares] == ["0%", "<0.01%", "0.04%", "5.2%", "65.4%", "99.96%", "100%"]
+    assert [wording.percent(share, 0) for share in shares] == ["0%", "<0.1%", "<0.1%", "5.2%", "65%", ">99.9%", "100%"]

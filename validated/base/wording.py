@@ -48,6 +48,14 @@ def number(value: float, digits: int = 15) -> str:
     return f"{value:,.0f}" if 10**digits <= abs(value) < 1e21 else f"{value:,.{digits}g}"
 
 
+def percent(share: float, decimals: int = 1) -> str:
+    """A share as a percentage. Near nothing or everything it has one more decimal, and it never rounds to either."""
+    near, least = 10 ** -(decimals + 1), 10 ** -(decimals + 3)
+    if 0 < share < least or 1 - least < share < 1:
+        return f"<{least * 100:g}%" if share < least else f">{100 - least * 100:g}%"
+    return f"{round(share * 100, decimals + (share < near or share > 1 - near)):g}%"
+
+
 def shorten(text: str, limit: int = LONGEST_VALUE) -> str:
     return text if len(text) <= limit else text[: limit - 3] + "..."
 

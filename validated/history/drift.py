@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
+from functools import partial
 from typing import NamedTuple
 
 from validated.base import wording
@@ -14,6 +15,8 @@ LEAST_RUNS = 7
 RUNS_COMPARED = 10  # for the columns
 NEW_NORMAL = 3  # so many findings in a row
 SAMPLED_ROWS = 5000  # a mean is from a sample, which has at least about so many
+
+_percent = partial(wording.percent, decimals=0)
 
 Measure = Callable[[PastStream], float | None]
 
@@ -155,7 +158,3 @@ def _sigmas(least: float, expected: Forecast) -> float:
 def _ends(points: Sequence[Point]) -> tuple[float, float]:
     values = [point.value for point in points[-2 * RUNS_COMPARED :]]
     return min(values), max(values)
-
-
-def _percent(share: float) -> str:
-    return f"{share:.0%}" if share == 0 or 0.005 <= share <= 0.995 or share == 1 else f"{share:.1%}"

@@ -87,13 +87,7 @@ def troubles(stream: StreamResult) -> list[str]:
 def brief(value: float, is_share: bool) -> str:
     """A number in a few characters, for a chart."""
     if is_share:
-        return (
-            "<0.1%"
-            if 0 < value < 0.001
-            else f"{value:.0%}"
-            if value == 0 or 0.095 <= value <= 0.995 or value == 1
-            else f"{value * 100:.1f}%".replace(".0%", "%")
-        )
+        return wording.percent(value, decimals=0)
     for size, letter in ((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")):
         if max(size, 1e4) <= abs(value) < 1e15:
             return f"{value / size:.3g}{letter}"
@@ -139,22 +133,16 @@ def finding(rule: RuleResult) -> str:
     return f"Found {_observed(found['observed_value'])}."
 
 
-def percent(share: float) -> str:
-    """A share as a percentage, which never rounds to nothing or to everything."""
-    if 0 < share < 0.0001 or 0.9999 < share < 1:
-        return "<0.01%" if share < 0.5 else ">99.99%"
-    return f"{round(share * 100, 2 if share < 0.01 or share > 0.99 else 1):g}%"
-
-
 def _rows_finding(found: dict[str, Any], mostly: float) -> str:
     bad = found["unexpected_count"]
-    allowed = f"up to {percent(round(1 - mostly, 12))} may" if mostly < 1 else "none may"
+    allowed = f"up to {wording.percent(round(1 - mostly, 12))} may" if mostly < 1 else "none may"
     if "element_count" not in found:
-        return f"{wording.count(bad, 'row')} ({percent(found['unexpected_percent'] / 100)}) had no match; {allowed}."
+        share = wording.percent(found["unexpected_percent"] / 100)
+        return f"{wording.count(bad, 'row')} ({share}) had no match; {allowed}."
     judged = found["element_count"] - found.get("missing_count", 0)
     if not bad:
         return f"{wording.count(judged, 'row')} checked."
-    return f"{bad:,} of {wording.count(judged, 'row')} ({percent(bad / judged)}) broke it; {allowed}."
+    return f"{bad:,} of {wording.count(judged, 'row')} ({wording.percent(bad / judged)}) broke it; {allowed}."
 
 
 def _set_finding(found: dict[str, Any]) -> str:

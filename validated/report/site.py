@@ -105,7 +105,7 @@ def _templates() -> "Environment":
     environment.filters |= {
         "n": "{:,}".format,
         "counted": wording.count,
-        "percent": phrases.percent,
+        "percent": wording.percent,
         "plain": wording.printable,
         "moment": lambda iso: f"{iso[:10]} {iso[11:16]} UTC",
     }
