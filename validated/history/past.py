@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from validated.result import ColumnProfile, FaultGroup, RuleResult, RunResult, StreamResult
 
+RUNS_FOR_THE_USUAL = 20
 # A rule keeps its history when these change.
 THRESHOLDS = {
     "min_value",

@@ -4,10 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from validated.history.past import PastStream
+from validated.history.past import RUNS_FOR_THE_USUAL, PastStream
 
 RUNS_DRAWN = 8
-RUNS_FOR_THE_USUAL = 20
 
 
 class Mark(NamedTuple):

@@ -11,11 +11,9 @@ from typing import Any
 from validated.expectations.evaluate import Verdicts
 from validated.expectations.expectation import Expectation
 from validated.history import drift
-from validated.history.past import Past, PastStream, past_of, plain, rule_identity, stream_key
+from validated.history.past import RUNS_FOR_THE_USUAL, Past, PastStream, past_of, plain, rule_identity, stream_key
 from validated.history.store import History
 from validated.result import RunResult, StreamResult
-
-RUNS_FOR_THE_USUAL = 20
 
 
 @dataclass(frozen=True)
