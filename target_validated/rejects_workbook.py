@@ -16,6 +16,7 @@ from typing import Any
 from validated.base import durable, exact_json, wording
 from validated.base.errors import InputFailure, UsageFailure
 from validated.loading.feeds.log import properties_of
+from validated.result import REJECTED_FILE
 from validated.runs import row_files
 from validated.singer import messages
 
@@ -66,7 +67,7 @@ def write(run_folder: Path, path: Path) -> int:
     """Write the workbook, and return the number of its records."""
     import xlsxwriter
 
-    source = run_folder if run_folder.is_file() else run_folder / "rejected.singer"
+    source = run_folder if run_folder.is_file() else run_folder / REJECTED_FILE
     if path.suffix.lower() != ".xlsx":
         raise UsageFailure(f"{path} does not end in .xlsx.", "Give the name of the workbook to write.")
     if path.exists():

@@ -16,7 +16,7 @@ from validated.destinations.bookkeeping import POSITION
 from validated.destinations.protocol import Destination, Origin, Replayed, TableSpec
 from validated.loading.check import CheckedStream
 from validated.loading.journal import Journal
-from validated.result import RunResult, run_ids
+from validated.result import RESULT_FILE, RunResult, run_ids
 from validated.tables.staged import StagedRows
 
 KEYS_NAMED = 5
@@ -94,7 +94,7 @@ class Replay:
     def warnings(self, runs_path: Path) -> list[str]:
         with suppress(OSError, ValueError):
             if self._origin in run_ids(runs_path):
-                origin = RunResult.read(runs_path / self._origin / "result.json")
+                origin = RunResult.read(runs_path / self._origin / RESULT_FILE)
                 if withheld := sum(stream.withheld for stream in origin.streams.values()):
                     return [
                         f"The run {self._origin} published nothing, and this file lacks its"

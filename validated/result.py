@@ -13,6 +13,8 @@ from validated.base import exact_json, masking, wording
 from validated.base.errors import Failure
 
 FORMAT = 1
+RESULT_FILE, REJECTED_FILE = "result.json", "rejected.singer"  # in a run's folder
+DRY = "dry"  # ends the id of a dry run, in place of its command
 MOST_FAULT_GROUPS = 100
 COUNTS = ("loaded", "rejected", "filtered", "duplicates", "withheld")  # they add up to `received`
 _RUN_ID = re.compile(r"\d{8}T\d{6}-[0-9a-f]{4}(-[a-z]+)?")
@@ -286,3 +288,7 @@ class RunResult(Struct, kw_only=True):
 def run_ids(runs_path: Path) -> list[str]:
     """The names of the runs' folders, oldest first."""
     return sorted(filter(_RUN_ID.fullmatch, os.listdir(runs_path)))  # noqa: PTH208 - thousands of Paths are slow
+
+
+def is_dry(run_id: str) -> bool:
+    return run_id.endswith(f"-{DRY}")

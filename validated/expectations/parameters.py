@@ -15,6 +15,7 @@ from typing import Any
 
 from validated.base.errors import UsageFailure, did_you_mean
 from validated.base.formats import as_instant
+from validated.result import RESULT_FILE
 
 # A pipeline names here the folder that holds the results of its finished steps.
 RESULTS_VARIABLE = "VALIDATED_STEP_RESULTS"
@@ -142,7 +143,7 @@ class Parameters:
             raise NotYetObserved(origin, urn[0]) from None
 
     def _outcomes(self, origin: str) -> Iterator[dict[str, Any]]:
-        for path in sorted(self.step_results.glob("*/result.json")) if self.step_results else []:
+        for path in sorted(self.step_results.glob(f"*/{RESULT_FILE}")) if self.step_results else []:
             for stream in json.loads(path.read_bytes() or b"{}").get("streams", {}).values():
                 if origin in (path.parent.name, stream["validation"]["suite_name"]):
                     yield from stream["validation"]["results"]

@@ -15,10 +15,10 @@ from msgspec import Struct
 
 from validated.base import durable, locks
 from validated.history.past import Past, PastStream, past_of
-from validated.result import RunResult, run_ids
+from validated.result import RESULT_FILE, RunResult, is_dry, run_ids
 
 FOLDER = ".history"
-RESULT, STARTED = "result.json", ".started"
+STARTED = ".started"
 RUNS_KEPT, RUNS_WITH_DETAIL = 200, 35  # of a job: with their volume, and with their columns and rules too
 KILLED = "The run was killed, or its machine went down, before it could save a result."
 
@@ -103,7 +103,7 @@ class History:
     def _refresh(self) -> None:
         known, self.runs = self.runs, {}
         unread = []
-        for run_id in (name for name in run_ids(self.runs_path) if not name.endswith("-dry")):
+        for run_id in (name for name in run_ids(self.runs_path) if not is_dry(name)):
             if run_id in known and known[run_id].version == self._version(run_id) != (0, 0):
                 self.runs[run_id] = known[run_id]
             elif result := read(folder := self.runs_path / run_id) or self._unfinished(folder):
@@ -126,7 +126,7 @@ class History:
                 result.advice = (
                     "What it had begun to publish is whole or absent. Check the machine's memory, then run again."
                 )
-                durable.replace(folder / RESULT, [result.encode()])
+                durable.replace(folder / RESULT_FILE, [result.encode()])
                 (folder / STARTED).unlink()
                 self.killed.append(result)
             return result
@@ -134,7 +134,7 @@ class History:
 
     def _version(self, run_id: str) -> tuple[int, int]:
         with suppress(OSError):
-            found = os.stat(f"{self.runs_path}/{run_id}/{RESULT}")  # noqa: PTH116 - thousands of Paths are slow
+            found = os.stat(f"{self.runs_path}/{run_id}/{RESULT_FILE}")  # noqa: PTH116 - thousands of Paths are slow
             return found.st_size, found.st_mtime_ns
         return 0, 0
 
@@ -159,7 +159,7 @@ class History:
 def read(folder: Path) -> RunResult | None:
     """A run's result, unless it has none, or one from a newer release."""
     with suppress(OSError, ValueError):
-        result = RunResult.read(folder / RESULT)
+        result = RunResult.read(folder / RESULT_FILE)
         return msgspec.structs.replace(result, run_id=folder.name)
     return None
 

@@ -19,7 +19,7 @@ from validated.expectations.rules import RULES
 from validated.loading.batch import Batch
 from validated.loading.journal import Journal
 from validated.loading.privacy import PublicFields
-from validated.result import FaultGroup
+from validated.result import REJECTED_FILE, FaultGroup
 from validated.runs import row_files
 from validated.runs.fault_groups import FaultGroups
 from validated.schema.fault import Fault
@@ -42,7 +42,7 @@ class RejectedFile:
     """Writes the file, and what others get to see of it: examples, and a copy with no private field."""
 
     def __init__(self, batch: Batch, folder: Path, scratch: Path, show_values: bool) -> None:
-        self.path = folder / "rejected.singer"
+        self.path = folder / REJECTED_FILE
         self.groups: dict[str, FaultGroups] = defaultdict(partial(FaultGroups, show_values))
         self.csv_files: dict[str, str] = {}  # by stream
         self.has_private_fields = False

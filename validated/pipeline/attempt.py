@@ -26,7 +26,7 @@ from validated.files.paths import HANDED
 from validated.pipeline import call, processes
 from validated.pipeline.step import Step
 from validated.report import site, summary
-from validated.result import RunResult
+from validated.result import RESULT_FILE, RunResult
 from validated.runs.memory import Memory
 from validated.runs.recording import PIPELINE_VARIABLE, new_result
 from validated.workspaces.opening import open_for
@@ -71,7 +71,7 @@ class Attempt:
             raise DataFailure(f"{command[0]} {wording.ending(exit_code)}.")
 
     def _tap(self) -> None:
-        settings, path = self.step.settings, self.folder / "result.json"
+        settings, path = self.step.settings, self.folder / RESULT_FILE
         program = shutil.which("target-validated", path=processes.OUR_PROGRAMS) or "target-validated"
         command = [program, "--result", path]
         if isinstance(settings.target, str):
@@ -159,7 +159,7 @@ class Attempt:
             with suppress(OSError), self.log.open("a") as log:
                 shown = result.masked()
                 log.writelines(f"{wording.printable(text)}\n" for text, _ in summary.lines(shown))
-                durable.replace(self.folder / "result.json", [shown.encode()])
+                durable.replace(self.folder / RESULT_FILE, [shown.encode()])
 
 
 KINDS: dict[str, Callable[[Attempt], None]] = {

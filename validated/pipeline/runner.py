@@ -20,7 +20,7 @@ from validated.pipeline.definition import Pipeline
 from validated.pipeline.order import feeds
 from validated.pipeline.processes import GRACE_SECONDS
 from validated.pipeline.step import Step
-from validated.result import StepResult
+from validated.result import RESULT_FILE, StepResult
 from validated.runs.recording import Recording
 from validated.workspaces.workspace import Shared
 
@@ -81,7 +81,7 @@ class Runner:
         assert self._parameters.step_results
         folder = self._parameters.step_results / name
         folder.mkdir(parents=True, exist_ok=True)
-        durable.replace(folder / "result.json", [exact_json.dumps({"streams": outcome.streams})])
+        durable.replace(folder / RESULT_FILE, [exact_json.dumps({"streams": outcome.streams})])
 
     def _schedule(self, chosen: set[str], show: Callable[[float], None]) -> None:
         steps, outcomes = self._pipeline.steps, self._result.steps

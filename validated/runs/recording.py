@@ -17,7 +17,7 @@ from validated.base.masking import masked
 from validated.base.settings import RunSettings
 from validated.history import store
 from validated.report import phrases, site
-from validated.result import RunResult
+from validated.result import DRY, RESULT_FILE, RunResult
 from validated.runs import run_folder
 from validated.runs.memory import Memory
 
@@ -57,7 +57,7 @@ class Recording:
         named = next((stem for stem in stems if not _MADE_UP.search(stem)), None)
         result.job = settings.job or getattr(settings, "state_id", None) or named or last_resort or result.command
         result.part_of = os.environ.get(PIPELINE_VARIABLE)
-        kind = "dry" if result.is_dry_run else result.command
+        kind = DRY if result.is_dry_run else result.command
         self._folder = folder = run_folder.create(config.path(settings.runs_path), kind)
         result.run_id = folder.name
         with suppress(OSError):  # the pages must not decide what becomes of the data
@@ -120,7 +120,7 @@ class Recording:
     def _save(self, folder: Path) -> None:
         self.result.report_path = str(folder / site.REPORT)
         with self._trying_to_save("result"):
-            durable.replace(folder / store.RESULT, [self.result.encode()])
+            durable.replace(folder / RESULT_FILE, [self.result.encode()])
             (folder / store.STARTED).unlink(missing_ok=True)
         with self._trying_to_save("report"), site.updating(folder.parent) as history:
             self.memory.keep(self.result, history, self._settings.show_values)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from validated.base import durable, locks
 from validated.history.store import History
-from validated.result import run_ids
+from validated.result import REJECTED_FILE, is_dry, run_ids
 
 _STAGING = ".staging"
 _STORED = ".rejects-are-stored"
@@ -42,7 +42,7 @@ def mark_rejects(folder: Path, are_stored: bool) -> None:
 def prune(history: History, latest: Path, keep: int) -> None:
     """Delete the oldest runs of a job. A step's run goes with its pipeline's, so that their links hold."""
     if latest.name not in history.runs:  # a dry run
-        for name in [name for name in run_ids(latest.parent) if name.endswith("-dry")][:-keep]:
+        for name in list(filter(is_dry, run_ids(latest.parent)))[:-keep]:
             shutil.rmtree(latest.parent / name, ignore_errors=True)
         return
     command, job = history.runs[latest.name].job
@@ -62,7 +62,7 @@ def prune(history: History, latest: Path, keep: int) -> None:
 
 
 def _holds_only_copy(runs_path: Path, run_id: str) -> bool:
-    return _has(f"{runs_path}/{run_id}", "rejected.singer") and not _has(f"{runs_path}/{run_id}", _STORED)
+    return _has(f"{runs_path}/{run_id}", REJECTED_FILE) and not _has(f"{runs_path}/{run_id}", _STORED)
 
 
 def _has(folder: str, name: str) -> bool:
