@@ -146,7 +146,7 @@ def coverage(postgres_url: str | None, schema: str | None) -> None:
 
     settings = WorkspaceSettings(postgres_url=postgres_url)
     with _plain_failures(), stored_results.opened(settings, schema, create=False) as stored:
-        if not (uncovered := list(stored.uncovered())):
+        if not (uncovered := stored.uncovered()):
             console.say(f"No table or column in {stored.schema} lacks a rule.")
         for table, columns in uncovered:
             lacking = f"on {', '.join(columns)}" if columns else "at all"

@@ -43,7 +43,7 @@ def _profile(table: Table, fields: list[Field], rows: int, step: int, show_value
         if _is_ordered(field):
             low, high = next(measured), next(measured)
             if show_values and low is not None:
-                column.low, column.high = _spell(field, low), _spell(field, high)
+                column.low, column.high = _spell(low), _spell(high)
         if show_values and field.kind.is_numeric:
             column.mean, column.deviation = _spread(counts)
         if show_values:
@@ -75,7 +75,7 @@ def _aggregates(table: Table, field: Field) -> Sequence[str]:
     return [f"count({field.text})", *(map(table.engine.text, ends) if field.kind is Kind.DATE_TIME else ends)]
 
 
-def _spell(field: Field, end: float | str) -> str:
+def _spell(end: float | str) -> str:
     return end if isinstance(end, str) else wording.number(end)
 
 
