@@ -180,6 +180,7 @@ def suggest(source: str, stream: str | None, short: bool, config_path: Path | No
     """Print a starter suite for a file, or for Singer messages on stdin."""
     from validated.checks import suggest
     from validated.engines.duckdb import DuckDB
+    from validated.expectations.short import as_yaml
 
     with _plain_failures(), tempfile.TemporaryDirectory() as scratch, closing(DuckDB(Path(scratch))) as engine:
         if source == "-" and sys.stdin.isatty():
@@ -189,7 +190,7 @@ def suggest(source: str, stream: str | None, short: bool, config_path: Path | No
         for note in notes:
             console.say(note)
         suite = suggest.suite(name, table)
-        click.echo(suggest.in_short(suite) if short else json.dumps(suite, indent=2))
+        click.echo(as_yaml(suite) if short else json.dumps(suite, indent=2))
 
 
 @main.command()

@@ -1,6 +1,5 @@
 """A first suite for a table. It states what is likely to stay true, and leaves the data room to move."""
 
-import json
 import math
 import re
 from collections.abc import Iterator
@@ -11,7 +10,6 @@ from validated.base.errors import InputFailure, did_you_mean
 from validated.base.kinds import Kind, names_an_identifier
 from validated.engines.duckdb import DuckDB
 from validated.engines.sql import count_where
-from validated.expectations import short
 from validated.expectations.column import Column
 from validated.files import cells, opening, parquet, readers
 from validated.files.options import FileOptions
@@ -64,30 +62,6 @@ def suite(name: str, table: Table) -> dict[str, Any]:
     for field in table.fields if rows else []:
         entries += _for_column(Column(table, field.name), rows, is_first=field is table.fields[0])
     return {"name": name, "expectations": entries, "meta": {}}
-
-
-def in_short(suite: dict[str, Any]) -> str:
-    """A suite as YAML, with one line for each column."""
-    columns: dict[str, list[Any]] = {}
-    others = []
-    for entry in suite["expectations"]:
-        if rule := short.shortened(entry):
-            columns.setdefault(entry["kwargs"]["column"], []).append(rule)
-        else:
-            others.append({"type": entry["type"], "kwargs": entry["kwargs"]})
-    lines = [f"columns:{'' if columns else ' {}'}"]
-    lines += [f"  {_flow(name)}: {_flow(rules)}" for name, rules in columns.items()]
-    return "\n".join([*lines, *["expectations:"] * bool(others), *(f"  - {_flow(entry)}" for entry in others)])
-
-
-def _flow(value: Any) -> str:
-    """A value on one line of YAML. Text has quotes unless it is a plain word."""
-    if isinstance(value, dict):
-        return f"{{{', '.join(f'{name}: {_flow(item)}' for name, item in value.items())}}}"
-    if isinstance(value, list):
-        return f"[{', '.join(map(_flow, value))}]"
-    is_word = isinstance(value, str) and re.fullmatch(r"(?ai)(?!(null|true|false|yes|no|on|off|y|n)\Z)[a-z_]\w*", value)
-    return value if is_word else json.dumps(value, ensure_ascii=not str(value).isprintable())
 
 
 def _for_column(column: Column, rows: int, is_first: bool) -> Iterator[Entry]:

@@ -1,5 +1,6 @@
 """Short rules. Each stands for one expectation: `price: [not_null, {between: [0, 100], mostly: 0.99}]`."""
 
+import json
 import re
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -70,7 +71,31 @@ def entries(columns: Any, rows: Any, source: str) -> Iterator[tuple[str, Entry]]
         yield f'rule {number} under "rows" in {source}', {"type": "expect_rows_to_meet_condition", "kwargs": kwargs}
 
 
-def shortened(entry: Entry) -> Any:
+def as_yaml(suite: dict[str, Any]) -> str:
+    """A suite as YAML, with one line for each column."""
+    columns: dict[str, list[Any]] = {}
+    others = []
+    for entry in suite["expectations"]:
+        if rule := _shortened(entry):
+            columns.setdefault(entry["kwargs"]["column"], []).append(rule)
+        else:
+            others.append({"type": entry["type"], "kwargs": entry["kwargs"]})
+    lines = [f"columns:{'' if columns else ' {}'}"]
+    lines += [f"  {_flow(name)}: {_flow(rules)}" for name, rules in columns.items()]
+    return "\n".join([*lines, *["expectations:"] * bool(others), *(f"  - {_flow(entry)}" for entry in others)])
+
+
+def _flow(value: Any) -> str:
+    """A value on one line of YAML. Text has quotes unless it is a plain word."""
+    if isinstance(value, dict):
+        return f"{{{', '.join(f'{name}: {_flow(item)}' for name, item in value.items())}}}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_flow, value))}]"
+    is_word = isinstance(value, str) and re.fullmatch(r"(?ai)(?!(null|true|false|yes|no|on|off|y|n)\Z)[a-z_]\w*", value)
+    return value if is_word else json.dumps(value, ensure_ascii=not str(value).isprintable())
+
+
+def _shortened(entry: Entry) -> Any:
     """An expectation as a column's short rule, or None if it has no such form."""
     kwargs, type_ = dict(entry["kwargs"]), entry["type"].removeprefix("expect_column_")
     options = {"mostly": kwargs.pop("mostly")} if "mostly" in kwargs else {}
