@@ -39,7 +39,7 @@ class RuleResult(Struct):
     columns: list[str] = []
     samples: list[Sample] = []
     rows_file: str | None = None  # a CSV file beside the report, with all the rows that failed it
-    identity: str | None = None  # given where its arguments change from run to run
+    identity: str | None = None  # its key in the history, where its arguments change from run to run
     recalled: dict[str, Any] = {}  # the values of `previous` and `usual`
     is_waiting: bool = False  # for a run to compare with
     blames_rows: bool = False  # whether it found rows of the table that break it, which a load can reject

@@ -52,12 +52,12 @@ def run(
     recording: Recording,
     settings: WorkspaceSettings,
     source: str,
-    read_suite: Callable[[str | None], WrittenSuite],
+    suite_in: Callable[[str | None], WrittenSuite],
     job: str,
     params: tuple[str, ...] = (),
     store: bool = False,
 ) -> None:
-    """Check a source. `read_suite` is given the schema of a table, where a stored suite may be.
+    """Check a source. `suite_in` is given the schema of a table, where a stored suite may be.
 
     `job` is for a run whose config gives it no name.
     """
@@ -67,7 +67,7 @@ def run(
     plugins.load(settings.plugins)
     qualified = re.fullmatch(r'(?:(\w+)|"([^"]+)")\.(\w+|"[^"]+")', source)
     schema = qualified[2] or qualified[1].lower() if qualified and source not in settings.sources else None
-    suite = read_suite(schema).parse(Parameters.of(settings.parameters, params))
+    suite = suite_in(schema).parse(Parameters.of(settings.parameters, params))
     with (
         run_folder.scratch(folder) as scratch,
         closing(Shared(settings, folder.name, scratch, in_pipeline=False)) as shared,

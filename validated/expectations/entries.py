@@ -114,7 +114,7 @@ def in_todays_form(written: Any, where: str) -> dict[str, Any]:
     return {"type": None} | entry | {"kwargs": kwargs, "meta": meta}
 
 
-def other_tables(entries: list[dict[str, Any]]) -> tuple[list[str], list[str]]:
+def tables_and_queries(entries: list[dict[str, Any]]) -> tuple[list[str], list[str]]:
     """The tables that entries name, and their queries. Any text that a plugin is given may be either."""
     names, queries = [], []
     for entry in entries:

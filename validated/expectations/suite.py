@@ -30,7 +30,7 @@ class Suite:
     @cached_property
     def other_tables(self) -> list[str]:
         """The tables that its rules and their queries name."""
-        names, queries = entries.other_tables([expectation.entry for expectation in self.expectations])
+        names, queries = entries.tables_and_queries([expectation.entry for expectation in self.expectations])
         return names + [name for query in queries for name in references.of(query).names]
 
 
@@ -78,9 +78,9 @@ class WrittenSuite:
     def in_todays_form(self) -> list[dict[str, Any]]:
         return [entries.in_todays_form(entry, self._where(place)) for place, entry in enumerate(self.entries)]
 
-    def other_tables(self) -> tuple[list[str], list[str]]:
+    def tables_and_queries(self) -> tuple[list[str], list[str]]:
         """The tables that its rules name, and their queries, which may name more."""
-        return entries.other_tables(self.in_todays_form())
+        return entries.tables_and_queries(self.in_todays_form())
 
     def _where(self, place: int) -> str:
         return self.places.get(place) or f"rule {place + 1} of {self.source}"

@@ -21,12 +21,12 @@ _percent = partial(wording.percent, decimals=0)
 Measure = Callable[[PastStream], float | None]
 
 
-class Finding(NamedTuple):
+class Drift(NamedTuple):
     measure: str
     sentence: str
 
 
-def findings(now: PastStream, earlier: Sequence[PastStream], key: Sequence[str] = ()) -> list[Finding]:
+def findings(now: PastStream, earlier: Sequence[PastStream], key: Sequence[str] = ()) -> list[Drift]:
     comparison = _Comparison(now, earlier)
     found = [*comparison.volume(), *comparison.rejects(), *_of_columns(now, [one for one in earlier if one.is_good])]
     for name, column in now.columns.items():
@@ -44,7 +44,7 @@ class _Comparison:
     def __init__(self, now: PastStream, earlier: Sequence[PastStream]) -> None:
         self._now, self._earlier = now, earlier
 
-    def volume(self) -> Iterator[Finding]:
+    def volume(self) -> Iterator[Drift]:
         received = self._now.received
         if points := self._points("volume", lambda one: math.log1p(one.received)):
             expected = self._forecast(points, value := math.log1p(received))
@@ -54,25 +54,23 @@ class _Comparison:
                 _sigmas(2.5, expected) * max(expected.error, min(chance, 0.1), chance * (received < 20)), least
             ):
                 usual = round(math.expm1(max(expected.value, 0)))
-                yield Finding("volume", f"{wording.count(received, 'record')} came; usually about {usual:,}")
+                yield Drift("volume", f"{wording.count(received, 'record')} came; usually about {usual:,}")
 
-    def rejects(self) -> Iterator[Finding]:
+    def rejects(self) -> Iterator[Drift]:
         if usual := self._unusual_share("rejects", lambda one: (one.rejected, one.received)):
-            yield Finding(
+            yield Drift(
                 "rejects",
                 f"{_percent(self._now.rejected / self._now.received)} of records were rejected; usually {usual}",
             )
 
-    def nulls(self, name: str, column: PastColumn) -> Iterator[Finding]:
+    def nulls(self, name: str, column: PastColumn) -> Iterator[Drift]:
         def counts(one: PastStream) -> tuple[int, int]:
             return (found.nulls, found.rows) if (found := one.columns.get(name)) else (0, 0)
 
         if usual := self._unusual_share(measure := f"nulls of {name}", counts):
-            yield Finding(
-                measure, f"{name} is empty in {_percent(column.nulls / column.rows)} of rows; usually {usual}"
-            )
+            yield Drift(measure, f"{name} is empty in {_percent(column.nulls / column.rows)} of rows; usually {usual}")
 
-    def mean(self, name: str, column: PastColumn) -> Iterator[Finding]:
+    def mean(self, name: str, column: PastColumn) -> Iterator[Drift]:
         def mean_of(one: PastStream) -> float | None:
             return found.mean if (found := one.columns.get(name)) else None
 
@@ -86,7 +84,7 @@ class _Comparison:
         least = max(0.1 * abs(expected.value), 0.25 * spread)
         if abs(column.mean - expected.value) > max(_sigmas(4.5, expected) * max(expected.error, chance), least):
             now, *ends = (wording.number(value, digits=4) for value in (column.mean, low, high))
-            yield Finding(measure, f"the mean of {name} is {now}; usually {usual_range(ends)}")
+            yield Drift(measure, f"the mean of {name} is {now}; usually {usual_range(ends)}")
 
     def _unusual_share(self, measure: str, counts: Callable[[PastStream], tuple[int, int]]) -> str | None:
         """The usual range, if this run's share lies far from it. As an angle, any share varies by chance alike."""
@@ -132,7 +130,7 @@ class _Comparison:
         return forecast(points, Point(len(self._earlier), datetime.fromisoformat(self._now.started_at), value))
 
 
-def _of_columns(now: PastStream, good: Sequence[PastStream]) -> Iterator[Finding]:
+def _of_columns(now: PastStream, good: Sequence[PastStream]) -> Iterator[Drift]:
     """The columns that are new, gone or of another type. These need only one earlier run."""
     earlier = [one.columns for one in good if one.received and one.columns][-RUNS_COMPARED:]
     if not (earlier and now.received and now.columns):
@@ -142,12 +140,12 @@ def _of_columns(now: PastStream, good: Sequence[PastStream]) -> Iterator[Finding
         types = [one.type for one in before if one.nulls < one.rows]
         is_narrower = column.type == "integer" and "number" in types
         if not before:
-            yield Finding(f"column {name}", f"the column {name} is new")
+            yield Drift(f"column {name}", f"the column {name} is new")
         elif types and column.nulls < column.rows and column.type not in types and not is_narrower:
-            yield Finding(f"column {name}", f"{name} is now of type {column.type}; it was {types[-1]}")
+            yield Drift(f"column {name}", f"{name} is now of type {column.type}; it was {types[-1]}")
     for name in earlier[-1]:
         if name not in now.columns and all(name in columns for columns in earlier[-NEW_NORMAL:]):
-            yield Finding(f"column {name}", f"the column {name} is gone")
+            yield Drift(f"column {name}", f"the column {name} is gone")
 
 
 def _sigmas(least: float, expected: Forecast) -> float:

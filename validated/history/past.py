@@ -90,18 +90,18 @@ def stream_key(name: str, command: str, step: str | None = None) -> str:
     return f"{step}/" if step else re.sub(r"[0-9]+", "0", name) if command == "check" else name
 
 
-def rule_identity(type_: str, kwargs: Mapping[str, Any]) -> str:
+def rule_key(type_: str, kwargs: Mapping[str, Any]) -> str:
     kept = {name: value for name, value in kwargs.items() if name not in THRESHOLDS}
     return f"{type_} {json.dumps(kept, sort_keys=True, default=str)}"
 
 
 def keyed(stream: StreamResult) -> Iterator[tuple[str, RuleResult]]:
-    """Each rule under its identity, and a number if several share one."""
+    """Each rule under its key, and a number if several share one."""
     seen: Counter[str] = Counter()
     for rule in stream.validation.results:
-        identity = rule.identity or rule_identity(rule.type, rule.expectation_config["kwargs"])
-        yield f"{identity} {seen[identity]}" if seen[identity] else identity, rule
-        seen[identity] += 1
+        key = rule.identity or rule_key(rule.type, rule.expectation_config["kwargs"])
+        yield f"{key} {seen[key]}" if seen[key] else key, rule
+        seen[key] += 1
 
 
 def fault_key(group: FaultGroup) -> str:

@@ -130,7 +130,7 @@ class Graph:
 
 def _reads(step: Step, settings: WorkspaceSettings) -> _Reads:
     reads, check = _Reads(), step.settings.check
-    names, queries = step.suite.other_tables() if step.suite else ([], [])
+    names, queries = step.suite.tables_and_queries() if step.suite else ([], [])
     queries += [step.query] if step.query else []
     if check:
         (queries if is_query(check) and check not in settings.sources else names).append(check)

@@ -52,7 +52,7 @@ def listing_of(result: RunResult) -> Listing:
         result.started_at,
         result.seconds,
         phrases.run_status(result),
-        phrases.verdict(result),
+        phrases.headline(result),
         phrases.title(result),
         reasons[:MOST_REASONS] + more,
         sum(one.received for one in counted),

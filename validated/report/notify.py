@@ -57,7 +57,7 @@ def _message(result: RunResult, report_url: str | None) -> dict[str, object]:
         lines.append(f"{name}: {', '.join(f'{n:,} {what}' for what, n in counts.items() if n) or 'no records'}")
         lines += [f"- {trouble}" for trouble in phrases.troubles(stream)[:MOST_TROUBLES]]
     lines[MOST_LINES:] = [f"and {wording.count(len(lines) - MOST_LINES, 'more line')}"] * (len(lines) > MOST_LINES)
-    outcome = f"{phrases.verdict(result).lower()}{', with warnings' * result.has_warnings}"
+    outcome = f"{phrases.headline(result).lower()}{', with warnings' * result.has_warnings}"
     outcome = outcome if result.success else f"failed: {failure_for(result.exit_code).meaning}"
     # Only the advice on failed checks is sure to quote nothing.
     is_safe = result.exit_code == DataFailure.exit_code and result.advice

@@ -11,13 +11,13 @@ from validated.history.drift import usual_range
 from validated.history.trends import Trend
 from validated.result import FaultGroup, RuleResult, RunResult, StreamResult
 
-_VERDICTS = {"load": "Published", "sql": "Published", "check": "Passed", "pipeline": "Succeeded"}
+_HEADLINES = {"load": "Published", "sql": "Published", "check": "Passed", "pipeline": "Succeeded"}
 _UNDECLARED = ("additionalProperties", "unevaluatedProperties", "propertyNames", "undeclared")
 _WORST_FIRST = ["failed", "could not run", "warning", "info", "waiting", "passed"]
 
 
-def verdict(result: RunResult) -> str:
-    good = _VERDICTS[result.command]
+def headline(result: RunResult) -> str:
+    good = _HEADLINES[result.command]
     if result.was_killed:
         return "Killed"
     if result.is_dry_run:

@@ -11,7 +11,7 @@ from typing import Any
 from validated.expectations.evaluate import Verdicts
 from validated.expectations.expectation import Expectation
 from validated.history import drift
-from validated.history.past import RUNS_FOR_THE_USUAL, Past, PastStream, past_of, plain, rule_identity, stream_key
+from validated.history.past import RUNS_FOR_THE_USUAL, Past, PastStream, past_of, plain, rule_key, stream_key
 from validated.history.store import History
 from validated.result import RunResult, StreamResult
 
@@ -32,7 +32,7 @@ class Memory:
         return [self._recalled(stream, one) if one.with_history else one for one in expectations]
 
     def note(self, stream: str, verdicts: Verdicts) -> None:
-        found = {identity_of(one): verdict.observed_value for one, verdict in verdicts.items() if one.from_history}
+        found = {key_of(one): verdict.observed_value for one, verdict in verdicts.items() if one.from_history}
         self.observed[self._key(stream)] |= found
 
     def compare(self, result: RunResult) -> None:
@@ -63,7 +63,7 @@ class Memory:
 
     def _recalled(self, stream: str, expectation: Expectation) -> Expectation:
         assert expectation.with_history
-        rules = (one.rules.get(identity_of(expectation)) for one in self._series(stream) if one.is_good)
+        rules = (one.rules.get(key_of(expectation)) for one in self._series(stream) if one.is_good)
         values = [rule.observed for rule in rules if rule and rule.observed is not None][-RUNS_FOR_THE_USUAL:]
         return expectation.with_history({"previous": values[-1], "usual": _usual(values)}) if values else expectation
 
@@ -74,11 +74,11 @@ class Memory:
         return stream_key(stream, self.command, self.step)
 
 
-def identity_of(expectation: Expectation) -> str:
+def key_of(expectation: Expectation) -> str:
     kwargs = {
         name: value for name, value in expectation.entry["kwargs"].items() if name not in expectation.from_history
     }
-    return rule_identity(expectation.rule.name, kwargs)
+    return rule_key(expectation.rule.name, kwargs)
 
 
 def _usual(values: list[Any]) -> Any:

@@ -13,7 +13,7 @@ from validated.expectations.expectation import Expectation
 from validated.expectations.rule import Verdict
 from validated.result import RuleResult, Sample, StreamResult, Validation
 from validated.runs import row_files
-from validated.runs.memory import identity_of
+from validated.runs.memory import key_of
 from validated.runs.profile import profile
 from validated.tables.table import Table
 
@@ -83,7 +83,7 @@ def _rule_result(expectation: Expectation, verdict: Verdict, samples: list[Sampl
     written = {name: {"$PARAMETER": text} for name, text in expectation.from_history.items() if is_hidden}
     return RuleResult(
         success=verdict.success,
-        identity=identity_of(expectation) if expectation.from_history else None,
+        identity=key_of(expectation) if expectation.from_history else None,
         recalled={} if is_hidden else expectation.recalled,
         is_waiting=expectation.is_waiting,
         blames_rows=verdict.culprits is not None,
