@@ -32,6 +32,7 @@ class _RowCheck:
 
 
 def evaluate(expectations: Iterable[Expectation], table: Table, catalog: Catalog) -> Verdicts:
+    """Run expectations on a table, and give their verdicts in order. One that cannot run has an error in its own."""
     started = {expectation: _start(expectation, table, catalog) for expectation in expectations}
     scans: dict[tuple[str, int], list[_RowCheck]] = defaultdict(list)
     for number, check in enumerate(started.values()):

@@ -124,7 +124,7 @@ class Parameters:
         return value
 
     def _observed(self, urn: re.Match[str]) -> Any:
-        """A value from the suite or step of that name. The last part picks one of several rules of a type."""
+        """Look up the value that a URN names in an earlier step's result. Its last part picks among rules of a type."""
         if urn[0] in self.given:
             return self.given[urn[0]]
         origin, type_, path, choice = urn.groups()

@@ -69,7 +69,7 @@ Past = dict[str, PastStream]  # a run's streams, by `stream_key`
 
 
 def past_of(result: RunResult) -> Past:
-    """The streams that a run read to their end. A replay or a dry run is no measure of its job."""
+    """Work out the measures of each stream that a run read to its end. A replay or a dry run gives none."""
     if result.is_replay or result.is_dry_run:
         return {}
     found = {

@@ -118,7 +118,7 @@ class History:
         self._changed |= {None} if self.runs != known else set()
 
     def _unfinished(self, folder: Path) -> RunResult | None:
-        """The start of a run that has no result. If nothing holds that file any more, the run gets one."""
+        """Read what a run with no result noted at its start. If it has died, save that as a killed run's result."""
         with suppress(OSError, ValueError):
             result = RunResult.read(folder / STARTED)
             with suppress(BlockingIOError), locks.locked(folder / STARTED, wait=False):

@@ -61,7 +61,7 @@ def _both(earlier: Any, later: Any) -> Any:
 
 
 def _column(earlier: ColumnProfile, later: ColumnProfile) -> ColumnProfile:
-    """Rows, nulls and the range are exact. The batch with the most distinct values stands as a sample for the rest."""
+    """Combine a column's profiles. Rows, nulls and the range are exact; the more varied batch is the sample."""
     if not (earlier.rows and later.rows):
         return earlier if earlier.rows else later
     ends = [end for one in (earlier, later) for end in (one.low, one.high) if end is not None]

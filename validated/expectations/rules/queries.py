@@ -13,7 +13,7 @@ SEQ = "_validated_seq"
 
 @row_rule("each row meets {condition}", judges_nulls=True)
 def expect_rows_to_meet_condition(table: Table, catalog: Catalog, condition: str) -> Joined:
-    """As in a CHECK constraint, null passes."""
+    """Find the rows for which a SQL condition is false. As in a CHECK constraint, null passes."""
     failing = catalog.query(f"select {SEQ} from {{batch}} where not ({condition}\n)", table, f"seq as {SEQ}")
     named = [name for name in table.names if mentions(condition, name)]
     return Joined(table.looking_up("seq", failing), "not is_found", named)
