@@ -10,7 +10,7 @@ from random import Random
 from typing import Any
 
 from mock_api import items
-from tap_diaper.catalog import Selection
+from tap_diaper.catalog import CatalogSelection
 
 Record = dict[str, Any]
 
@@ -35,7 +35,7 @@ _MORE_FIELDS = {f"field_{number}": _MORE_TYPES[number % len(_MORE_TYPES)] for nu
 
 
 def products_schema(wide: bool = False) -> Record:
-    schema = Selection(selected=True, incremental=False).schema()
+    schema = CatalogSelection(selected=True, incremental=False).schema()
     return schema | {"properties": {"id": {"type": "integer"}} | schema["properties"] | (_MORE_FIELDS if wide else {})}
 
 

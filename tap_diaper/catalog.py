@@ -16,7 +16,7 @@ INCREMENTAL_KEY = ["store_name", "countrycode", "brand", "model", "quantity", "d
 
 
 @dataclass(frozen=True)
-class Selection:
+class CatalogSelection:
     selected: bool
     incremental: bool
     left_out: frozenset[str] = frozenset()
@@ -36,11 +36,11 @@ class Selection:
 
 
 def entry(incremental: bool) -> dict[str, Any]:
-    everything = Selection(selected=True, incremental=incremental)
+    everything = CatalogSelection(selected=True, incremental=incremental)
     return taps.catalog_entry(STREAM, everything.schema(), everything.key, [REPLICATION_KEY])
 
 
-def select(path: Path | None, incremental: bool) -> Selection:
+def select(path: Path | None, incremental: bool) -> CatalogSelection:
     choices = taps.Choices.read(path, STREAM)
     key = choices.replication_key or REPLICATION_KEY
     if choices.method not in ("FULL_TABLE", "INCREMENTAL") or (
@@ -51,4 +51,6 @@ def select(path: Path | None, incremental: bool) -> Selection:
             f'Use FULL_TABLE, or INCREMENTAL on "{REPLICATION_KEY}".',
         )
     incremental = incremental or choices.method == "INCREMENTAL"
-    return Selection(choices.selected, incremental, choices.left_out - set(INCREMENTAL_KEY if incremental else []))
+    return CatalogSelection(
+        choices.selected, incremental, choices.left_out - set(INCREMENTAL_KEY if incremental else [])
+    )

@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 import singer
 
-from tap_diaper.catalog import REPLICATION_KEY, STREAM, Selection
+from tap_diaper.catalog import REPLICATION_KEY, STREAM, CatalogSelection
 from tap_diaper.client import SHOPS_AT_ONCE, ShopApi
 from tap_diaper.settings import Settings
 from validated.base import formats
@@ -25,7 +25,7 @@ def read_state(path: Path | None) -> dict[str, Any]:
     return taps.read_state(path, "tap-diaper", dict[str, _Bookmark])
 
 
-def sync(settings: Settings, selection: Selection, state: dict[str, Any]) -> None:
+def sync(settings: Settings, selection: CatalogSelection, state: dict[str, Any]) -> None:
     taps.write_state(state, syncing=STREAM)
     if selection.selected:
         replication_keys = [REPLICATION_KEY] if selection.incremental else None
@@ -56,7 +56,7 @@ def _shelves(settings: Settings) -> Iterator[tuple[str, Iterator[list[Any]]]]:
         yield from prefetch.in_order(map(shelf, dict.fromkeys(settings.shops or api.shops())), SHOPS_AT_ONCE)
 
 
-def _as_record(record: Any, shop: str, selection: Selection) -> Any:
+def _as_record(record: Any, shop: str, selection: CatalogSelection) -> Any:
     """An item with its shop and its selected fields. It is changed in place, which saves a copy."""
     if not isinstance(record, dict):
         return record

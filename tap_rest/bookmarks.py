@@ -28,8 +28,8 @@ def rank(value: Any) -> Decimal | None:
     return Decimal(repr(moment.timestamp())) if (moment := formats.as_instant(value)) else None
 
 
-class Progress:
-    """One reading of a listing. Its records may come in any order, so the bookmark is known only at its end."""
+class HighWater:
+    """The highest value in a listing. Records may come in any order, so the bookmark is known only at its end."""
 
     def __init__(self, stream: str, how: Incremental, bookmark: Any) -> None:
         self._stream, self._how, self._started = stream, how, time.time()

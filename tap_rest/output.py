@@ -40,7 +40,7 @@ def inherited(stream: Stream) -> dict[str, tuple[str, str]]:
     return {f"{parent}_{field.replace('.', '_')}": (parent, field) for parent, field in stream.placeholders}
 
 
-class Output:
+class Outbox:
     def __init__(
         self, streams: dict[str, Stream], shapes: dict[str, Shape], left_out: dict[str, frozenset[str]], resumes: bool
     ) -> None:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, quote
 
 from tap_rest.auth import Credentials
-from tap_rest.bookmarks import Progress, field_of, rank
+from tap_rest.bookmarks import HighWater, field_of, rank
 from tap_rest.call import Call
 from tap_rest.output import inherited
 from tap_rest.paging import Pager
@@ -30,7 +30,7 @@ ADVICE: dict[int | None, str] = {
 Parents = Mapping[str, Any]  # a record of each stream above
 
 
-class Records(NamedTuple):
+class Fetched(NamedTuple):
     stream: str
     records: list[Any]
 
@@ -44,14 +44,16 @@ class Reached(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Position:
+class Start:
     """Where an incremental stream starts."""
 
     by_listing: Mapping[str, Any]
     sent_up_to: Any = None  # if its own records are further on than a child needs it to start
 
 
-class Reading:
+class Api:
+    """Reads the streams of one API, through one client."""
+
     def __init__(self, settings: Settings) -> None:
         self._settings, self._credentials = settings, Credentials(settings)
         limits = http.Limits(
@@ -69,31 +71,31 @@ class Reading:
         self._client.close()
 
     def read(
-        self, stream: Stream, needed: list[Stream], positions: Mapping[str, Position], parents: Parents
-    ) -> Iterator[Records | Reached]:
+        self, stream: Stream, needed: list[Stream], starts: Mapping[str, Start], parents: Parents
+    ) -> Iterator[Fetched | Reached]:
         """Read one listing, and those of the needed streams below it."""
         values = {name: _value(parents, parent, field, stream) for name, (parent, field) in inherited(stream).items()}
-        listing, how, position = "/".join(map(str, values.values())), stream.incremental, positions.get(stream.name)
-        call, since = self._call(stream, parents, values), position.by_listing.get(listing) if position else None
-        progress = Progress(stream.name, how, since) if how and position else None
+        listing, how, start = "/".join(map(str, values.values())), stream.incremental, starts.get(stream.name)
+        call, since = self._call(stream, parents, values), start.by_listing.get(listing) if start else None
+        high_water = HighWater(stream.name, how, since) if how and start else None
         if how and how.param and since is not None:
             call = call.having(how.param, since)
         children = [child for child in needed if self._settings.parent_of(child) is stream]
         for page in self._pagers[stream.name].pages(call):
-            if progress:
-                progress.add(page)
+            if high_water:
+                high_water.add(page)
             records = _from(page.records, how.field, since) if how and not how.param else page.records
-            unsent = _from(records, how.field, position.sent_up_to) if how and position else records
-            yield Records(stream.name, [_with(record, values, stream) for record in unsent] if values else unsent)
+            unsent = _from(records, how.field, start.sent_up_to) if how and start else records
+            yield Fetched(stream.name, [_with(record, values, stream) for record in unsent] if values else unsent)
             listings = (
-                self.read(child, needed, positions, {**parents, stream.name: _with(record, values, stream)})
+                self.read(child, needed, starts, {**parents, stream.name: _with(record, values, stream)})
                 for record in records
                 for child in children
             )
             yield from prefetch.in_order(listings, 1 if parents else self._settings.concurrency) if children else ()
-            yield Reached(stream.name, listing, progress.so_far() if progress else None)
-        if progress:
-            yield Reached(stream.name, listing, progress.final())
+            yield Reached(stream.name, listing, high_water.so_far() if high_water else None)
+        if high_water:
+            yield Reached(stream.name, listing, high_water.final())
 
     def _call(self, stream: Stream, parents: Parents, values: dict[str, Any]) -> Call:
         def escaped(found: re.Match[str]) -> str:

@@ -15,8 +15,8 @@ import msgspec
 import singer
 
 from tap_rest.bookmarks import rank
-from tap_rest.output import Output, inherited, schema_of
-from tap_rest.reading import Position, Reached, Reading, Records
+from tap_rest.output import Outbox, inherited, schema_of
+from tap_rest.reading import Api, Fetched, Reached, Start
 from tap_rest.settings import Settings, Stream
 from tap_rest.shapes import Shape
 from validated.base.errors import Failure
@@ -38,11 +38,11 @@ def read_state(path: Path | None) -> dict[str, Any]:
 
 def catalog(settings: Settings) -> Iterator[dict[str, Any]]:
     """Each stream's entry. Where it has no schema, its first pages stand in for all."""
-    with closing(Reading(settings)) as reading:
+    with closing(Api(settings)) as api:
         for stream in settings.streams:
             family, shape = [*settings.ancestors_of(stream), stream], Shape()
             if stream.schema is None or stream.placeholders:
-                pages = (one for one in reading.read(family[0], family, {}, {}) if isinstance(one, Records))
+                pages = (one for one in api.read(family[0], family, {}, {}) if isinstance(one, Fetched))
                 for page in islice(pages, PAGES_DISCOVERED * len(family)):
                     shape.add(_to_type(stream, page.records) if page.stream == stream.name else [])
             keys = [stream.incremental.field] if stream.incremental else []
@@ -51,11 +51,11 @@ def catalog(settings: Settings) -> Iterator[dict[str, Any]]:
 
 def sync(settings: Settings, catalog_path: Path | None, state: dict[str, Any]) -> None:
     choices = {stream.name: taps.Choices.read(catalog_path, stream.name) for stream in settings.streams}
-    with closing(Reading(settings)) as reading:
+    with closing(Api(settings)) as api:
         for top in (stream for stream in settings.streams if not stream.placeholders):
             family = [one for one in settings.streams if [*settings.ancestors_of(one), one][0] is top]
             if selected := {one.name: one for one in family if choices[one.name].selected}:
-                _Family(settings, top, selected, choices, state).sync(reading)
+                _Family(settings, top, selected, choices, state).sync(api)
     taps.write_state(state, syncing=None)
 
 
@@ -80,33 +80,33 @@ class _Family:
         self._resumes = any(stream.incremental for stream in self._needed)
         shapes = {name: mark.shape or Shape() for name, mark in self._marks.items()}
         left_out = {name: choices[name].left_out - set(stream.key_properties) for name, stream in selected.items()}
-        self._output = Output(selected, shapes, left_out, self._resumes)
+        self._outbox = Outbox(selected, shapes, left_out, self._resumes)
 
-    def sync(self, reading: Reading) -> None:
+    def sync(self, api: Api) -> None:
         taps.write_state(self._state, syncing=self._top.name)
-        events = reading.read(self._top, self._needed, self._positions(), {})
+        events = api.read(self._top, self._needed, self._starts(), {})
         try:
-            for event in prefetch.in_order([events], 1, while_idle=self._output.send_if_due):
+            for event in prefetch.in_order([events], 1, while_idle=self._outbox.send_if_due):
                 if isinstance(event, Reached):
                     self._reach(event)
                 elif event.stream in self._selected:
                     stream = self._selected[event.stream]
-                    self._output.records(event.stream, event.records, _to_type(stream, event.records))
+                    self._outbox.records(event.stream, event.records, _to_type(stream, event.records))
         except Failure:
             with suppress(OSError):  # a target with checkpoints can keep what came before
-                self._output.send(is_final=False)
+                self._outbox.send(is_final=False)
             raise
         self._store(with_children=True)
-        self._output.send(is_final=True)
+        self._outbox.send(is_final=True)
 
-    def _positions(self) -> dict[str, Position]:
+    def _starts(self) -> dict[str, Start]:
         # A child that has children of its own, which may lag behind it, is read in full.
         parents = {parent for stream in self._needed for parent, _ in stream.placeholders}
-        positions = {name: Position(dict(mark.by_parent)) for name, mark in self._marks.items() if name not in parents}
+        starts = {name: Start(dict(mark.by_parent)) for name, mark in self._marks.items() if name not in parents}
         values = [mark.replication_key_value for mark in self._marks.values()]
         since = None if None in values else min(values, key=lambda value: rank(value) or 0)
         own = self._marks[self._top.name].replication_key_value if self._top.name in self._marks else None
-        return positions | {self._top.name: Position({"": since}, own if own != since else None)}
+        return starts | {self._top.name: Start({"": since}, own if own != since else None)}
 
     def _reach(self, reached: Reached) -> None:
         if reached.stream == self._top.name:
@@ -125,7 +125,7 @@ class _Family:
             )
             for key, value in (fields | {"replication_key_value": mark.replication_key_value}).items():
                 singer.write_bookmark(self._state, name, key, value)
-        self._output.state(taps.state_message(self._state, syncing=self._top.name))
+        self._outbox.state(taps.state_message(self._state, syncing=self._top.name))
 
 
 def _to_type(stream: Stream, records: list[Any]) -> list[dict[str, Any]]:

@@ -44,7 +44,7 @@ class Refused(InputFailure):
         self.status = status
 
 
-class Auth(Protocol):
+class Signer(Protocol):
     def __call__(self, request: requests.PreparedRequest) -> requests.PreparedRequest: ...
 
     def renew(self, refused: requests.PreparedRequest) -> bool:
@@ -60,7 +60,7 @@ class Request:
     params: Mapping[str, Any] = field(default_factory=dict)
     headers: Mapping[str, str] = field(default_factory=dict)
     data: bytes | Mapping[str, str] | None = None
-    auth: Auth | tuple[str, str] | None = None
+    auth: Signer | tuple[str, str] | None = None
     parse: Callable[[bytes], Any] = exact_json.loads
 
 

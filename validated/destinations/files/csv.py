@@ -11,7 +11,7 @@ from validated.base import durable, wording
 from validated.base.errors import DestinationFailure
 from validated.base.kinds import Kind
 from validated.base.wording import Counted, Note
-from validated.destinations.files.form import Stored
+from validated.destinations.files.form import ReadStored
 from validated.destinations.folder import FileEntry
 from validated.destinations.protocol import TableSpec
 from validated.engines.duckdb import MEGABYTE, DuckDB, file_name
@@ -100,7 +100,7 @@ class Csv:
             f"{path} has been edited, and is no longer sound UTF-8 CSV: {reason}.", "Correct that line, then run again."
         )
 
-    def misfits(self, rows: StagedRows, spec: TableSpec, stored: Stored) -> list[Misfit]:
+    def misfits(self, rows: StagedRows, spec: TableSpec, stored: ReadStored) -> list[Misfit]:
         reason = 'could not be told from an escaped formula in the key; see "escape_formulas"'
         return [
             Misfit(column, looks_escaped(as_text.plain(column.id, column.kind)), reason)

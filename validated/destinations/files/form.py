@@ -26,7 +26,7 @@ class Form(Protocol):
     def read(self, engine: DuckDB, path: Path, entry: FileEntry | None, like: StagedRows) -> StagedRows:
         """Stage a file's rows. An appended one has no entry, and may take its kinds from the arriving rows."""
 
-    def misfits(self, rows: StagedRows, spec: TableSpec, stored: "Stored") -> list[Misfit]: ...
+    def misfits(self, rows: StagedRows, spec: TableSpec, stored: "ReadStored") -> list[Misfit]: ...
 
     def write(
         self, rows: StagedRows, entry: FileEntry, path: Path, mode: int, earlier: list[Path] | None
@@ -37,6 +37,6 @@ class Form(Protocol):
         """What a file does to the arriving rows' values."""
 
 
-class Stored(Protocol):
+class ReadStored(Protocol):
     def __call__(self) -> StagedRows | None:
         """The rows that the arriving ones will share a file with."""

@@ -10,7 +10,7 @@ from validated.base import durable, wording
 from validated.base.errors import DestinationFailure, InputFailure
 from validated.base.kinds import Kind
 from validated.base.wording import Note
-from validated.destinations.files.form import Stored
+from validated.destinations.files.form import ReadStored
 from validated.destinations.folder import FileEntry
 from validated.destinations.protocol import TableSpec
 from validated.engines.duckdb import DuckDB, parquet
@@ -64,7 +64,7 @@ class Parquet:
         except (QueryError, ValueError):
             raise DestinationFailure(f"{path} is damaged.", "Restore it, or move it away.") from None
 
-    def misfits(self, rows: StagedRows, spec: TableSpec, stored: Stored) -> list[Misfit]:
+    def misfits(self, rows: StagedRows, spec: TableSpec, stored: ReadStored) -> list[Misfit]:
         """The numbers that no decimal of their column holds, and the times that are finer than a microsecond."""
         numbers, old = [one for one in rows.columns if one.kind.is_numeric], stored()
         kept = [old.by_name[one.name] for one in numbers if old and one.name in old.by_name]

@@ -99,7 +99,7 @@ class Ledger:
 
     def record_state(self, state_id: str, state: bytes, run_id: str) -> None:
         self.create("state")
-        self._store("state", {"state_id": state_id, "state": self.storable(state.decode())}, run_id)
+        self._store("state", {"state_id": state_id, "state": self.encodable(state.decode())}, run_id)
 
     def _store(self, kind: str, values: dict[str, str], run_id: str) -> None:
         values = values | {"run_id": run_id, "format": str(FORMAT)}
@@ -133,7 +133,7 @@ class Ledger:
             return (name, True) if name == own or may_write or kind not in RIGHTS else (own, False)
         return shared, False
 
-    def storable(self, json: str, as_jsonb: bool = False) -> str:
+    def encodable(self, json: str, as_jsonb: bool = False) -> str:
         """JSON that the database's encoding can hold. jsonb would decode an escape, so there it is escaped again."""
         if self.connection.info.parameter_status("server_encoding") == "UTF8":
             return json

@@ -64,12 +64,12 @@ class RejectedTable:
         require_taken(self._name, cursor.rowcount, sent)
 
     def _rows(self, lines: Iterable[bytes], replayed: Replayed | None, run_id: str) -> Iterator[_Row]:
-        decode, storable = msgspec.json.Decoder(_Message).decode, self._ledger.storable
+        decode, encodable = msgspec.json.Decoder(_Message).decode, self._ledger.encodable
         for line in lines:
             message = decode(line)
             origin = (replayed and replayed.origins.get(message.line)) or Origin(run_id, message.stream, message.line)
-            errors = storable(msgspec.json.encode(message.errors).decode(), as_jsonb=True)
-            yield _Row(*_printable(origin), errors, storable(line[:-1].decode()))
+            errors = encodable(msgspec.json.encode(message.errors).decode(), as_jsonb=True)
+            yield _Row(*_printable(origin), errors, encodable(line[:-1].decode()))
 
     def _upgrade(self) -> bool:
         """Give a table of release 0.1.0 its `resolved_at`. Returns whether this role can set that."""
