@@ -41,10 +41,14 @@ def inherited(stream: Stream) -> dict[str, tuple[str, str]]:
 
 
 class Outbox:
+    """Holds records and states on disk, and prints them after their schemas.
+
+    If a sync `resumes` from its states, records wait only a little while, and later ones may widen a schema.
+    """
+
     def __init__(
         self, streams: dict[str, Stream], shapes: dict[str, Shape], left_out: dict[str, frozenset[str]], resumes: bool
     ) -> None:
-        """If a sync `resumes` from its states, records wait only a little while, and later ones may widen a schema."""
         self._streams, self._shapes, self._left_out = streams, shapes, left_out
         self._counts: Counter[str] = Counter()
         self._sent: dict[str, Any] = {}

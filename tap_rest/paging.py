@@ -88,7 +88,7 @@ class Pager:
                 )
 
     def _until_steady(self, call: Call, param: str) -> Iterator[Page]:
-        """A counted listing. If a record moves or goes meanwhile, another slips between two pages, so read again."""
+        """Read a counted listing until it holds still. If a record moves or goes, another slips between two pages."""
         key, sent = self._stream.key_properties or ["id"], set[int]()
         for reading in range(MOST_READINGS):
             seen, before, has_shifted, total = set[int]() if reading else sent, len(sent), False, None
@@ -186,7 +186,7 @@ class Pager:
             )
 
     def _has_more(self, page: Page) -> bool | None:
-        """What `more` finds, or else what the reply says. With neither, a `more` that is absent means the end."""
+        """Whether pages follow, by `more` or else by the reply. With neither, an absent `more` means that none do."""
         if not (self._how and self._how.more):
             return page.signs.has_more
         said = self._search(self._how.more, page)

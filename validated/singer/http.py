@@ -80,10 +80,12 @@ class Limits:
 
 
 class Client:
-    """Several threads may use it. A rate limit that one of them meets holds up all."""
+    """Fetches JSON within some limits. Several threads may use it, and a rate limit that one meets holds up all.
+
+    `advice` says what to do about a status and, under None, about any other failure.
+    """
 
     def __init__(self, limits: Limits, user_agent: str, advice: Mapping[int | None, str]) -> None:
-        """`advice` says what to do about a status and, under None, about any other failure."""
         self._limits, self._advice = limits, advice
         self._session = requests.Session()
         self._session.headers["User-Agent"] = user_agent

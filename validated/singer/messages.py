@@ -31,7 +31,7 @@ class Record(msgspec.Struct, gc=False, omit_defaults=True):
 
 
 class Message(msgspec.Struct, gc=False, omit_defaults=True):
-    """Any other line."""
+    """A parsed line that is no sound RECORD: another Singer message, or one of our own types above."""
 
     type: str
     stream: str | None = None

@@ -102,7 +102,7 @@ class _Transaction:
         return True
 
     def _write(self, tables: dict[TableName, Change]) -> dict[TableName, Receipt]:
-        """All tables take each step together, so that one's cascade cannot undo another's rows."""
+        """Store each table's change. All take each step together, so that one's cascade cannot undo another's rows."""
         writings = self._prepared(tables)
         _each(writings, Writing.write)
         _each(writings[::-1], partial(Writing.retire, may_cascade_to=[name.sql for name in tables]))
