@@ -15,7 +15,7 @@ from urllib.parse import urljoin, urlsplit
 import requests
 from requests.adapters import HTTPAdapter
 from singer import metrics
-from tenacity import RetryCallState, Retrying, retry_if_exception_type, wait_exponential_jitter
+from tenacity import RetryCallState, Retrying, retry_if_exception_type, wait_exponential, wait_random
 from urllib3 import Retry
 from urllib3.exceptions import HTTPError, InvalidHeader
 from urllib3.util import parse_url
@@ -23,7 +23,7 @@ from urllib3.util import parse_url
 from validated.base import exact_json, wording
 from validated.base.errors import InputFailure
 
-BACKOFF = wait_exponential_jitter(initial=0.2, max=30, jitter=0.05)
+BACKOFF = wait_exponential(multiplier=0.2, max=30) + wait_random(0, 0.05)
 MOST_REDIRECTS = 5
 UNTIMED_LIMIT_SECONDS = 60  # GitHub asks for this, where it names no time
 
