@@ -29,7 +29,7 @@ class _Bookmark(msgspec.Struct, omit_defaults=True):
     replication_key: str | None = None  # of the top stream
     replication_key_value: Any = None
     by_parent: dict[str, Any] = {}  # if a child is incremental itself
-    shape: Shape | None = None  # so that a field stays declared on a day when no record has it
+    shape: Shape = msgspec.field(default_factory=Shape)  # so that a field stays declared on a day when no record has it
 
 
 def read_state(path: Path | None) -> dict[str, Any]:
@@ -76,9 +76,8 @@ class _Family:
         for mark in self._marks.values():
             if mark.replication_key != self._key:
                 mark.replication_key, mark.replication_key_value = self._key, None
-            mark.shape = mark.shape or Shape()
         self._resumes = any(stream.incremental for stream in self._needed)
-        shapes = {name: mark.shape or Shape() for name, mark in self._marks.items()}
+        shapes = {name: mark.shape for name, mark in self._marks.items()}
         left_out = {name: choices[name].left_out - set(stream.key_properties) for name, stream in selected.items()}
         self._outbox = Outbox(selected, shapes, left_out, self._resumes)
 

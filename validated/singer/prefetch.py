@@ -8,14 +8,15 @@ from itertools import islice
 from typing import Any, TypeVar
 
 Item = TypeVar("Item")
+AHEAD = 2
 _END = object()
 
 
 def in_order(
-    producers: Iterable[Iterator[Item]], at_once: int, ahead: int = 2, while_idle: Callable[[], None] = lambda: None
+    producers: Iterable[Iterator[Item]], at_once: int, while_idle: Callable[[], None] = lambda: None
 ) -> Iterator[Item]:
-    """All items of the first producer, then of the next. Each runs on a thread, at most `ahead` items early."""
-    started = (_start(producer, ahead) for producer in producers)
+    """All items of the first producer, then of the next. Each runs on a thread, at most AHEAD items early."""
+    started = map(_start, producers)
     running = deque(islice(started, at_once))
     while running:
         try:
@@ -32,7 +33,7 @@ def in_order(
             yield item
 
 
-def _start(producer: Iterator[Item], ahead: int) -> "queue.Queue[Any]":
+def _start(producer: Iterator[Item]) -> "queue.Queue[Any]":
     def work() -> None:
         try:
             for item in producer:
@@ -41,6 +42,6 @@ def _start(producer: Iterator[Item], ahead: int) -> "queue.Queue[Any]":
         except Exception as error:
             items.put(error)
 
-    items: queue.Queue[Any] = queue.Queue(ahead)
+    items: queue.Queue[Any] = queue.Queue(AHEAD)
     threading.Thread(target=work, daemon=True).start()
     return items
