@@ -14,7 +14,6 @@ from urllib.parse import urljoin, urlsplit
 
 import requests
 from requests.adapters import HTTPAdapter
-from singer import metrics
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, wait_exponential, wait_random
 from urllib3 import Retry
 from urllib3.exceptions import HTTPError, InvalidHeader
@@ -22,6 +21,7 @@ from urllib3.util import parse_url
 
 from validated.base import exact_json, wording
 from validated.base.errors import InputFailure
+from validated.singer import taps
 
 BACKOFF = wait_exponential(multiplier=0.2, max=30) + wait_random(0, 0.05)
 MOST_REDIRECTS = 5
@@ -188,7 +188,7 @@ class Client:
             raise TryAgain("the connection failed") from None
         finally:
             seconds = round(time.monotonic() - started, 4)
-            metrics.log(log, metrics.Point("timer", metrics.Metric.http_request_duration, seconds, tags))
+            taps.log_metric("timer", "http_request_duration", seconds, tags)
 
     def _wait_for_turn(self) -> None:
         with self._pacing:

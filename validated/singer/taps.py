@@ -54,8 +54,11 @@ def write_catalog(entries: list[dict[str, Any]]) -> None:
 
 
 def log_count(stream: str, records: int, **tags: str) -> None:
-    metric = {"type": "counter", "metric": "record_count", "value": records, "tags": {"endpoint": stream} | tags}
-    logging.info("METRIC: %s", json.dumps(metric))
+    log_metric("counter", "record_count", records, {"endpoint": stream} | tags)
+
+
+def log_metric(type_: str, name: str, value: float, tags: dict[str, Any]) -> None:
+    logging.info("METRIC: %s", json.dumps({"type": type_, "metric": name, "value": value, "tags": tags}))
 
 
 def read_state(path: Path | None, tap: str, bookmarks: Any) -> dict[str, Any]:
