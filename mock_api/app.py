@@ -2,12 +2,12 @@
 
 from random import Random
 
-import msgspec
 from flask import Flask, Response, abort, request
 from werkzeug.exceptions import HTTPException
 
 from mock_api import helpdesk
 from mock_api.items import Shelves
+from mock_api.replies import json_reply
 
 API_KEY = "scientist007"
 PREFIX = "diaper/api/v1.0"
@@ -25,23 +25,23 @@ def create_app(shelves: Shelves, tickets: int, flaky: float, random: Random) -> 
     @app.get("/<key>", strict_slashes=False)
     def index() -> Response:
         apis = {"shops": "list the shops", "items/<shop_name>": "list the items of one shop"}
-        return _json(
+        return json_reply(
             {"apis": [{"description": text, "url": f"<api_key>/{PREFIX}/{path}"} for path, text in apis.items()]}
         )
 
     @app.get(f"/<key>/{PREFIX}/shops")
     def shops() -> Response:
-        return _json({"shops": list(shelves)})
+        return json_reply({"shops": list(shelves)})
 
     @app.get(f"/<key>/{PREFIX}/items/<shop>")
     def items(shop: str) -> Response:
         if shop not in shelves:
             abort(404, "Unknown shop.")
-        return _json({"items": shelves[shop]})
+        return json_reply({"items": shelves[shop]})
 
     @app.errorhandler(HTTPException)
     def explain(error: HTTPException) -> Response:
-        return _json({"error": error.description}, error.code or 500)
+        return json_reply({"error": error.description}, error.code or 500)
 
     @app.after_request
     def misbehave(response: Response) -> Response:
@@ -52,18 +52,14 @@ def create_app(shelves: Shelves, tickets: int, flaky: float, random: Random) -> 
     return app
 
 
-def _json(body: object, status: int = 200) -> Response:
-    return Response(msgspec.json.encode(body), status, mimetype="application/json")
-
-
 def _rate_limited(_: Response) -> Response:
-    response = _json({"error": "Too many requests."}, 429)
+    response = json_reply({"error": "Too many requests."}, 429)
     response.headers["Retry-After"] = "1"
     return response
 
 
 def _unavailable(_: Response) -> Response:
-    return _json({"error": "Service unavailable."}, 503)
+    return json_reply({"error": "Service unavailable."}, 503)
 
 
 def _cut(response: Response) -> Response:

@@ -5,8 +5,9 @@ from datetime import UTC, datetime, timedelta
 from operator import itemgetter
 from typing import Any
 
-import msgspec
 from flask import Blueprint, Response, abort, request, url_for
+
+from mock_api.replies import json_reply
 
 TOKEN = "helpdesk-token-7"
 FIRST_MOMENT = datetime(2019, 1, 1, tzinfo=UTC)
@@ -39,7 +40,7 @@ def blueprint(total: int) -> Blueprint:
         first_new = bisect_left(tickets, request.args.get("since", ""), key=itemgetter("updated_at"))
         start = max(request.args.get("after", 0, int), first_new)
         end = start + max(min(request.args.get("limit", TICKETS_A_PAGE, int), MOST_A_PAGE), 1)
-        return _json({"data": tickets[start:end], "meta": {"next": str(end) if end < total else None}})
+        return json_reply({"data": tickets[start:end], "meta": {"next": str(end) if end < total else None}})
 
     @api.get("/tickets/<int:number>/comments")
     def list_comments(number: int) -> Response:
@@ -47,7 +48,7 @@ def blueprint(total: int) -> Blueprint:
             abort(404, "Unknown ticket.")
         comments = [{"id": 10 * number + place, "body": f"Reply {place + 1}"} for place in range(number % 4)]
         start = max(request.args.get("start", 0, int), 0)
-        response = _json(comments[start : (end := start + COMMENTS_A_PAGE)])
+        response = json_reply(comments[start : (end := start + COMMENTS_A_PAGE)])
         if end < len(comments):
             response.headers["Link"] = (
                 f'<{url_for(".list_comments", number=number, start=end, _external=True)}>; rel="next"'
@@ -55,7 +56,3 @@ def blueprint(total: int) -> Blueprint:
         return response
 
     return api
-
-
-def _json(body: object) -> Response:
-    return Response(msgspec.json.encode(body), mimetype="application/json")
