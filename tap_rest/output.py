@@ -35,11 +35,6 @@ def schema_of(stream: Stream, shape: Shape, left_out: frozenset[str] = frozenset
     )
 
 
-def inherited(stream: Stream) -> dict[str, tuple[str, str]]:
-    """The fields that a child's records get, each with its parent and the field of that."""
-    return {f"{parent}_{field.replace('.', '_')}": (parent, field) for parent, field in stream.placeholders}
-
-
 class Outbox:
     """Holds records and states on disk, and prints them after their schemas.
 

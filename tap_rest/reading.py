@@ -11,7 +11,6 @@ from urllib.parse import parse_qsl, quote
 from tap_rest.auth import Credentials
 from tap_rest.bookmarks import HighWater, field_of, rank
 from tap_rest.call import Call
-from tap_rest.output import inherited
 from tap_rest.paging import Pager
 from tap_rest.settings import PLACEHOLDER, Settings, Stream
 from validated.base import wording
@@ -74,7 +73,7 @@ class Api:
         self, stream: Stream, needed: list[Stream], starts: Mapping[str, Start], parents: Parents
     ) -> Iterator[Fetched | Reached]:
         """Read one listing, and those of the needed streams below it."""
-        values = {name: _value(parents, parent, field, stream) for name, (parent, field) in inherited(stream).items()}
+        values = {name: _value(parents, parent, field, stream) for name, (parent, field) in stream.inherited.items()}
         listing, how, start = "/".join(map(str, values.values())), stream.incremental, starts.get(stream.name)
         call, since = self._call(stream, parents, values), start.by_listing.get(listing) if start else None
         high_water = HighWater(stream.name, how, since) if how and start else None

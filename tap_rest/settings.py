@@ -91,6 +91,11 @@ class Stream(Struct, frozen=True):
         texts = [self.path, *_texts(self.params), *_texts(self.body)]
         return list(dict.fromkeys(found for text in texts for found in PLACEHOLDER.findall(text)))
 
+    @property
+    def inherited(self) -> dict[str, tuple[str, str]]:
+        """The fields that a child's records get, each with its parent and the field of that."""
+        return {f"{parent}_{field.replace('.', '_')}": (parent, field) for parent, field in self.placeholders}
+
 
 class Settings(Struct, frozen=True):
     base_url: Annotated[str, about("The API's root. No request goes to another origin")]

@@ -15,7 +15,7 @@ import msgspec
 import singer
 
 from tap_rest.bookmarks import rank
-from tap_rest.output import Outbox, inherited, schema_of
+from tap_rest.output import Outbox, schema_of
 from tap_rest.reading import Api, Fetched, Reached, Start
 from tap_rest.settings import Settings, Stream
 from tap_rest.shapes import Shape
@@ -130,6 +130,4 @@ class _Family:
 def _to_type(stream: Stream, records: list[Any]) -> list[dict[str, Any]]:
     """The fields whose types the records must tell: with a schema, only those from the parents."""
     objects = [record for record in records if type(record) is dict]
-    return (
-        objects if stream.schema is None else [{name: one[name] for name in inherited(stream)} for one in objects[:1]]
-    )
+    return objects if stream.schema is None else [{name: one[name] for name in stream.inherited} for one in objects[:1]]
