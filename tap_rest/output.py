@@ -10,7 +10,6 @@ from typing import Any
 from tap_rest.settings import Stream
 from tap_rest.shapes import Shape
 from validated.base import exact_json
-from validated.schema.check import SchemaCheck
 from validated.singer import taps
 
 PATIENCE_SECONDS = 5
@@ -21,14 +20,12 @@ def schema_of(stream: Stream, shape: Shape, left_out: frozenset[str] = frozenset
     """A stream's own schema with the fields that it gets from its parents, or else the one that its records give."""
     found = shape.properties(is_final)
     schema: dict[str, Any]
-    if stream.schema is None:
+    if isinstance(stream.schema, dict):
+        own = stream.schema.get("properties", {})
+        schema = stream.schema | {"properties": own | {name: found[name] for name in found.keys() - own}}
+    else:
         keys = {name: Shape().schema(True) for name in stream.key_properties if name not in found and is_final}
         schema = {"type": "object", "properties": found | keys, taps.GUESSED: {"columns": [*found, *keys]}}
-    else:
-        given = written if isinstance(written := SchemaCheck.of_setting(stream.schema).written, dict) else {}
-        schema = given | {
-            "properties": (own := given.get("properties", {})) | {name: found[name] for name in found.keys() - own}
-        }
     schema["properties"] = {name: rule for name, rule in schema["properties"].items() if name not in left_out}
     return schema | (
         {"required": [name for name in schema["required"] if name not in left_out]} if "required" in schema else {}

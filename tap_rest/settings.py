@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, structs
 
 from validated.base import config, json_paths
 from validated.base.errors import UsageFailure, did_you_mean
 from validated.base.settings import Name, about
+from validated.schema.check import SchemaCheck
 from validated.singer import http
 
 PLACEHOLDER = re.compile(r"\{([\w-]+)\.([\w.-]+)\}")  # a parent stream, and a field of its records
@@ -145,7 +146,15 @@ def load(path: Path | None) -> Settings:
         raise UsageFailure('"auth" has more than one of bearer, basic and oauth2.', "Keep one.")
     for stream in settings.streams:
         _check(stream, settings)
-    return settings
+    return structs.replace(settings, streams=list(map(_with_schema_read, settings.streams)))
+
+
+def _with_schema_read(stream: Stream) -> Stream:
+    """A stream whose schema is checked, and is no longer the name of a file."""
+    if stream.schema is None:
+        return stream
+    written = SchemaCheck.of_setting(stream.schema).written
+    return structs.replace(stream, schema=written if isinstance(written, dict) else {})
 
 
 def _check(stream: Stream, settings: Settings) -> None:

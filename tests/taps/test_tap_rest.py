@@ -418,6 +418,7 @@ def test_catalog_chooses_streams_and_fields(api):
         ({"pages": {"cursor": "next"}}, "cursor with param"),
         ({"pages": {"page": "p"}, "incremental": {"field": "id", "sorted": True}}, 'Remove "sorted"'),
         ({"records": "data["}, "not a JMESPath"),
+        ({"schema": "absent.json"}, "absent.json"),
     ],
 )
 def test_wrong_settings_are_refused_before_any_request(api, stream, words):
