@@ -22,7 +22,7 @@ def schema_of(stream: Stream, shape: Shape, left_out: frozenset[str] = frozenset
     schema: dict[str, Any]
     if isinstance(stream.schema, dict):
         own = stream.schema.get("properties", {})
-        schema = stream.schema | {"properties": own | {name: found[name] for name in found.keys() - own}}
+        schema = stream.schema | {"properties": own | {name: found[name] for name in found if name not in own}}
     else:
         keys = {name: Shape().schema(True) for name in stream.key_properties if name not in found and is_final}
         schema = {"type": "object", "properties": found | keys, taps.GUESSED: {"columns": [*found, *keys]}}

@@ -263,6 +263,15 @@ def test_children_come_in_order_a_few_at_a_time_with_escaped_paths(api):
     assert {"/items/a%2Fb/notes", "/items/c%3Fd/notes", "/items/%C3%A9%20%23/notes"} <= {url for url, _ in api.seen}
 
 
+def test_inherited_fields_follow_a_given_schema_in_their_order(api):
+    child = {"name": "notes", "path": "/" + "/".join(f"{{items.{name}}}" for name in "ebdac")}
+
+    run = api.tap(lambda _: [dict.fromkeys("abcde", 1)], more=[child | {"schema": {"properties": {"z": {}}}}])
+
+    *_, schema = (message["schema"] for message in run.messages if message["type"] == "SCHEMA")
+    assert list(schema["properties"]) == ["z", *(f"items_{name}" for name in "ebdac")]
+
+
 def test_value_that_would_leave_its_path_stops_the_tap(api):
     assert api.tap(lambda _: [{"id": ".."}], more=[CHILD]).exit_code == 3 and len(api.seen) == 1
 
