@@ -29,6 +29,7 @@ class _Bookmark(msgspec.Struct, omit_defaults=True):
     replication_key: str | None = None  # of the top stream
     replication_key_value: Any = None
     by_parent: dict[str, Any] = {}  # if a child is incremental itself
+    by_parent_key: str | None = None  # the field that those values are of
     shape: Shape = msgspec.field(default_factory=Shape)  # so that a field stays declared on a day when no record has it
 
 
@@ -73,9 +74,8 @@ class _Family:
         self._needed = [stream for stream in settings.streams if stream.name in above or stream.name in selected]
         self._key = top.incremental.field if top.incremental else None
         self._marks = {name: msgspec.convert(state.get("bookmarks", {}).get(name, {}), _Bookmark) for name in selected}
-        for mark in self._marks.values():
-            if mark.replication_key != self._key:
-                mark.replication_key, mark.replication_key_value = self._key, None
+        for stream in selected.values():
+            self._forget_other_fields(stream)
         self._resumes = any(stream.incremental for stream in self._needed)
         shapes = {name: mark.shape for name, mark in self._marks.items()}
         left_out = {name: choices[name].left_out - set(stream.key_properties) for name, stream in selected.items()}
@@ -97,6 +97,16 @@ class _Family:
             raise
         self._store(with_children=True)
         self._outbox.send(is_final=True)
+
+    def _forget_other_fields(self, stream: Stream) -> None:
+        """Drop the bookmarks that are values of a field which the config no longer names."""
+        mark = self._marks[stream.name]
+        if mark.replication_key != self._key:
+            mark.replication_key, mark.replication_key_value = self._key, None
+        own_key = stream.incremental.field if stream.incremental and stream is not self._top else None
+        if mark.by_parent_key != own_key:
+            mark.by_parent_key, mark.by_parent = own_key, {}
+            singer.clear_bookmark(self._state, stream.name, "by_parent")  # or early states would give them the new key
 
     def _starts(self) -> dict[str, Start]:
         # A child that has children of its own, which may lag behind it, is read in full.

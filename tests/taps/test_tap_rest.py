@@ -352,6 +352,17 @@ def test_new_child_catches_up_on_old_parents(api):
     assert run.records == [*dated(2), {"n": 1, "items_id": 1}, {"n": 1, "items_id": 2}]
 
 
+def test_child_starts_afresh_when_its_bookmarks_field_changes(api):
+    def sync(field, state):
+        child = CHILD | {"incremental": {"field": field}}
+        return api.tap(lambda path: ITEMS[:1] if path == "items" else dated(2, 3), more=[child], state=state)
+
+    changed = sync("id", states(sync("at", None))[-1])
+    interrupted, whole = (sync("id", state) for state in (states(changed)[-3], states(changed)[-1]))
+
+    assert [[one["id"] for one in run.records[1:]] for run in (changed, interrupted, whole)] == [[2, 3], [2, 3], [3]]
+
+
 def test_types_come_from_all_records_and_numbers_keep_their_digits(api):
     pages = {
         None: '{"data": [{"n": 1, "late": null, "day": "2031-01-14"}], "next": "b"}',
