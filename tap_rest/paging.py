@@ -265,7 +265,7 @@ def _refuse_passing_trouble(reply: Reply) -> None:
 
 def _is_null(body: Any, path: str | None) -> bool:
     """Whether a path leads to a null, as many APIs send for an empty list. An absent key is likelier a mistake."""
-    holder, key = holder_of(body, ".".join(json_paths.steps(path or "") or ["\0"]))
+    holder, key = holder_of(body, ".".join(json_paths.steps(path or "") or [path or "@"]))
     return holder is not None and holder[key] is None
 
 

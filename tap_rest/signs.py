@@ -58,7 +58,10 @@ def _points_on(name: str, value: Any) -> bool:
 
 def _fields(body: Any, records: list[Any], above: list[str]) -> Iterator[tuple[list[str], Any]]:
     """The fields around the records, each with the keys that lead to it."""
-    if isinstance(body, dict) and len(above) < 4 and not any(body is record for record in records[:1]):
+    if isinstance(body, list) and body is not records and not any(part is one for part in body for one in records[:1]):
+        for part in body:  # a wrapper, such as [{"pages": 3}, RECORDS]
+            yield from _fields(part, records, above) if isinstance(part, dict) else ()
+    elif isinstance(body, dict) and len(above) < 4 and not any(body is record for record in records[:1]):
         for name, value in body.items():
             if not isinstance(value, list):
                 yield [*above, name], value

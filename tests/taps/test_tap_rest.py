@@ -107,6 +107,10 @@ def with_a_nested_end(path):
     return {"a": {"has_more": False}} | stripe(path)
 
 
+def world_bank(_):
+    return [{"pages": 3, "total": 7}, three(3 * max(number("p"), 1) - 3) or None]
+
+
 def with_items_to_filter(_):
     items = [{"id": 0}, *ITEMS[:2], *[{"id": 0, "n": n} for n in range(3)], *ITEMS[2:]]
     return {"data": items[(at := number("skip", 3 * number("p", 1) - 3)) :][: 3 * (at >= 0)], "total": len(items)}
@@ -125,6 +129,8 @@ def with_items_to_filter(_):
         (lambda _: {"data": three(3 * number("p"))}, {"pages": {"page": "p"}}),
         (last_page_when_out_of_range, {"pages": {"page": "p"}}),
         (wordpress_with_a_hidden_post, {"records": None}),
+        (world_bank, {"records": "[1]", "pages": {"page": "p"}}),
+        (lambda _: [{"rows": three(number("skip"))}], {"records": "[0].rows", "pages": {"offset": "skip"}}),
         (with_a_nested_end, {"pages": {"cursor": "data[-1].id", "param": "starting_after"}}),
         (stripe, {"pages": {"cursor": "data[-1].id", "param": "starting_after", "more": "mistyped"}}),
         (with_items_to_filter, {"records": "data[?id > `0`]", "pages": {"offset": "skip"}}),
@@ -154,6 +160,7 @@ CURSOR = {"pages": {"cursor": "next", "param": "at"}}
         (slack, CURSOR, "points to more pages"),
         (lambda _: {"data": three(0), "total": 7}, {}, "3 of 7 records"),
         (lambda _: {"data": three(0), "total": 7, "has_more": False}, CURSOR, "3 of 7 records"),
+        (world_bank, {"records": "[1]"}, "3 of 7 records"),
         (lambda _: {"data": three(0), "@odata.count": 7}, {}, "3 of 7 records"),
         (lambda _: {"data": three(0), "offset": "itr3"}, {}, 'points to more pages, in "offset"'),
         (lambda _: {"data": None, "status": "error"}, {}, "an error"),

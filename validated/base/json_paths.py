@@ -21,8 +21,9 @@ def steps(path: str) -> list[str] | None:
 
 
 def start_of(path: str) -> str:
-    """The keys with which a path begins, before any filter or function."""
-    found = re.match(rf"\s*(?:{_STEP})(?:\.(?:{_STEP}))*(?=\s*(\[[?*\]]|\||$))", path, re.ASCII)
+    """The keys and indexes with which a path begins, before any filter or function."""
+    index = r"\[-?[0-9]+\]"
+    found = re.match(rf"\s*(?:{_STEP}|{index}|@)(?:\.(?:{_STEP})|{index})*(?=\s*(\[[?*\]]|\||$))", path, re.ASCII)
     return found[0] if found else "@"
 
 
