@@ -46,6 +46,8 @@ class Pager:
     def __init__(self, client: http.Client, stream: Stream) -> None:
         self._client, self._stream = client, stream
         self._how = stream.pages if isinstance(stream.pages, Pages) else None
+        self._pointer = (self._how.cursor or self._how.next_url) if self._how else None  # the path to the next page
+        self._paths = f"{stream.records or ''} {self._pointer or ''}"
         self._first_number: int | None = None  # of the pages, once it is known
         self._has_warned = False
 
@@ -68,7 +70,7 @@ class Pager:
             if self._stream.pages == "none":
                 return
             more, link = self._has_more(page), page.reply.response.links.get("next", {}).get("url")
-            if more is False or not (pointer := self._search(how.cursor or how.next_url, page) if how else link):
+            if more is False or not (pointer := self._search(self._pointer, page) if how else link):
                 return self._refuse_early_end(call, first, page, received, len(seen) + 1)
             if isinstance(pointer, dict | list | bool):
                 raise self._failure(call, "its next page is no single value", 'Check "pages".')
@@ -208,7 +210,7 @@ class Pager:
         records = self._records(call, reply.body)
         listed = json_paths.search(json_paths.start_of(self._stream.records or "@"), reply.body, '"records"')
         items = listed if isinstance(listed, list) else records
-        return Page(records, items, reply, Signs.of(reply, items))
+        return Page(records, items, reply, Signs.of(reply, items, self._paths))
 
     def _records(self, call: Call, body: Any) -> list[Any]:
         path, fields = self._stream.records, body if isinstance(body, dict) else {}

@@ -107,6 +107,16 @@ def with_a_nested_end(path):
     return {"a": {"has_more": False}} | stripe(path)
 
 
+def with_another_listings_end(_):
+    following = at + 3 if (at := number("at")) < 6 else None
+    return {"data": three(at), "next": following, "included": {"users": {"has_more": False}}}
+
+
+def graphql(_):
+    info = {"endCursor": min((at := number("at")) + 3, 6), "hasNextPage": at < 6}
+    return {"data": {"users": {"pageInfo": {"hasNextPage": False}}, "items": {"nodes": three(at), "pageInfo": info}}}
+
+
 def world_bank(_):
     return [{"pages": 3, "total": 7}, three(3 * max(number("p"), 1) - 3) or None]
 
@@ -131,6 +141,8 @@ def with_items_to_filter(_):
         (wordpress_with_a_hidden_post, {"records": None}),
         (world_bank, {"records": "[1]", "pages": {"page": "p"}}),
         (lambda _: [{"rows": three(number("skip"))}], {"records": "[0].rows", "pages": {"offset": "skip"}}),
+        (with_another_listings_end, {"pages": {"cursor": "next", "param": "at"}}),
+        (graphql, {"records": "data.items.nodes", "pages": {"cursor": "data.items.pageInfo.endCursor", "param": "at"}}),
         (with_a_nested_end, {"pages": {"cursor": "data[-1].id", "param": "starting_after"}}),
         (stripe, {"pages": {"cursor": "data[-1].id", "param": "starting_after", "more": "mistyped"}}),
         (with_items_to_filter, {"records": "data[?id > `0`]", "pages": {"offset": "skip"}}),
@@ -161,6 +173,7 @@ CURSOR = {"pages": {"cursor": "next", "param": "at"}}
         (lambda _: {"data": three(0), "total": 7}, {}, "3 of 7 records"),
         (lambda _: {"data": three(0), "total": 7, "has_more": False}, CURSOR, "3 of 7 records"),
         (world_bank, {"records": "[1]"}, "3 of 7 records"),
+        (lambda _: {"data": three(0), "open": {"total": 2}, "meta": {"total": 7}, "shut": {"total": 1}}, {}, "3 of 7"),
         (lambda _: {"data": three(0), "@odata.count": 7}, {}, "3 of 7 records"),
         (lambda _: {"data": three(0), "offset": "itr3"}, {}, 'points to more pages, in "offset"'),
         (lambda _: {"data": None, "status": "error"}, {}, "an error"),
