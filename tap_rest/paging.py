@@ -49,7 +49,7 @@ class Pager:
         self._pointer = (self._how.cursor or self._how.next_url) if self._how else None  # the path to the next page
         self._paths = f"{stream.records or ''} {self._pointer or ''}"
         self._first_number: int | None = None  # of the pages, once it is known
-        self._has_warned = False
+        self._may_warn = True
 
     def pages(self, call: Call) -> Iterator[Page]:
         try:
@@ -80,6 +80,7 @@ class Pager:
                 advice = 'Check "pages". If the last page has a cursor too, set "more" there to what tells the end.'
                 raise self._failure(call, f"{reason}, so its pages would never end", advice)
             seen.add(mark)
+            self._may_warn = False
             if how and how.param:
                 page = self._fetch(call.having(how.param, pointer))
             elif http.origin(url := urljoin(page.reply.response.url, str(pointer))) == http.origin(call.request.url):
@@ -181,10 +182,19 @@ class Pager:
             raise self._failure(call, f"it gave {received:,} of {wording.count(min(totals), 'record')}", advice)
         if is_alone and (signs.pages or 0) > 1:
             raise self._failure(call, f"it has {signs.pages:,} pages", advice)
-        if is_alone and not (how or totals or self._has_warned) and received in USUAL_PAGE_SIZES:
-            self._has_warned = True
+        if is_alone and not totals and received in USUAL_PAGE_SIZES:
+            self._warn_of_one_page(last)
+
+    def _warn_of_one_page(self, page: Page) -> None:
+        """Warn once of what looks like a first page, unless the stream's way of paging has been seen to work."""
+        path, advice = self._pointer, SET_PAGES
+        if path:
+            self._may_warn &= self._search(path, page) is None and not _is_null(page.reply.body, path)
+            advice = f'Its reply has nothing at "{path}". Check "pages".'
+        if self._may_warn and (path or not self._how):
+            self._may_warn = False
             log.warning(
-                '"%s" has exactly %s records, as a first page would. %s', self._stream.name, received, SET_PAGES
+                '"%s" has exactly %s records, as a first page would. %s', self._stream.name, len(page.items), advice
             )
 
     def _has_more(self, page: Page) -> bool | None:

@@ -195,6 +195,17 @@ def test_listing_never_ends_early_in_silence(api, answer, stream, words):
     assert (run.exit_code, states(run)[-1]["currently_syncing"]) == (3, "items") and words in run.stderr, run.stderr
 
 
+def test_full_page_with_nothing_at_its_cursors_path_is_doubted(api):
+    def stream(name):
+        return {"name": name, "path": "/items", "records": "data", "pages": {"cursor": name, "param": "at"}}
+
+    run = api.tap(
+        lambda _: {"data": [{}] * 20, "scroll_id": "x", "end": None}, stream("scrol_id"), more=[stream("end")]
+    )
+
+    assert run.stderr.count("as a first page would") == 1 and 'nothing at "scrol_id"' in run.stderr
+
+
 @pytest.mark.parametrize(
     ("auth", "is_right"),
     [
