@@ -48,6 +48,7 @@ class Pager:
         self._how = stream.pages if isinstance(stream.pages, Pages) else None
         self._pointer = (self._how.cursor or self._how.next_url) if self._how else None  # the path to the next page
         self._paths = f"{stream.records or ''} {self._pointer or ''}"
+        self._key = stream.key_properties or ["id"]
         self._first_number: int | None = None  # of the pages, once it is known
         self._may_warn = True
 
@@ -92,11 +93,11 @@ class Pager:
 
     def _until_steady(self, call: Call, param: str) -> Iterator[Page]:
         """Read a counted listing until it holds still. If a record moves or goes, another slips between two pages."""
-        key, sent = self._stream.key_properties or ["id"], set[int]()
+        sent = set[int]()
         for reading in range(MOST_READINGS):
             seen, before, has_shifted, total = set[int]() if reading else sent, len(sent), False, None
             for page in self._counted(call, param):
-                marks = [_mark(record, key) for record in page.records]
+                marks = [_mark(record, self._key) for record in page.records]
                 has_shrunk = 0 < (page.signs.total or 0) < (total or 0)  # some APIs give 0 past the end
                 has_shifted |= has_shrunk or not seen.isdisjoint(marks)
                 total = page.signs.total
@@ -116,9 +117,10 @@ class Pager:
         """The pages of an API that counts pages or records. A short page is no end: a server may cap their size."""
         is_offset, given = bool(self._how and self._how.offset), call.value_of(param)
         start = position = int(given) if given is not None else 0 if is_offset else 1
+        may_have_zero = given is None and not is_offset
         page = first = self._first(call.having(param, position))
         received = empty_pages = 0
-        if zeroth := self._page_zero(call, param, first) if given is None and not is_offset else None:
+        if zeroth := self._page_zero(call, param, first.items) if may_have_zero else None:
             yield zeroth
             received += len(zeroth.items)
         while True:
@@ -142,27 +144,41 @@ class Pager:
                 if not is_last:
                     raise self._failure(call, f'two pages are the same, whatever "{param}" says', 'Check "pages".')
                 break
+            if may_have_zero and first.items and self._first_number is None:
+                self._first_number = 1  # only now: one page, given for any number, would look the same from 0
         is_from_the_start = start <= (0 if is_offset else 1)
         if is_from_the_start or more:
             last = page._replace(signs=replace(page.signs, next=None, pages=None))
             self._refuse_early_end(call, first, last, received, 0 if is_offset else position - 1)
 
-    def _page_zero(self, call: Call, param: str, first: Page) -> Page | None:
-        """The page before page 1, in an API that counts from 0. The first listing shows whether it does."""
-        if self._first_number == 1 or len(first.items) == first.signs.total:
+    def _page_zero(self, call: Call, param: str, following: list[Any]) -> Page | None:
+        """The page before page 1, in an API that counts from 0. `following` are the items of page 1."""
+        if self._first_number == 1:
             return None
         try:
-            page = self._fetch(call.having(param, 0), retries=self._first_number == 0)
-        except InputFailure:
+            page = self._fetch(call.having(param, 0))
+        except InputFailure as failure:
+            status = failure.status if isinstance(failure, http.Refused) else 0
+            if status in self._stream.skip_statuses and not following:
+                return None
             if self._first_number == 0:
                 raise
-            self._first_number = 1
+            if not 400 <= status < 500:  # only a refusal shows that there is no such page
+                advice = f'That was page 0. If the API counts from 1, set "{param}" to 1 in "params" or "body".'
+                raise InputFailure(failure.problem, advice) from None
+            if following:
+                self._first_number = 1
             return None
-        is_the_last = self._has_more(page) is False and bool(first.items)
-        is_new = bool(page.items) and not is_the_last and not any(item in page.items for item in first.items[:3])
-        if is_new or first.items:
-            self._first_number = 0 if is_new or self._first_number == 0 else 1
-        return page if is_new else None
+        # Asked for a page that it lacks, an API may give its first or its last.
+        is_the_last = self._has_more(page) is False and bool(following)
+        if (
+            not page.items
+            or is_the_last
+            or _mark(page.items[0], self._key) in {_mark(one, self._key) for one in following}
+        ):
+            return None
+        self._first_number = 0
+        return page
 
     def _refuse_early_end(self, call: Call, first: Page, last: Page, received: int, pages_read: int) -> None:
         """Stop if the API has more than its pages gave."""
@@ -215,8 +231,8 @@ class Pager:
                 raise _NoRecords from None
             raise
 
-    def _fetch(self, call: Call, retries: bool = True) -> Page:
-        reply = self._client.fetch(call.whole, _refuse_passing_trouble, retries)
+    def _fetch(self, call: Call) -> Page:
+        reply = self._client.fetch(call.whole, _refuse_passing_trouble)
         records = self._records(call, reply.body)
         listed = json_paths.search(json_paths.start_of(self._stream.records or "@"), reply.body, '"records"')
         items = listed if isinstance(listed, list) else records

@@ -162,6 +162,7 @@ def test_each_kind_of_paging_gives_every_record_once(api, answer, stream):
 
 
 CURSOR = {"pages": {"cursor": "next", "param": "at"}}
+PAGED = {"pages": {"page": "p"}}
 
 
 @pytest.mark.parametrize(
@@ -182,6 +183,7 @@ CURSOR = {"pages": {"cursor": "next", "param": "at"}}
         (lambda _: {"data": three(0)}, {"pages": {"page": "p"}}, "two pages are the same"),
         (lambda _: abort(500) if request.args else {"data": [], "next": 1}, CURSOR, "in 2 attempts: HTTP 500"),
         (lambda _: abort(404) if number("p") > 1 else {"data": ITEMS}, {"pages": {"page": "p"}}, "HTTP 404"),
+        (lambda _: {"data": three(3 * number("p"))} if number("p") else abort(503), PAGED, "That was page 0"),
         (lambda _: {"ok": False, "error": "missing_scope"}, {}, "an error (missing_scope)"),
         (lambda _: {"data": None, "errors": [SECRET]}, {}, "an error"),
         (lambda _: {"results": ITEMS}, {}, 'Set "records" to "results"'),
@@ -292,6 +294,28 @@ def test_children_come_in_order_a_few_at_a_time_with_escaped_paths(api):
 
     assert run.records[6:] == [{"n": 1, "items_id": id_} for id_ in ids] and 1 < max(most) <= 3
     assert {"/items/a%2Fb/notes", "/items/c%3Fd/notes", "/items/%C3%A9%20%23/notes"} <= {url for url, _ in api.seen}
+
+
+def test_page_zero_is_never_lost(api):
+    troubles = [503]
+
+    def answer(path):
+        if path == "items":
+            return ITEMS[:2]
+        kind, parent = path.split("/")
+        rows, page = ITEMS[:2] if parent == "1" else ITEMS, number("p")
+        if kind == "flaky" and page == 0 and troubles:
+            abort(troubles.pop())
+        page = min(page, len(rows) // 3) if kind == "clamping" else page
+        data = rows[3 * page :][:3]
+        return {"data": data, "has_more": 3 * page + 3 < len(rows)} | ({} if data else {"total": 0})
+
+    kinds = ["flaky", "clamping"]
+    children = [{"name": kind, "path": f"/{kind}/{{items.id}}", "records": "data"} | PAGED for kind in kinds]
+    run = api.tap(answer, more=children, concurrency=1)
+
+    sent = [(message["stream"], message["record"]["id"]) for message in run.messages if message["type"] == "RECORD"]
+    assert [[id_ for name, id_ in sent if name == kind] for kind in kinds] == [[1, 2, *range(1, 8)]] * len(kinds)
 
 
 def test_inherited_fields_follow_a_given_schema_in_their_order(api):

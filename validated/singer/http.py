@@ -102,9 +102,7 @@ class Client:
         """End the retries of other threads."""
         self._closed.set()
 
-    def fetch(
-        self, request: Request, judge: Callable[[Reply], None] = lambda reply: None, retries: bool = True
-    ) -> Reply:
+    def fetch(self, request: Request, judge: Callable[[Reply], None] = lambda reply: None) -> Reply:
         """Get a reply, or raise InputFailure. `judge` may raise TryAgain for one whose status hides a failure."""
         failed = failure_of(request)
 
@@ -123,8 +121,7 @@ class Client:
             retry=retry_if_exception_type(TryAgain),
             wait=lambda state: max(_trouble(state).after, BACKOFF(state)),
             stop=lambda state: (
-                state.attempt_number > self._limits.max_retries * (retries or _trouble(state).after > 0)
-                or state.upcoming_sleep > self._limits.longest_wait
+                state.attempt_number > self._limits.max_retries or state.upcoming_sleep > self._limits.longest_wait
             ),
             before_sleep=warn,
             sleep=self._pause,
