@@ -118,7 +118,13 @@ class Pager:
         is_offset, given = bool(self._how and self._how.offset), call.value_of(param)
         start = position = int(given) if given is not None else 0 if is_offset else 1
         may_have_zero = given is None and not is_offset
-        page = first = self._first(call.having(param, position))
+        try:
+            page = first = self._first(call.having(param, position))
+        except _NoRecords:
+            if may_have_zero and (only := self._page_zero(call, param, [])):
+                yield only
+                self._refuse_early_end(call, only, only, len(only.items), 1)
+            return
         received = empty_pages = 0
         if zeroth := self._page_zero(call, param, first.items) if may_have_zero else None:
             yield zeroth

@@ -307,11 +307,12 @@ def test_page_zero_is_never_lost(api):
         if kind == "flaky" and page == 0 and troubles:
             abort(troubles.pop())
         page = min(page, len(rows) // 3) if kind == "clamping" else page
-        data = rows[3 * page :][:3]
+        if not (data := rows[3 * page :][:3]) and kind == "refusing":
+            abort(404)
         return {"data": data, "has_more": 3 * page + 3 < len(rows)} | ({} if data else {"total": 0})
 
-    kinds = ["flaky", "clamping"]
-    children = [{"name": kind, "path": f"/{kind}/{{items.id}}", "records": "data"} | PAGED for kind in kinds]
+    kinds, settings = ["flaky", "clamping", "refusing"], PAGED | {"records": "data", "skip_statuses": [404]}
+    children = [{"name": kind, "path": f"/{kind}/{{items.id}}"} | settings for kind in kinds]
     run = api.tap(answer, more=children, concurrency=1)
 
     sent = [(message["stream"], message["record"]["id"]) for message in run.messages if message["type"] == "RECORD"]
