@@ -31,14 +31,18 @@ class Resuming:
         """The file that hands the stored state to a tap, if there is one."""
         return self._path if self._path.exists() else None
 
-    def after(self, sent: Any, failed: Collection[str], appended: Collection[str]) -> tuple[bytes | None, list[str]]:
+    def after(
+        self, sent: Any, streams: Collection[str], failed: Collection[str], appended: Collection[str]
+    ) -> tuple[bytes | None, list[str]]:
         """The state to keep of the one that the tap sent, and the appended streams that it would make come again."""
         if sent is UNSET or (failed and not self._state_id):
             return None, []
         if not failed:
             return exact_json.dumps(sent), []
         stored = exact_json.loads(self._stored or b"{}")
-        state, repeated = bookmarks.held_back(stored if isinstance(stored, dict) else {}, sent, failed, appended)
+        state, repeated = bookmarks.held_back(
+            stored if isinstance(stored, dict) else {}, sent, streams, failed, appended
+        )
         return exact_json.dumps(state), repeated
 
     def to_store(self, state: bytes | None) -> dict[str, bytes]:

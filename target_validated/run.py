@@ -257,7 +257,7 @@ class Run:
     def _next_state(self) -> bytes | None:
         """The state that goes with the streams that passed."""
         appended = [name for name, one in self._load.passed.items() if one.stream.spec.mode == "append"]
-        state, repeated = self._resuming.after(self._intake.state, self._load.failed, appended)
+        state, repeated = self._resuming.after(self._intake.state, self._batch.streams, self._load.failed, appended)
         self._load.fail({name: [WOULD_REPEAT] for name in repeated}, self.is_last)
         return self._next_state() if repeated else state
 

@@ -88,9 +88,9 @@ def test_stream_that_would_be_emptied_fails_alone(target):
 
 
 def test_parents_bookmark_waits_for_a_failed_stream_that_has_none(target):
-    messages = [*sent(parts=1), schema(stream="notes"), record({"id": 1, "quantity": -1}, "notes")]
+    messages = [*sent(parts=1, **{"org-notes": 1}), schema(stream="notes"), record({"id": 1, "quantity": -1}, "notes")]
 
-    run = started(target, messages, streams=UPSERT, **EACH)
+    run = started(target, messages, streams=UPSERT | {"org-notes": {"table": "other"}, "notes": {}}, **EACH)
 
     assert (target.ids(), run.state) == ([1], {})
 
