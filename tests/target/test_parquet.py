@@ -63,6 +63,24 @@ def test_file_of_another_writer_is_left_alone(parquet):
     assert (parquet.run([{"id": 2}], stream={"mode": "upsert"}).exit_code, parquet.ids()) == (4, [7])
 
 
+def test_restored_file_is_never_read_as_the_latest_one(parquet):
+    path, older = parquet.lake / "parts.parquet", []
+    for columns, a in [
+        ({"b": TEXT, "a": TEXT}, "a"),
+        ({"a": NUMBER, "b": TEXT}, D("1.5")),
+        ({"a": INTEGER, "b": TEXT}, 1),
+    ]:
+        parquet.load([{"id": 1, "a": a, "b": "b"}], properties := {"id": INTEGER} | columns, stream={"mode": "replace"})
+        older.append(path.read_bytes())
+
+    codes = []
+    for content in older[:2]:
+        path.write_bytes(content)
+        codes.append(parquet.run([{"id": 2, "a": 2}], properties, stream={"mode": "upsert"}).exit_code)
+
+    assert (codes, parquet.column("a")) == ([4, 0], ["1.5", "2.0"])
+
+
 def test_names_that_readers_would_mix_up_are_refused(parquet):
     run = parquet.run([{"id": 1, "ID": 2}], {"id": INTEGER, "ID": INTEGER})
 

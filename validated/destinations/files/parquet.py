@@ -56,8 +56,18 @@ class Parquet:
 
     def read(self, engine: DuckDB, path: Path, entry: FileEntry | None, like: StagedRows) -> StagedRows:
         try:
-            table = Table.of_query(engine, f"from {parquet([path])}")
-            kinds = entry.columns if entry else {field.name: field.kind for field in table.fields}
+            table = Table.of_query(engine, query := f"from {parquet([path])}")
+            types = dict(engine.describe(query))
+            if entry and list(types) != entry.header:
+                raise DestinationFailure(
+                    f"{path} does not have the columns that we last wrote, so it will not be merged into.",
+                    'Restore ".validated" from the same time, or load once with "mode": "replace".',
+                )
+            known = entry.columns.items() if entry else ((field.name, field.kind) for field in table.fields)
+            kinds = {
+                name: _kind_of(field, type_, kind)
+                for (name, kind), field, type_ in zip(known, table.fields, types.values(), strict=True)
+            }
             columns = [TextColumn(name, kind, f"c{number}") for number, (name, kind) in enumerate(kinds.items())]
             texts = ", ".join(f"{field.text} as {one.id}" for field, one in zip(table.fields, columns, strict=True))
             return StagedRows.of_query(engine, f"select seq, {texts} from {table.relation}", columns)
@@ -110,6 +120,12 @@ class Parquet:
 
     def notes_on(self, rows: StagedRows, kinds: dict[str, Kind]) -> list[Note]:
         return []
+
+
+def _kind_of(field: Field, type_: str, known: Kind) -> Kind:
+    """A stored column's kind. The ledger only says what the type cannot, since the file may be an older one."""
+    is_text = field.kind is Kind.TEXT and known in (Kind.TIME, Kind.JSON)
+    return known if is_text or (known is Kind.INTEGER and type_.endswith(",0)")) else field.kind
 
 
 def _digits(rows: StagedRows, columns: Sequence[TextColumn]) -> dict[str, _Digits]:
