@@ -56,6 +56,17 @@ def test_stored_numbers_are_never_cut_for_new_ones(parquet):
     assert (run.rejected_lines, list(map(D, parquet.column("n")))) == ([3], [10**30, D("0.25")])
 
 
+def test_stored_text_column_takes_any_number_or_time(parquet):
+    values = {"big": 10**40, "at": "2031-01-14T10:00:00.1234567Z"}
+    parquet.load(
+        [{"id": 1, "big": "a", "at": "b"}], {"id": INTEGER, "big": TEXT, "at": TEXT}, stream={"mode": "upsert"}
+    )
+
+    parquet.load([{"id": 2} | values], PROPERTIES, stream={"mode": "upsert"})
+
+    assert [parquet.column(name)[1] for name in values] == list(map(str, values.values()))
+
+
 def test_file_of_another_writer_is_left_alone(parquet):
     parquet.load([{"id": 1}], stream={"mode": "upsert"})
     polars.DataFrame({"id": [7], "quantity": [1]}).write_parquet(parquet.lake / "parts.parquet")

@@ -96,3 +96,13 @@ class Merge:
 
     def _is_among(self, keys: StagedRows) -> str:
         return f"coalesce(key in (select key from {self._side(keys)}), false)"
+
+
+def common_kind(stored: StagedRows | None, rows: StagedRows, name: str) -> Kind:
+    """The kind that holds a column's stored values and its arriving ones. A side with no values has no say."""
+    new = rows.by_name[name]
+    if stored is None or (old := stored.by_name.get(name)) is None or old.kind is new.kind.published:
+        return new.kind.published
+    if not rows.measure([f"count({new.id})"])[0]:
+        return old.kind
+    return (old.kind.widen(new.kind) if stored.measure([f"count({old.id})"])[0] else new.kind).published

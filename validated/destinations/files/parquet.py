@@ -11,6 +11,7 @@ from validated.base.errors import DestinationFailure, InputFailure
 from validated.base.kinds import Kind
 from validated.base.wording import Note
 from validated.destinations.files.form import ReadStored
+from validated.destinations.files.merge import common_kind
 from validated.destinations.folder import FileEntry
 from validated.destinations.protocol import TableSpec
 from validated.engines.duckdb import DuckDB, parquet
@@ -76,7 +77,10 @@ class Parquet:
 
     def misfits(self, rows: StagedRows, spec: TableSpec, stored: ReadStored) -> list[Misfit]:
         """The numbers that no decimal of their column holds, and the times that are finer than a microsecond."""
-        numbers, old = [one for one in rows.columns if one.kind.is_numeric], stored()
+        old = stored()
+        typed = [one for one in rows.columns if one.kind.is_numeric or one.kind is Kind.DATE_TIME]
+        kinds = {one: common_kind(old, rows, one.name) for one in typed}  # a column of text holds any value
+        numbers = [one for one in typed if one.kind.is_numeric and kinds[one].is_numeric]
         kept = [old.by_name[one.name] for one in numbers if old and one.name in old.by_name]
         stored_digits = _digits(old, [one for one in kept if one.kind.is_numeric]) if old else {}
         misfits = []
@@ -92,8 +96,8 @@ class Parquet:
         reason = "is finer than a microsecond, which Parquet's readers keep"
         return misfits + [
             Misfit(column, rf"length({column.id}) > 26 and regexp_matches({column.id}, '\.[0-9]{{6}}0*[1-9]')", reason)
-            for column in rows.columns
-            if column.kind is Kind.DATE_TIME
+            for column in typed
+            if column.kind is kinds[column] is Kind.DATE_TIME
         ]
 
     def write(

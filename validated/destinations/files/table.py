@@ -13,7 +13,7 @@ from validated.base.kinds import Kind
 from validated.destinations import naming
 from validated.destinations.disk import Disk
 from validated.destinations.files.form import Form
-from validated.destinations.files.merge import Merge
+from validated.destinations.files.merge import Merge, common_kind
 from validated.destinations.folder import Drafts, FileEntry, Folder, Manifest
 from validated.destinations.protocol import Change, Fit, Receipt, StoredTable, TableSpec
 from validated.engines.engine import Row
@@ -155,23 +155,13 @@ def _widened(stored: StagedRows | None, change: Change, place: str) -> dict[str,
     kinds = {column.name: column.kind for column in stored.columns} if stored else {}
     for column in change.rows.columns:
         old = kinds.get(column.name, column.kind)
-        kinds[column.name] = wider = _common_kind(stored, change.rows, column.name)
+        kinds[column.name] = wider = common_kind(stored, change.rows, column.name)
         if stored and stored.count and column.name in change.spec.key and old is Kind.DATE_TIME and wider is not old:
             raise InputFailure(
                 f'The key "{column.name}" of {place} holds {old}, and as {wider} its values would no longer match.',
                 'Load once with "mode": "replace".',
             )
     return kinds
-
-
-def _common_kind(stored: StagedRows | None, rows: StagedRows, name: str) -> Kind:
-    """The kind that holds a column's stored values and its arriving ones. A side with no values has no say."""
-    new = rows.by_name[name]
-    if stored is None or (old := stored.by_name.get(name)) is None or old.kind is new.kind.published:
-        return new.kind.published
-    if not rows.measure([f"count({new.id})"])[0]:
-        return old.kind
-    return (old.kind.widen(new.kind) if stored.measure([f"count({old.id})"])[0] else new.kind).published
 
 
 def _only_spared(stored: StagedRows, spared: StagedRows, change: Change) -> StagedRows | None:
@@ -191,7 +181,7 @@ def _has_key_in(rows: StagedRows, others: StagedRows, key: list[str]) -> str:
 
 
 def _key_kinds(rows: StagedRows, others: StagedRows, key: list[str], as_spelled: bool = False) -> dict[str, Kind]:
-    kinds = {name: _common_kind(others, rows, name) for name in key}
+    kinds = {name: common_kind(others, rows, name) for name in key}
     return kinds | {name: Kind.TEXT for name, kind in kinds.items() if as_spelled and kind.is_numeric}
 
 
