@@ -1,7 +1,7 @@
 """What is particular to CSV."""
 
 import pytest
-from harness import INTEGER, NUMBER, TEXT, command, encode, record, schema
+from harness import INTEGER, NUMBER, TEXT, command, encode, record, schema, state
 
 TEXTS = {"id": INTEGER, "v": TEXT}
 FORMULAS = ["=1+1", " \t=A1", "+SUM(A1)", "-2+cmd|' /C calc'!A0", "@x(1)"]
@@ -70,3 +70,16 @@ def test_key_matches_when_escaping_is_switched_off(csv):
         csv.load([{"v": "=a"}], {"v": TEXT}, ["v"], escape_formulas=escapes, stream={"mode": "upsert"})
 
     assert csv.column("v") == ["=a"]
+
+
+def test_files_of_one_name_in_different_folders_have_their_own_locks(csv):
+    settings = {"file_name": "{stream_name}/data.csv", "streams": {"*": {"mode": "upsert"}}, "lock_wait": 0}
+    with csv.start(checkpoint={"records": 1}, **settings) as process:
+        process.stdin.write(encode([schema(), record({"id": 1}), state({"n": 1})]))
+        process.stdin.flush()
+        process.stdout.readline()
+
+        codes = [csv.feed([schema(stream=name)], **settings).exit_code for name in ("orders", "parts")]
+        process.communicate()
+
+    assert codes == [0, 4]

@@ -38,7 +38,7 @@ class FileDestination:
         table = FileTable(spec, self._folder, self._form, self._file_name, self._ignores_case)
         self._tables[spec.stream] = table
         if spec.mode != "append":
-            self._locks.take(Path(table.place).name, table.place)
+            self._locks.take(str(Path(table.place).relative_to(self._folder.path)), table.place)
             table.entry(self._folder.manifest())
         return table
 
