@@ -5,6 +5,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from harness import DATE_TIME, INTEGER, TEXT, record, rule, schema
 
+from validated.files.loaded import is_a_loads
+
 COLUMNS = {"id": INTEGER, "at": DATE_TIME}
 
 
@@ -30,6 +32,17 @@ def test_stored_rows_speak_for_a_run_with_nothing_fresh(target, records):
 
     assert (dead.exit_code, alive.exit_code) == (1, 0)
     assert dead.verdicts[0]["result"] == alive.verdicts[0]["result"]
+
+
+def test_appended_files_speak_under_any_name_but_a_strangers_does_not(csv):
+    named = {"file_name": "by/{stream_name}.csv"}
+    (csv.lake / "by").mkdir(parents=True)
+    (csv.lake / "by/parts-2.csv").write_text(f"id,at\n3,{aged(3, 1)['at']}\n")
+    csv.load([aged(1, 50)], COLUMNS, **named)
+    csv.load([aged(2, 10)], COLUMNS, **named)
+
+    assert [csv.run([], COLUMNS, stream=within(hours), **named).exit_code for hours in (5, 24)] == [1, 0]
+    assert [is_a_loads(str(csv.lake / f"by/parts{end}.csv")) for end in ("", "-2", "-3")] == [True, False, True]
 
 
 def test_stored_rows_speak_for_a_file_with_only_a_header(target):

@@ -46,6 +46,7 @@ class FileEntry(Struct):
 class Manifest(Struct):
     format: int = FORMAT
     files: dict[str, FileEntry] = {}  # the files that later runs merge into or replace
+    appended: dict[str, list[str]] = {}  # by "file_name": its files, the latest first. Others' may be named alike
     states: dict[str, str] = {}
     steps: list[str] = []  # the tables that `sql` steps made
 

@@ -17,6 +17,7 @@ from validated.destinations.files.merge import Merge, common_kind
 from validated.destinations.folder import Drafts, FileEntry, Folder, Manifest
 from validated.destinations.protocol import Change, Fit, Receipt, StoredTable, TableSpec
 from validated.engines.engine import Row
+from validated.files.loaded import stamped, unstamped
 from validated.tables import as_text
 from validated.tables.staged import StagedRows
 from validated.tables.table import Table
@@ -103,20 +104,22 @@ class FileTable(StoredTable):
             rows, receipt = Merge(change, stored, kinds).rows(receipt)
         written = self._form.entry(rows.engine, spec, dict(zip(names, kinds.values(), strict=True)))
         mode = path.stat().st_mode & 0o777 if path.exists() else 0o666  # a file that was private is never less so
-        draft = Path(drafts.place_for(str(path.relative_to(self._folder.path))))
-        receipt.notes += self._form.write(
-            rows, written, draft, mode, self._appended() if spec.mode == "append" else None
-        )
-        if spec.mode != "append":
+        draft = Path(drafts.place_for(name := str(path.relative_to(self._folder.path))))
+        earlier = self._appended(drafts.manifest) if spec.mode == "append" else None
+        paths = None if earlier is None else [Path(self._folder.path, one) for one in earlier]
+        receipt.notes += self._form.write(rows, written, draft, mode, paths)
+        if earlier is None:
             drafts.manifest.files[self._name] = structs.replace(written, columns=kinds).spelled_as(names)
+        elif self._is_named:
+            drafts.manifest.appended[self._name] = [name, *earlier]
         return receipt
 
     def _files(self, rows: StagedRows) -> Iterator[StagedRows]:
         """The rows of each of its files, the latest first."""
-        if entry := self.entry(self._folder.manifest()):
+        if entry := self.entry(manifest := self._folder.manifest()):
             yield self._stored(entry, rows)
-        for path in self._appended() if self.spec.mode == "append" else ():
-            yield self._form.read(rows.engine, path, None, rows)
+        for name in self._appended(manifest) if self.spec.mode == "append" else ():
+            yield self._form.read(rows.engine, Path(self._folder.path, name), None, rows)
 
     def _stored(self, entry: FileEntry, rows: StagedRows) -> StagedRows:
         """The rows of its one file. They are read once for each batch, which has an engine of its own."""
@@ -125,12 +128,11 @@ class FileTable(StoredTable):
             self._staged = wanted, self._form.read(rows.engine, self._path, entry, rows)
         return self._staged[1]
 
-    def _appended(self) -> list[Path]:
-        named = re.compile(rf"{re.escape(self._stem)}-\d{{8}}T\d{{6}}{re.escape(self._form.suffix)}")
-        return [
-            Path(self._folder.path, name)
-            for name in sorted(filter(named.fullmatch, Disk().names(self._folder.path)), reverse=True)
-        ]
+    def _appended(self, manifest: Manifest) -> list[str]:
+        """The names of its appended files, the latest first."""
+        if self._is_named:
+            return [name for name in manifest.appended.get(self._name, []) if Path(self._folder.path, name).is_file()]
+        return sorted((name for name in Disk().names(self._folder.path) if unstamped(name) == self._name), reverse=True)
 
     def _new_path(self, moment: datetime) -> Path:
         """The name of an appended file. If that is taken, it gets the next second's, or a number."""
@@ -138,7 +140,7 @@ class FileTable(StoredTable):
             numbered = (self._path.with_stem(f"{self._path.stem}-{number}") for number in count(2))
             return next(path for path in chain([self._path], numbered) if not path.exists())
         moment = max(moment, self._named_at or moment)
-        while (path := self._path.with_name(f"{self._stem}-{moment:%Y%m%dT%H%M%S}{self._form.suffix}")).exists():
+        while (path := self._path.with_name(stamped(self._stem, moment, self._form.suffix))).exists():
             moment += timedelta(seconds=1)
         self._named_at = moment
         return path
