@@ -14,6 +14,11 @@ def matches(text: str, pattern: str) -> str:
     return f"regexp_full_match({text}, {string(pattern)})"
 
 
+def is_finer_than_microseconds(text: str) -> str:
+    """SQL for the times and date-times that would change if they were cut to six places."""
+    return rf"regexp_matches({text}, '\.[0-9]{{6}}0*[1-9]')"
+
+
 def plain(text: str, kind: Kind) -> str:
     """The value as a person would write it: a JSON string loses its quotes."""
     return f"""(case when {text}[1] = '"' then {text} ->> '$' else {text} end)""" if kind.is_json else text

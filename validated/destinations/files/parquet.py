@@ -95,7 +95,7 @@ class Parquet:
                 misfits.append(Misfit(column, f"{whole} > {MOST_DIGITS - best} or {places} > {best}", reason))
         reason = "is finer than a microsecond, which Parquet's readers keep"
         return misfits + [
-            Misfit(column, rf"length({column.id}) > 26 and regexp_matches({column.id}, '\.[0-9]{{6}}0*[1-9]')", reason)
+            Misfit(column, f"length({column.id}) > 26 and {as_text.is_finer_than_microseconds(column.id)}", reason)
             for column in typed
             if column.kind is kinds[column] is Kind.DATE_TIME
         ]

@@ -12,8 +12,6 @@ from validated.tables import as_text
 from validated.tables.staged import StagedRows
 from validated.tables.text_table import TextColumn
 
-FINER_THAN_MICROSECONDS = r"\.[0-9]{6}0*[1-9]"
-
 
 @dataclass(frozen=True)
 class Family:

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from psycopg import sql
 
 from validated.base.kinds import Kind
-from validated.destinations.postgres.columns import FINER_THAN_MICROSECONDS, INSTANTS, NUMBERS, TIMES, Placement
+from validated.destinations.postgres.columns import INSTANTS, NUMBERS, TIMES, Placement
 from validated.destinations.postgres.names import TableName
 from validated.engines.engine import Row
 from validated.engines.postgres_connection import Connection
-from validated.engines.sql import count_where, identifier, string
+from validated.engines.sql import count_where, identifier
 from validated.tables import as_text
 from validated.tables.rejects import Misfit
 from validated.tables.staged import StagedRows
@@ -30,7 +30,7 @@ def as_key(part: Placement) -> str:
 def would_merge(rows: StagedRows, key: list[Placement]) -> list[Misfit]:
     """The keys that differ only past the microsecond. Postgres would take them for one."""
     for timed in (part for part in key if part.family.has_microseconds):
-        if rows.measure([count_where(f"regexp_matches({timed.source.id}, {string(FINER_THAN_MICROSECONDS)})")])[0]:
+        if rows.measure([count_where(as_text.is_finer_than_microseconds(timed.source.id))])[0]:
             exact = f"[{', '.join(map(as_key, key))}]"
             cut = f"[{', '.join(map(_as_stored, key))}]"
             shared = rows.engine.keep(

@@ -12,7 +12,7 @@ from validated.base.wording import Counted
 from validated.destinations import naming
 from validated.destinations.bookkeeping import DELETED_AT, VERSION
 from validated.destinations.postgres import columns, deletes
-from validated.destinations.postgres.columns import FINER_THAN_MICROSECONDS, Placement
+from validated.destinations.postgres.columns import Placement
 from validated.destinations.postgres.copying import copy_rows, staging_name
 from validated.destinations.postgres.definition import inspect, views_on
 from validated.destinations.postgres.ledger import Ledger, TableEntry
@@ -22,6 +22,7 @@ from validated.destinations.protocol import Change, Receipt
 from validated.engines.postgres_connection import Connection, reason, require_taken
 from validated.engines.postgres_types import TYPES, kind_of
 from validated.engines.sql import count_where, identifier, string
+from validated.tables import as_text
 from validated.tables.staged import StagedRows
 
 
@@ -244,7 +245,7 @@ class Writing:
 
     def _microsecond_note(self) -> Counted:
         finer = [
-            count_where(f"regexp_matches({placement.source.id}, {string(FINER_THAN_MICROSECONDS)})")
+            count_where(as_text.is_finer_than_microseconds(placement.source.id))
             for placement in self._placed.values()
             if placement.family.has_microseconds and placement.source.kind is not Kind.DATE
         ]
