@@ -3,7 +3,7 @@
 from validated.base import wording
 from validated.base.errors import UsageFailure
 from validated.destinations.postgres.ledger import Ledger
-from validated.destinations.postgres.names import NAME_BYTES, TableName
+from validated.destinations.postgres.names import DEFAULT_SCHEMA, TableName, as_postgres_cuts
 from validated.destinations.protocol import TableSpec
 from validated.destinations.settings import DestinationSettings
 from validated.engines.postgres_connection import Connection
@@ -15,7 +15,7 @@ TABLES = """select relname::text from pg_class join pg_namespace on pg_namespace
 
 
 def home_schema(settings: DestinationSettings) -> str:
-    schema = settings.default_target_schema or "public"
+    schema = settings.default_target_schema or DEFAULT_SCHEMA
     return schema.strip().lower() if settings.naming == "pipelinewise" else schema
 
 
@@ -23,14 +23,14 @@ def candidates(spec: TableSpec, settings: DestinationSettings) -> list[TableName
     """The names that a stream's table may have. A new one gets the first."""
     parts = spec.stream.split("-")
     mapped = settings.schema_mapping.get(["", *parts][-2], {}).get("target_schema")
-    ours = TableName.of(mapped or settings.default_target_schema or "public", spec.table_name)
+    ours = TableName.of(mapped or settings.default_target_schema or DEFAULT_SCHEMA, spec.table_name)
     if settings.naming == "pipelinewise":
         source, table = (parts[1], "_".join(parts[2:])) if len(parts) > 2 else (["", *parts][-2], parts[-1])
         schema = settings.schema_mapping.get(source, {}).get("target_schema") or home_schema(settings)
-        return [TableName.of(schema.lower(), spec.table or _cut(table.replace(".", "_").lower())), ours]
+        return [TableName.of(schema.lower(), spec.table or as_postgres_cuts(table.replace(".", "_").lower())), ours]
     if settings.naming == "stream" and len(parts) in (2, 3) and not mapped:
         return [TableName.of(parts[-2], spec.table_name), ours]
-    cut = TableName.of(ours.schema, _cut(spec.table_name))
+    cut = TableName.of(ours.schema, as_postgres_cuts(spec.table_name))
     is_meltanos_default = settings.naming == "meltanolabs" and not (mapped or settings.default_target_schema)
     return [ours, *[cut] * bool(settings.naming), *[cut._replace(schema=MELTANO_SCHEMA)] * is_meltanos_default]
 
@@ -46,11 +46,6 @@ def table(connection: Connection, spec: TableSpec, settings: DestinationSettings
 
 def schema(connection: Connection, name: str) -> str:
     return _among(name, [found for (found,) in connection.execute(SCHEMAS, [name])]) or name
-
-
-def _cut(name: str) -> str:
-    """A long name as Postgres cuts it, which both peers let it do."""
-    return name.encode()[:NAME_BYTES].decode(errors="ignore")
 
 
 def _as_stored(connection: Connection, name: TableName) -> tuple[TableName, bool]:

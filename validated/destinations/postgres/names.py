@@ -8,6 +8,7 @@ from typing import NamedTuple
 from validated.destinations import naming
 from validated.engines.sql import identifier
 
+DEFAULT_SCHEMA = "public"
 NAME_BYTES = 63
 SYSTEM_COLUMNS = {"tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"}
 
@@ -35,6 +36,11 @@ def storable(name: str, reserved: Collection[str] = ()) -> str:
     return naming.suffixed(name.replace("\0", "_"), name, NAME_BYTES)
 
 
+def as_postgres_cuts(name: str) -> str:
+    """A long name as Postgres cuts it, which both peers let it do."""
+    return name.encode()[:NAME_BYTES].decode(errors="ignore")
+
+
 def columns_for(fields: list[str], stored: Collection[str]) -> dict[str, str]:
     """Each field's column. A stored one may spell the field in another case, cut or shortened."""
     names = {field: storable(field, SYSTEM_COLUMNS) for field in fields}
@@ -45,7 +51,7 @@ def columns_for(fields: list[str], stored: Collection[str]) -> dict[str, str]:
             taken.add(short)
     unmatched = [field for field, name in names.items() if name not in stored]
     free = [column for column in stored if column not in taken]
-    loose = {name: name.encode()[:NAME_BYTES].decode(errors="ignore").casefold() for name in [*unmatched, *free]}
+    loose = {name: as_postgres_cuts(name).casefold() for name in [*unmatched, *free]}
     field_counts, column_counts = (Counter(loose[name] for name in group) for group in (unmatched, free))
     by_loose = {loose[column]: column for column in free}
     return names | {

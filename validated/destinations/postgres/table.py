@@ -37,7 +37,8 @@ class PostgresTable(StoredTable):
             self.defaulted = [name for name, one in stored.columns.items() if one.default and not one.is_generated]
             elsewhere = TableName(MELTANO_SCHEMA, name.name)
             listed = "select from pg_tables where (schemaname, tablename) = (%s, %s)"
-            if not stored.exists and name.schema == "public" and self._connection.execute(listed, elsewhere).rowcount:
+            is_new_by_default = not stored.exists and name.schema == names.DEFAULT_SCHEMA
+            if is_new_by_default and self._connection.execute(listed, elsewhere).rowcount:
                 self.warnings = [
                     f'{name} is new, but {elsewhere} exists. To load into that, set "default_target_schema".'
                 ]
