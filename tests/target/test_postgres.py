@@ -164,3 +164,16 @@ def test_wait_for_a_reader_is_bounded(postgres):
         run = postgres.run([{"id": 2}], {"id": INTEGER, "new": TEXT}, lock_wait=0.2)
 
     assert run.exit_code == 4 and "Another transaction holds the table" in run.stderr
+
+
+def test_delete_finds_its_row_by_the_index_and_only_by_an_equal_key(postgres):
+    postgres.create("create table parts (id int primary key); insert into parts select generate_series(1, 20000)")
+    postgres.sql("analyze parts")
+    gone = [{"id": id_, "_sdc_deleted_at": "2031-01-14T08:00:00Z"} for id_ in (7, Decimal("8.5"), 10**30)]
+    properties = {"id": NUMBER, "_sdc_deleted_at": DATE_TIME}
+
+    postgres.load(gone, properties, stream={"change_feed": True}, hard_delete=True, **LENIENT)
+
+    counts = "select seq_tup_read from pg_stat_user_tables where relid = 'parts'::regclass and n_tup_del = 1"
+    assert wait_until(lambda: postgres.sql(counts), 15)[0][0] < 20000
+    assert postgres.sql("select id from parts where id between 7 and 9 order by 1") == [(8,), (9,)]

@@ -73,9 +73,12 @@ class Placement:
         return any_of(conditions) if conditions else None
 
     @property
+    def base_type(self) -> str:
+        return self.stored.base_type if self.stored and not self.ours else self.type
+
+    @property
     def family(self) -> Family:
-        type_ = self.stored.base_type if self.stored and not self.ours else self.type
-        return _OTHER_FAMILIES.get(type_) or FAMILIES.get(kind_of(type_), TEXTS)
+        return _OTHER_FAMILIES.get(self.base_type) or FAMILIES.get(kind_of(self.base_type), TEXTS)
 
     @property
     def carrier(self) -> str:

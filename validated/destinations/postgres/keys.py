@@ -9,6 +9,7 @@ from validated.destinations.postgres.columns import INSTANTS, NUMBERS, TIMES, Pl
 from validated.destinations.postgres.names import TableName
 from validated.engines.engine import Row
 from validated.engines.postgres_connection import Connection
+from validated.engines.postgres_types import kind_of
 from validated.engines.sql import count_where, identifier
 from validated.tables import as_text
 from validated.tables.rejects import Misfit
@@ -25,6 +26,20 @@ def as_key(part: Placement) -> str:
     if family in _KINDS and source.kind.published is Kind.TEXT:
         return as_text.key(family.text(source), _KINDS[family])
     return as_text.key(source.id, source.kind)
+
+
+def equals(part: Placement, wide: str) -> str:
+    """Postgres SQL for whether a stored key is a value of its family's widest type, which it may be unable to hold.
+
+    Where it can, it narrows the value: a cast of the column would keep its index from being used.
+    """
+    old, kind = f"old.{identifier(part.name)}", kind_of(part.base_type)
+    if kind is Kind.INTEGER:
+        is_bigint = f"{wide} between {-(2**63)} and {2**63 - 1} and {wide} = trunc({wide})"
+        return f"{old} = case when {is_bigint} then {wide}::bigint end"
+    if part.base_type in ("date", "timestamp"):
+        return f"{old} = case when {wide} = {wide}::{part.base_type} then {wide}::{part.base_type} end"
+    return f"{old}::{part.family.widest} = {wide}"
 
 
 def would_merge(rows: StagedRows, key: list[Placement]) -> list[Misfit]:

@@ -15,6 +15,7 @@ from validated.destinations.postgres import columns, deletes
 from validated.destinations.postgres.columns import Placement
 from validated.destinations.postgres.copying import copy_rows, staging_name
 from validated.destinations.postgres.definition import inspect, views_on
+from validated.destinations.postgres.keys import equals
 from validated.destinations.postgres.ledger import Ledger, TableEntry
 from validated.destinations.postgres.names import TableName
 from validated.destinations.postgres.statements import Statements, arriving, staged_columns
@@ -207,7 +208,7 @@ class Writing:
         # Through the widest types: a rejected record's key has had no say in the column's type.
         parts = [Placement(keys.by_name[part.source.name], part.name, part.family.widest, None) for part in self._key]
         with self._staged(keys, parts, "keys") as staged:
-            same = " and ".join(f"old.{identifier(one.name)}::{one.type} = new.{one.source.id}" for one in parts)
+            same = " and ".join(equals(old, f"new.{new.source.id}") for old, new in zip(self._key, parts, strict=True))
             yield f"exists (select from {staged} as new where {same})"
 
     def _column(self, field: str) -> str | None:
