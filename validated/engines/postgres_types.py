@@ -34,11 +34,3 @@ def kind_of(type_: str) -> Kind:
 
 def column_type(kind: Kind, needs_wider: bool = False) -> str:
     return (needs_wider and _WIDER.get(kind)) or TYPES[kind.published]
-
-
-def needs_wider(kind: Kind, text: str) -> str | None:
-    """DuckDB SQL for the values that a kind's usual type cannot hold: long integers, and times with a zone."""
-    if kind is Kind.INTEGER:
-        too_long = f"length({text}) > 18 and try_cast({text} as bigint) is null"
-        return f"{too_long} or contains({text}, 'E') or contains({text}, 'e')"
-    return f"regexp_matches({text}, '[Zz+-]')" if kind is Kind.TIME else None

@@ -6,7 +6,7 @@ from validated.base import formats
 from validated.base.kinds import Kind
 from validated.destinations.postgres import names
 from validated.destinations.postgres.definition import Definition, StoredColumn
-from validated.engines.postgres_types import TYPES, column_type, kind_of, needs_wider
+from validated.engines.postgres_types import TYPES, column_type, kind_of
 from validated.engines.sql import any_of, count_where
 from validated.tables import as_text
 from validated.tables.staged import StagedRows
@@ -129,7 +129,15 @@ def _widening_question(column: TextColumn, old: StoredColumn | None) -> str | No
         return None
     if old and kind_of(old.type).widen(column.kind).published is not kind_of(old.type):
         return f"{column.id} is not null"
-    return needs_wider(column.kind, column.id)
+    return _needs_wider(column.kind, column.id)
+
+
+def _needs_wider(kind: Kind, text: str) -> str | None:
+    """DuckDB SQL for the values that a kind's usual type cannot hold: long integers, and times with a zone."""
+    if kind is Kind.INTEGER:
+        too_long = f"length({text}) > 18 and try_cast({text} as bigint) is null"
+        return f"{too_long} or contains({text}, 'E') or contains({text}, 'e')"
+    return f"regexp_matches({text}, '[Zz+-]')" if kind is Kind.TIME else None
 
 
 def _type(column: TextColumn, old: StoredColumn | None, needs_more: bool) -> str:

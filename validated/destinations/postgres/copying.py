@@ -1,8 +1,9 @@
 """Getting staged rows to the server."""
 
+from validated.destinations.postgres.guards import require_taken
 from validated.destinations.postgres.ledger import PREFIX
 from validated.destinations.postgres.names import TableName
-from validated.engines.postgres_connection import Connection, require_taken
+from validated.engines.postgres_connection import Connection
 from validated.tables.staged import StagedRows
 
 

@@ -9,8 +9,9 @@ from typing import Any
 import msgspec
 
 from validated.base.errors import from_newer_release
+from validated.destinations.postgres.guards import create_schema, require_taken
 from validated.destinations.postgres.names import TableName
-from validated.engines.postgres_connection import Connection, create_schema, require_taken
+from validated.engines.postgres_connection import Connection
 from validated.engines.sql import string
 
 FORMAT = 1

@@ -10,9 +10,9 @@ import msgspec
 import psycopg
 
 from validated.base import wording
+from validated.destinations.postgres.guards import require_taken
 from validated.destinations.postgres.ledger import FORMAT, PREFIX, Ledger
 from validated.destinations.protocol import Origin, Replayed
-from validated.engines.postgres_connection import require_taken
 
 ROWS_AT_ONCE = 50_000
 # As `Origin` has it. A message is text, since jsonb cannot hold all that gets one rejected.

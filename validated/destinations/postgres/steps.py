@@ -3,9 +3,10 @@
 from validated.destinations import naming
 from validated.destinations.postgres import deletes
 from validated.destinations.postgres.definition import inspect
+from validated.destinations.postgres.guards import require_taken
 from validated.destinations.postgres.ledger import Ledger
 from validated.destinations.postgres.names import TableName
-from validated.engines.postgres_connection import Connection, require_taken
+from validated.engines.postgres_connection import Connection
 from validated.engines.sql import identifier
 
 

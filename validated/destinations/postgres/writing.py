@@ -15,12 +15,13 @@ from validated.destinations.postgres import columns, deletes
 from validated.destinations.postgres.columns import Placement
 from validated.destinations.postgres.copying import copy_rows, staging_name
 from validated.destinations.postgres.definition import inspect, views_on
+from validated.destinations.postgres.guards import require_taken
 from validated.destinations.postgres.keys import equals
 from validated.destinations.postgres.ledger import Ledger, TableEntry
 from validated.destinations.postgres.names import TableName
 from validated.destinations.postgres.statements import Statements, arriving, staged_columns
 from validated.destinations.protocol import Change, Receipt
-from validated.engines.postgres_connection import Connection, reason, require_taken
+from validated.engines.postgres_connection import Connection, reason
 from validated.engines.postgres_types import TYPES, kind_of
 from validated.engines.sql import count_where, identifier, string
 from validated.tables import as_text
