@@ -10,7 +10,9 @@ from psycopg.types.json import Jsonb
 from validated.base import exact_json
 from validated.base.errors import UsageFailure, did_you_mean, from_newer_release
 from validated.base.masking import masked
-from validated.destinations.postgres.ledger import Ledger
+from validated.destinations.postgres.guards import create_missing, has_table
+from validated.destinations.postgres.ledger import RUNS
+from validated.destinations.postgres.names import TableName
 from validated.engines.postgres_connection import Connection, explaining
 from validated.engines.sql import identifier
 from validated.expectations.rule import Verdict
@@ -156,12 +158,13 @@ def opened(settings: WorkspaceSettings, schema: str | None = None, create: bool 
     with explaining("in the _validated_ tables"), connect_for(settings) as connection:
         schema = settings.default_target_schema or schema or schema_of(connection, settings)
         connection.execute(f"set search_path = {identifier(schema)}")
-        if not (create or Ledger(connection, schema).exists("runs")):
+        runs = TableName(schema, RUNS)
+        if not (create or has_table(connection, runs)):
             raise UsageFailure(
                 f"The schema {schema} has no stored results or suites.", "Check a table with --store-results first."
             )
         with connection.transaction():
-            Ledger(connection, schema).create("runs", DEFINITIONS)
+            create_missing(connection, runs, DEFINITIONS)
         formats = "select format from _validated_runs union all select format from _validated_suites"
         if connection.execute(f"select from ({formats}) as stored where format > {FORMAT} limit 1").rowcount:
             raise from_newer_release(f"{schema}._validated_runs")

@@ -9,13 +9,14 @@ from typing import Any
 import msgspec
 
 from validated.base.errors import from_newer_release
-from validated.destinations.postgres.guards import create_schema, require_taken
+from validated.destinations.postgres.guards import create_missing, has_table, require_taken
 from validated.destinations.postgres.names import TableName
 from validated.engines.postgres_connection import Connection
 from validated.engines.sql import string
 
 FORMAT = 1
 PREFIX = "_validated_"
+RUNS = f"{PREFIX}runs"  # kept with the stored results
 # A regclass follows its table through a dump and restore, but not to a new table of the same name.
 DEFINITIONS = {
     "tables": "table_name text primary key, relation regclass not null, stream text not null, columns jsonb not null",
@@ -67,24 +68,24 @@ class Ledger:
             log.warning("This role cannot see the states in %s.%sstate, so it starts afresh.", self.schema, PREFIX)
         return row[0].encode() if row else None
 
-    def create(self, kind: str, statements: str = "") -> bool:
-        """Make one of our tables, and return whether it was missing. IF NOT EXISTS needs the right to create anyway."""
-        if self.exists(kind):
+    def create(self, kind: str) -> bool:
+        """Make one of our tables, and return whether it was missing."""
+        name, exists = self._resolved(kind)
+        table, columns = TableName(self.schema, name), f"{DEFINITIONS[kind]}, {COMMON}"
+        if exists or not create_missing(self.connection, table, f"create table {table.sql} ({columns})"):
             return False
-        create_schema(self.connection, self.schema)
-        if is_missing := not self.exists(kind):  # another run may have made it while we waited
-            self.connection.execute(statements or f"create table {self.table(kind)} ({DEFINITIONS[kind]}, {COMMON})")
-            for (role,) in self.connection.execute(OTHER_LOADERS, [self.schema]).fetchall() if kind in RIGHTS else ():
-                self.connection.execute(f"grant {', '.join(RIGHTS[kind])} on {self.table(kind)} to {role}")
-        return is_missing
+        for (role,) in self.connection.execute(OTHER_LOADERS, [self.schema]).fetchall():
+            self.connection.execute(f"grant {', '.join(RIGHTS[kind])} on {table.sql} to {role}")
+        return True
 
     def create_steps(self) -> None:
         """Make the list of steps' tables if it is missing, with those of the steps whose runs were stored before it."""
+        runs = TableName(self.schema, RUNS)
         with self.connection.transaction():
-            if self.create("steps") and self.exists("runs"):
+            if self.create("steps") and has_table(self.connection, runs):
                 self.connection.execute(
                     f"insert into {self.table('steps')} (table_name, relation, run_id, format)"
-                    f" select step, pg_class.oid, max(run_id), {FORMAT} from {self.table('runs')}"
+                    f" select step, pg_class.oid, max(run_id), {FORMAT} from {runs.sql}"
                     " join pg_class on relname = step join pg_namespace on pg_namespace.oid = relnamespace"
                     f" where status = 'succeeded' and nspname = {string(self.schema)}"
                     " and relkind in ('r', 'p') group by 1, 2"
@@ -128,10 +129,10 @@ class Ledger:
 
     def _resolved(self, kind: str) -> tuple[str, bool]:
         """The name of this role's table of a kind, and whether it exists. to_regclass may have a stale cache."""
-        named = {"schema": self.schema, "shared": (shared := PREFIX + kind), "rights": RIGHTS.get(kind, ["select"])}
+        named = {"schema": self.schema, "shared": (shared := PREFIX + kind), "rights": RIGHTS[kind]}
         listed = self.connection.execute(LISTED, named).fetchall()
         for name, own, may_write in sorted(listed, key=lambda row: row[0] == shared):
-            return (name, True) if name == own or may_write or kind not in RIGHTS else (own, False)
+            return (name, True) if name == own or may_write else (own, False)
         return shared, False
 
     def encodable(self, json: str, as_jsonb: bool = False) -> str:

@@ -11,6 +11,7 @@ from validated.destinations.postgres import columns, fit, keys, names
 from validated.destinations.postgres.columns import Placement
 from validated.destinations.postgres.definition import Definition, inspect
 from validated.destinations.postgres.finding import MELTANO_SCHEMA
+from validated.destinations.postgres.guards import has_table
 from validated.destinations.postgres.names import TableName
 from validated.destinations.postgres.session import Session
 from validated.destinations.protocol import Fit, StoredTable, TableSpec
@@ -36,9 +37,7 @@ class PostgresTable(StoredTable):
             self._refuse_others(stored := self._inspect())
             self.defaulted = [name for name, one in stored.columns.items() if one.default and not one.is_generated]
             elsewhere = TableName(MELTANO_SCHEMA, name.name)
-            listed = "select from pg_tables where (schemaname, tablename) = (%s, %s)"
-            is_new_by_default = not stored.exists and name.schema == names.DEFAULT_SCHEMA
-            if is_new_by_default and self._connection.execute(listed, elsewhere).rowcount:
+            if not stored.exists and name.schema == names.DEFAULT_SCHEMA and has_table(self._connection, elsewhere):
                 self.warnings = [
                     f'{name} is new, but {elsewhere} exists. To load into that, set "default_target_schema".'
                 ]
