@@ -27,6 +27,7 @@ PLAIN = [
     '"x"',
     'a"b',
     "😀",
+    '"two lines,\nof prose"',
 ]
 ODD_CELLS = [
     ' "a"',
@@ -44,6 +45,7 @@ ODD_CELLS = [
     '" "',
 ]
 ODD_CELLS += ['"a{0}""{0}b"', '"a"\t', '\t"a"', '"a" "b"', '"\n\n\n"', '"a{0}x\nb"', "a{0}x\n1{0}b{0}c"]
+ODD_CELLS += ['"a\rb"', '"a\r"', '"\r\n"', "\r", "\n", "\udcff", '"a\n1{0}b{0}c\n2{0}b{0}c"', '" a" ', '"" "a"']
 ODD_LINES = [
     "",
     " ",
@@ -68,15 +70,15 @@ def content(random):
     for _ in range(random.randrange(2)):
         lines.insert(random.randrange(40, len(lines)), random.choice(ODD_LINES))
     lines += random.choice([[], [""], ["Total{0}#REF!{0}", *["{0}{0}"] * random.randrange(60)]])
-    return end.join(lines).format(delimiter).encode(), delimiter
+    return end.join(lines).format(delimiter).encode(errors="surrogateescape"), delimiter
 
 
 @pytest.fixture
 def engine(tmp_path, monkeypatch):
     for module, name, size in [
-        (text, "BLOCK_CHARACTERS", 100),
-        (bulk, "LEAST_CHARACTERS", 1),
-        (bulk, "MOST_CHARACTERS", 400),
+        (text, "PASSAGE_BYTES", 100),
+        (bulk, "LEAST_BYTES", 1),
+        (bulk, "MOST_BYTES", 400),
     ]:
         monkeypatch.setattr(module, name, size)
     monkeypatch.setattr("validated.files.sample.ROWS", 20)
@@ -88,8 +90,8 @@ def meaning(engine, written, delimiter, in_bulk):
     options = FileStream(path="t.csv", delimiter=delimiter)
     try:
         chunks = list(readers.read("t.csv", options, written, engine=engine if in_bulk else None))
-    except InputFailure as failure:
-        return str(failure), 0
+    except InputFailure:  # of several faults, each way may meet another first
+        return "refused", 0
     found, _ = cells.stage(engine, {"t.csv": chunks}, options)
     rows = engine.rows(f"select seq, {found.flaw}, {', '.join(found.ids.values())} from {found.relation}")
     return (rows, found.survey.notes), sum(bool(chunk.stored) for chunk in chunks)

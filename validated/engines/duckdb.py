@@ -3,12 +3,14 @@
 import os
 import resource
 import sys
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cached_property, partial
 from itertools import count
 from pathlib import Path
+from typing import TypeVar
 from weakref import WeakSet
 
 import duckdb
@@ -21,6 +23,7 @@ from validated.engines.engine import BATCH_ROWS, ColumnSql, Engine, QueryError, 
 
 MEGABYTE = 1 << 20
 FIRST_MEMORY_LIMIT = 128 * MEGABYTE
+MOST_THREADS = 4  # for `ahead`. More would wait for its caller
 LINES = "quote '', escape '', delimiter '\x1f'"  # CSV options that write one column of JSON as it is
 _LIMITS = "select current_setting('threads'), parse_formatted_bytes(current_setting('memory_limit'))"
 _KINDS = {
@@ -32,6 +35,8 @@ _KINDS = {
     r"TIME[A-Z_ ]*": Kind.TIME,
     r"JSON|VARIANT|(STRUCT|MAP|UNION|TUPLE)\(.*|.*\]": Kind.JSON,
 }
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 _open: "WeakSet[DuckDB]" = WeakSet()
 
 
@@ -62,6 +67,7 @@ class DuckDB(Engine):
         cores = min(cores, len(os.sched_getaffinity(0))) if sys.platform == "linux" else cores
         self.cores: int = cores
         self.worker = ThreadPoolExecutor(1)  # for queries that run beside Python
+        self._threads = ThreadPoolExecutor(min(cores, MOST_THREADS))
         address_space, _ = resource.getrlimit(resource.RLIMIT_AS)
         self._most_memory = min(memory, address_space) if address_space > 0 else memory
         self._memory_limit = int(memory_share * self._most_memory) if memory_share else min(FIRST_MEMORY_LIMIT, memory)
@@ -84,9 +90,21 @@ class DuckDB(Engine):
     def close(self) -> None:
         _open.discard(self)
         self.worker.shutdown(cancel_futures=True)
+        self._threads.shutdown(cancel_futures=True)
         self._database.close()
         if "for_parts" in vars(self):
             self.for_parts.close()
+
+    def ahead(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        """Each item's result, in order. Other threads work on the next few while the caller deals with one."""
+        # The threads are the engine's: a dropped generator that joined its own could deadlock in the collector.
+        waiting: deque[Future[Result]] = deque()
+        for item in items:
+            waiting.append(self._threads.submit(work, item))
+            if len(waiting) > min(self.cores, MOST_THREADS) + 1:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
 
     def new_path(self, suffix: str) -> Path:
         return self._folder / f"{next(self._numbers)}{suffix}"

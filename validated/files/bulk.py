@@ -1,29 +1,38 @@
 """Long stretches of plain CSV rows, which DuckDB puts on disk several times as fast as Python can.
 
-A stretch is plain if each line is one row of the header's width, and none is empty or a second header. Any other is
-left to `delimited`, which alone says what an odd row means.
+A stretch is plain if its rows have the header's width, and none is empty or a second header. DuckDB forgives much, such
+as a surplus empty cell, so its rows must also account for every byte. Any other stretch is left to `delimited`, which
+alone says what an odd row means.
 """
 
 import re
-from collections import deque
-from collections.abc import Collection, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from itertools import chain, pairwise
 from pathlib import Path
 
-from validated.engines.duckdb import MEGABYTE, DuckDB, file_name
+from validated.engines.duckdb import MEGABYTE, DuckDB, file_name, parquet
 from validated.engines.engine import QueryError
 from validated.engines.sql import string
+from validated.files.chunk import StoredRows
 from validated.files.dialect import Dialect
-from validated.files.text import Passage
 from validated.tables.staged import PART_CELLS, PART_FORMAT
 
-LEAST_CHARACTERS, MOST_CHARACTERS = MEGABYTE // 4, 4 * MEGABYTE
-MOST_THREADS = 4  # more would wait for the one that decodes the text
+LEAST_BYTES, MOST_BYTES = MEGABYTE // 4, 4 * MEGABYTE
 MOST_FAILURES = 3  # in a row. The file is then taken to be odd throughout
 
-Stretch = tuple[list[Passage], Path | None]  # with the file that has its rows, if it is plain
+Stretch = tuple[list[bytes], StoredRows | None]  # its passages and, if it is plain, its rows
+_has_a_row = re.compile(rb"[0-9A-Za-z]").search
+
+
+@dataclass
+class _Cut:
+    """Some passages, and what was counted in those that may be plain."""
+
+    passages: list[bytes]
+    size: int = 0
+    lines: int = 0
+    quotes: int = 0
 
 
 @dataclass(frozen=True)
@@ -34,88 +43,115 @@ class Bulk:
     has_crlf: bool
     keeps_empty: bool  # whether "" is the empty string, and not null
     header_starts: Collection[str]
+    is_several_rows: Callable[[list[str]], bool]  # whether stray quotes may have made this row of several lines
 
-    def stretches(self, passages: Iterator[Passage]) -> Iterator[Stretch]:
+    def stretches(self, passages: Iterator[bytes]) -> Iterator[Stretch]:
         """All the passages in their order. The next stretches are read while the caller deals with one."""
-        ahead: deque[tuple[list[Passage], Future[Path | None] | None]] = deque()
-        failures, threads = 0, min(self.engine.cores, MOST_THREADS)
-        with ThreadPoolExecutor(threads) as pool:
-            for some, may_be_plain in self._cut(passages):
-                is_tried = may_be_plain and failures < MOST_FAILURES
-                ahead.append((some, pool.submit(self._store, self.engine.for_parts, some) if is_tried else None))
-                if len(ahead) > threads:
-                    some, attempt = ahead.popleft()
-                    yield some, (path := attempt.result() if attempt else None)
-                    failures = 0 if path else failures + bool(attempt)
-            yield from ((some, attempt.result() if attempt else None) for some, attempt in ahead)
+        failures = 0
 
-    def _cut(self, passages: Iterator[Passage]) -> Iterator[tuple[list[Passage], bool]]:
+        def attempt(cut: _Cut) -> Stretch:
+            nonlocal failures
+            if not (cut.size >= LEAST_BYTES and self._suits_duckdb and failures < MOST_FAILURES):
+                return cut.passages, None
+            failures = 0 if (rows := self._store(self.engine.for_parts, cut)) else failures + 1
+            return cut.passages, rows
+
+        return self.engine.ahead(attempt, self._cuts(passages))
+
+    @property
+    def _suits_duckdb(self) -> bool:
+        marks = self.dialect.delimiter + self.dialect.quotechar
+        return marks.isascii() and not (self.dialect.is_spaced or self.dialect.escapechar or _has_a_row(marks.encode()))
+
+    def _cuts(self, passages: Iterator[bytes]) -> Iterator[_Cut]:
         """Group passages. One that no row is sure to follow is never plain, since it may end with the totals."""
-        some: list[Passage] = []
-        size, blank = 0, re.compile(rf"[\s{re.escape(self.dialect.delimiter + self.dialect.quotechar)}]*")
-        is_simple = not (self.dialect.is_spaced or self.dialect.escapechar) and self.dialect.delimiter.isascii()
-        for passage, following in pairwise(chain(passages, [Passage("", range(0))])):
-            if blank.fullmatch(following.text):
-                yield some, is_simple and size >= LEAST_CHARACTERS
-                yield [passage], False
-                some, size = [], 0
+        cut, quote = _Cut([]), self.dialect.quotechar.encode()
+        for passage, following in pairwise(chain(passages, [b""])):
+            if not _has_a_row(following):
+                yield from (cut, _Cut([passage]))
+                cut = _Cut([])
                 continue
-            some.append(passage)
-            size += len(passage.text)
-            if size >= MOST_CHARACTERS or (passage.lines.stop - some[0].lines.start) * self.width >= PART_CELLS:
-                yield some, is_simple
-                some, size = [], 0
+            cut.passages.append(passage)
+            cut.size, cut.lines = cut.size + len(passage), cut.lines + passage.count(b"\n")
+            cut.quotes += passage.count(quote) if quote and quote in passage else 0
+            fullness = max(cut.size / MOST_BYTES, cut.lines * self.width / PART_CELLS)
+            if fullness >= (2 if cut.quotes % 2 else 1):  # an odd quote is likely to leave a row open
+                yield cut
+                cut = _Cut([])
 
-    def _store(self, engine: DuckDB, passages: list[Passage]) -> Path | None:
+    def _store(self, engine: DuckDB, cut: _Cut) -> StoredRows | None:
+        if not cut.passages[-1].endswith(b"\n") or any(b"\0" in passage for passage in cut.passages):
+            return None
+        if cut.quotes and any(map(self._reopening.search, cut.passages)):
+            return None
         source, path = self.engine.new_path(".csv"), self.engine.new_path(".parquet")
-        lines = range(passages[0].lines.start, passages[-1].lines.stop)
         try:
             with source.open("wb") as file:
-                for passage in passages:
-                    file.write(self._marked(passage.text))
-            return path if engine.copy(self._query(source, lines.start), path, PART_FORMAT) == len(lines) else None
-        except (_NotPlain, QueryError):
-            return None
+                # DuckDB takes the line ending from a header. Told that it is CRLF, it misreads some rows.
+                file.write(self.dialect.delimiter.join(self._names).encode() + b"\r" * self.has_crlf + b"\n")
+                file.writelines(cut.passages)
+            count = engine.copy(self._query(source, has_quotes=bool(cut.quotes)), path, PART_FORMAT)
+            size, breaks = engine.row(f"select sum(size), sum(breaks) from {parquet([path])}") if count else (0, 0)
+            layout = count * (self.width + self.has_crlf) + cut.quotes  # the delimiters and the line endings too
+            is_whole = (size + layout, count + breaks) == (cut.size, cut.lines)
+            is_plain = is_whole and not (breaks and any(map(self.is_several_rows, self._doubtful(engine, path))))
+        except QueryError:
+            is_plain = False
         finally:
             source.unlink(missing_ok=True)
+        return StoredRows(path, count, cut.lines) if is_plain else None
 
-    def _marked(self, text: str) -> bytes:
-        """Lines with one more cell, since DuckDB would forgive an empty one too many. It also skips what we keep."""
-        delimiter, quote = self.dialect.delimiter, self.dialect.quotechar
-        marked = text.replace("\r\n" if self.has_crlf else "\n", f"{delimiter}x\n")
-        is_mixed = self.has_crlf and len(marked) - len(text) != text.count("\n")
-        if is_mixed or "\r" in marked or "\0" in marked or "\ufeff" in marked:
-            raise _NotPlain
-        if quote and quote in marked:
-            spaced = (
-                f"{delimiter} {quote}",
-                f"\n {quote}",
-                f"  {quote}",
-                f"{quote} {delimiter}",
-                f"{quote}  ",
-                f"{quote} {quote}",
-            )
-            if marked.startswith(" ") or any(map(marked.__contains__, spaced)):
-                raise _NotPlain
-        return marked.encode()
-
-    def _query(self, source: Path, first_line: int) -> str:
-        names, quote = [f"p{place}" for place in range(self.width)], string(self.dialect.quotechar)
-        rows = f"""read_csv({file_name(source)}, auto_detect = false, header = false, strict_mode = true,
-            columns = {{{", ".join(f"{name}: 'varchar'" for name in [*names, "mark"])}}}, hive_partitioning = false,
-            delim = {string(self.dialect.delimiter)}, quote = {quote}, escape = {quote}, new_line = '\\n',
+    def _query(self, source: Path, has_quotes: bool) -> str:
+        """SQL for each row's `line` from 0 and its cells, with their `size` without quotes and their line `breaks`."""
+        names, quote = self._names, string(self.dialect.quotechar)
+        rows = f"""read_csv({file_name(source)}, auto_detect = false, header = true, strict_mode = true,
+            columns = {{{", ".join(f"{name}: 'varchar'" for name in names)}}}, hive_partitioning = false,
+            delim = {string(self.dialect.delimiter)}, quote = {quote}, escape = {quote},
             allow_quoted_nulls = {not self.keeps_empty}, buffer_size = {MEGABYTE}, max_line_size = {MEGABYTE // 2})"""
-        is_filled = (
-            rf"if(ascii(p0) between 33 and 126, true, regexp_matches(concat({', '.join(names)}), '[!-~\pL\pN]'))"
-        )
-        is_header = (
-            f"coalesce(p0, '') in ({', '.join(map(string, self.header_starts))})" if self.header_starts else "false"
-        )
-        line = (
-            f"if(mark = 'x' and {is_filled} and not {is_header}, row_number() over () + {first_line - 1}, error('odd'))"
-        )
-        return f"select {line} as line, {', '.join(names)} from {rows}"
+        joined, cells = f"concat({', '.join(names)})", names
+        is_data = rf"if(ascii(p0) between 33 and 126, true, regexp_matches({joined}, '[!-~\pL\pN]'))"
+        if self.header_starts:
+            is_data += f" and coalesce(p0, '') not in ({', '.join(map(string, self.header_starts))})"
+        line, counts = "row_number() over () - 1", f"strlen({joined}) as size, 0 as breaks"
+        if has_quotes:
+            counts = f"strlen(joined) - {_times(quote)} as size, {_times('chr(10)')} as breaks"
+            rows = f"(select *, {joined} as joined from {rows})"
+            line = "sum(breaks + 1) over (rows unbounded preceding)::bigint - breaks - 1"
+            is_data += " and if(contains(joined, chr(13)), " + " and ".join(map(_has_no_lone_cr, names)) + ", true)"
+            cells = [_with_lf(name) if self.has_crlf else name for name in names]
+        listed = ", ".join(f"{cell} as {name}" for cell, name in zip(cells, names, strict=True))
+        counted = f"select *, {counts} from {rows}"
+        return f"select if({is_data}, {line}, error('odd')) as line, size, breaks, {listed} from ({counted})"
+
+    def _doubtful(self, engine: DuckDB, path: Path) -> Iterator[list[str]]:
+        """The rows of several lines in which a later line has as many cells as a row."""
+        delimiter = re.escape(self.dialect.delimiter)
+        cell, text = rf"[^\n{delimiter}]*", f", {string(self.dialect.delimiter)}, ".join(self._names)
+        pattern = string(rf"\n(?:{cell}{delimiter}){{{self.width - 1}}}{cell}(?:\n|$)")
+        is_doubtful = f"if(breaks > 0, regexp_matches(concat({text}), {pattern}), false)"
+        rows = engine.stream(f"select {', '.join(self._names)} from {parquet([path])} where {is_doubtful}")
+        return ([text or "" for text in row] for row in rows)
+
+    @property
+    def _reopening(self) -> re.Pattern[bytes]:
+        """Finds what may be a closing quote, spaces and an opening one. DuckDB would join the two parts."""
+        quote, delimiter = map(re.escape, (self.dialect.quotechar, self.dialect.delimiter))
+        odd_run, run_at_start = f"(?:{quote}{quote})*", rf"(?<![^{delimiter}\n]{quote}){quote}+"
+        return re.compile(f"{quote}(?<!{quote}{quote})(?:{odd_run}|{run_at_start}) +{quote}".encode())
+
+    @property
+    def _names(self) -> list[str]:
+        return [f"p{place}" for place in range(self.width)]
 
 
-class _NotPlain(Exception):
-    pass
+def _times(character: str) -> str:
+    """SQL for how often a row's cells have an ASCII character."""
+    return f"if(contains(joined, {character}), strlen(joined) - strlen(replace(joined, {character}, '')), 0)"
+
+
+def _with_lf(cell: str) -> str:
+    return f"if(breaks > 0, replace({cell}, chr(13) || chr(10), chr(10)), {cell})"
+
+
+def _has_no_lone_cr(cell: str) -> str:
+    return rf"not regexp_matches(coalesce({cell}, ''), '\r([^\n]|$)')"

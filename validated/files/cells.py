@@ -64,10 +64,8 @@ def stage(
             values |= {"flaw": list(map(chunk.flaws.get, range(len(chunk.lines))))} if chunk.flaws else {}
             first = number * LINES_PER_FILE
             if chunk.stored:
-                staged.adopt(
-                    _as_part(chunk.stored, chunk.lines, first, map(staged.columns.__getitem__, values)),
-                    len(chunk.lines),
-                )
+                columns = map(staged.columns.__getitem__, values)
+                staged.adopt(_as_part(chunk.stored.path, chunk.lines, first, columns), chunk.stored.rows)
             elif chunk.lines:
                 staged.append(list(map(first.__add__, chunk.lines) if first else chunk.lines), values)
     rows = staged.finish()
@@ -76,7 +74,9 @@ def stage(
 
 def _as_part(path: Path, lines: Sequence[int], first: int, columns: Iterable[TextColumn]) -> Part:
     kinds = {column.id: column.kind for column in columns}
-    reading = ", ".join([f"line + {first} as seq", *(f"p{place} as {id_}" for place, id_ in enumerate(kinds))])
+    reading = ", ".join(
+        [f"line + {first + lines[0]} as seq", *(f"p{place} as {id_}" for place, id_ in enumerate(kinds))]
+    )
     return Part(path, kinds, first + lines[0], first + lines[-1], (reading,))
 
 

@@ -3,7 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+
+class StoredRows(NamedTuple):
+    """Rows that are on disk already."""
+
+    path: Path  # a Parquet file with each one's `line`, from 0, and its cells as p0 and so on
+    rows: int
+    lines: int  # that they span
 
 
 @dataclass
@@ -15,14 +23,10 @@ class Chunk:
     delimiter: str | None = None
     notes: list[str] = field(default_factory=list)
     codes: list[str] = field(default_factory=list)  # the columns whose numbers are no quantities
-    native: list[str] = field(
-        default_factory=list
-    )  # those with a workbook's own numbers or dates, whose spelling is ours
+    native: list[str] = field(default_factory=list)  # those with a workbook's own numbers or dates, in our spelling
     errors: dict[str, list[str]] = field(default_factory=dict)  # by column: the texts of a workbook's error cells
     unit: str = "line"  # what `lines` counts
-    stored: Path | None = (
-        None  # a Parquet file with its `line` and its cells, as p0 and so on. Then `cells` has only names
-    )
+    stored: StoredRows | None = None  # then `cells` has only names, and `lines` has all that the rows span
 
     def without_last(self) -> "Chunk":
         flaws = {place: flaw for place, flaw in self.flaws.items() if place < len(self.lines) - 1}

@@ -16,7 +16,7 @@ from validated.files.chunk import Chunk
 from validated.files.loaded import is_a_loads
 from validated.files.options import FileOptions
 from validated.files.shapes import Likeness
-from validated.files.text import Passage, Text
+from validated.files.text import Text
 
 _QUOTED_EMPTY = "\ud800"  # stands in for "", which the csv module cannot tell from an empty cell
 _LINE_BREAK = re.compile(r"\r\n|\r|\n")
@@ -29,8 +29,8 @@ def chunks(file: Text, options: FileOptions) -> Iterator[Chunk]:
 class Delimited(grid.Grid):
     def __init__(self, file: Text, options: FileOptions) -> None:
         csv.field_size_limit(limits.LINE_BYTES)
-        passages = file.passages()
-        head = sample.head(map(Passage.split, passages), options.header_line or 0)
+        self._file, passages = file, file.passages()
+        head = sample.head(map(file.lines, passages), options.header_line or 0)
         super().__init__(file.name, found := layout.find(file.name, head, options), options)
         self._has_rows_of_nulls = is_a_loads(file.name)
         self._doubts_quotes = options.quotechar is None
@@ -53,22 +53,22 @@ class Delimited(grid.Grid):
                 self._has_crlf,
                 bool(self._keeps_empty),
                 self._header_starts,
+                self._is_several_rows,
             ).stretches(passages)
 
     def chunks(self) -> Iterator[Chunk]:
         yield from self._in_hand()
         for passages, stored in self._stretches:
             if stored:
-                self._next_line = passages[-1].lines.stop
-                yield Chunk(
-                    range(passages[0].lines.start, self._next_line), dict.fromkeys(self.names, ()), stored=stored
-                )
+                self._next_line += stored.lines
+                lines = range(self._next_line - stored.lines, self._next_line)
+                yield Chunk(lines, dict.fromkeys(self.names, ()), stored=stored)
             else:
                 self._take_up(passages)
                 yield from self._in_hand()
 
-    def _take_up(self, passages: list[Passage]) -> None:
-        self._lines = chain.from_iterable(self._mark_quoted_empties(passage.split()) for passage in passages)
+    def _take_up(self, passages: list[bytes]) -> None:
+        self._lines = chain.from_iterable(map(self._mark_quoted_empties, map(self._file.lines, passages)))
 
     def _in_hand(self) -> Iterator[Chunk]:
         while lines := list(islice(self._lines, self.rows_at_once)):
@@ -117,7 +117,7 @@ class Delimited(grid.Grid):
             return rows, range(first, self._next_line)
         starts = _starts(rows, first)
         for row, start, end in zip(rows, starts, starts[1:], strict=False):
-            if end - start > 1 and self._doubts_quotes and self._is_several_rows(row):
+            if end - start > 1 and self._is_several_rows(row):
                 raise InputFailure(
                     f"Quotes join lines {start:,} to {end - 1:,} of {self.name} into one row, but each looks whole.",
                     """Set "quotechar" to "" if quotes are plain text in this file, or to '"' if that is one row.""",
@@ -129,7 +129,7 @@ class Delimited(grid.Grid):
         delimiter, width = self._dialect.delimiter, len(self.names)
         first, *others = (line.split(delimiter) for line in _LINE_BREAK.split(delimiter.join(row)))
         whole = [line for line in others if len(line) == width]
-        if width == 1 or len(first) != width or 2 * len(whole) <= len(others):
+        if not self._doubts_quotes or width == 1 or len(first) != width or 2 * len(whole) <= len(others):
             return False
         # Text of several lines may have commas too, but with a space after them.
         is_prose = any(cell[:1] == " " for line in whole for cell in line[1:]) and not self._dialect.is_spaced

@@ -30,7 +30,7 @@ class Records:
         return schema
 
     def lines(self, parts: list[Part] | None = None) -> Iterator[bytes]:
-        """The RECORD lines, a part at a time."""
+        """The RECORD lines, many at a time."""
         return replace(self.rows, parts=parts or self.rows.parts).csv([self._message], LINES)
 
     def some_lines(self, part: Part, seqs: Iterable[int]) -> Iterator[tuple[int, bytes]]:

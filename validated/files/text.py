@@ -6,34 +6,20 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import IO, NamedTuple
+from functools import partial
+from typing import IO
 
 from validated.base import limits
 from validated.base.errors import InputFailure
 from validated.engines.duckdb import DuckDB
 from validated.files import encoding_advice, opening
 
-BLOCK_CHARACTERS = 64 << 10
+PASSAGE_BYTES = 64 << 10
 PIECE_CHARACTERS = 256 << 10
 ENCODINGS_WITH_BOM = ("utf-8-sig", "utf-16", "utf-32")
 
 _UNDECODED = "\udfff"  # no decoder gives a lone surrogate of its own accord
 codecs.register_error("validated-mark", lambda error: (_UNDECODED, error.end))
-
-
-class Passage(NamedTuple):
-    """Some whole lines of a file."""
-
-    text: str
-    lines: range  # their numbers
-
-    @classmethod
-    def of(cls, text: str, first_line: int) -> "Passage":
-        ends = text.count("\n") + (text.count("\r") - text.count("\r\n") if "\r" in text else 0)
-        return cls(text, range(first_line, first_line + ends + (text[-1] not in "\r\n")))
-
-    def split(self) -> list[str]:
-        return io.StringIO(self.text, newline="").readlines()
 
 
 @dataclass(frozen=True)
@@ -57,22 +43,33 @@ class Text:
     def start(self) -> str:
         """Its first characters, which tell what it is."""
         with self._decoding() as text:
-            return text.read(BLOCK_CHARACTERS).removeprefix("\ufeff")
+            return text.read(PASSAGE_BYTES).removeprefix("\ufeff")
 
-    def passages(self) -> Iterator[Passage]:
-        """Read from the start: whole lines with their endings, many at a time."""
-        with self._decoding() as text:
-            first, start = 1, text.readline(limits.LINE_BYTES).removeprefix("\ufeff")
-            while block := start + text.read(BLOCK_CHARACTERS):
-                block += text.readline(limits.LINE_BYTES) if block[-1] != "\n" else ""
-                passage = Passage.of(block, first)
-                if len(block) >= limits.LINE_BYTES or _UNDECODED in block:
-                    self._refuse_a_line(passage)
-                yield passage
-                first, start = passage.lines.stop, ""
+    def passages(self) -> Iterator[bytes]:
+        """Read from the start: whole lines with their endings, many at a time. They are UTF-8 if `lines` finds so."""
+        unended: list[bytes] = []
+        size, is_first = 0, True
+        for piece in self._as_utf8():
+            piece, is_first = piece.removeprefix(codecs.BOM_UTF8 * is_first), False
+            end = max(piece.rfind(b"\n"), piece.rfind(b"\r", 0, -1)) + 1  # a last CR may be half of a CRLF
+            size += len(piece)
+            if size >= limits.LINE_BYTES and size - len(piece) + len(piece.splitlines(True)[0]) >= limits.LINE_BYTES:
+                raise self._refusal()
+            if end:
+                yield b"".join([*unended, memoryview(piece)[:end]])
+                unended, size = [], len(piece) - end
+            unended.append(piece[end:])
+        if size:
+            yield b"".join(unended)
+
+    def lines(self, passage: bytes) -> list[str]:
+        try:
+            return io.StringIO(passage.decode(), newline="").readlines()
+        except UnicodeDecodeError:
+            raise self._refusal() from None
 
     def blocks(self) -> Iterator[list[str]]:
-        return map(Passage.split, self.passages())
+        return map(self.lines, self.passages())
 
     def pieces(self) -> Iterator[str]:
         """Read from the start, with no regard for lines."""
@@ -83,6 +80,16 @@ class Text:
                     raise self._undecoded(lines_before + piece.count("\n", 0, piece.index(_UNDECODED)) + 1)
                 yield piece
                 lines_before, piece = lines_before + piece.count("\n"), text.read(PIECE_CHARACTERS)
+
+    def _as_utf8(self) -> Iterator[bytes]:
+        """Its bytes, recoded if need be. What does not decode stays invalid."""
+        with self._decoding() as text:
+            if codecs.lookup(self.encoding).name.startswith("utf-8"):
+                yield from iter(partial(self.file.read, PASSAGE_BYTES), b"")
+            else:
+                yield from (
+                    piece.encode(errors="surrogatepass") for piece in iter(partial(text.read, PASSAGE_BYTES), "")
+                )
 
     @contextmanager
     def _decoding(self) -> Iterator[IO[str]]:
@@ -97,14 +104,17 @@ class Text:
             if not self.file.closed:
                 text.detach()  # or it would close the file
 
-    def _refuse_a_line(self, passage: Passage) -> None:
-        for number, line in enumerate(passage.split(), passage.lines.start):
-            if len(line) >= limits.LINE_BYTES:
-                raise InputFailure(
-                    f"Line {number:,} of {self.name} is {limits.OVER_THE_LINE_LIMIT}.", "Check the file."
-                )
-            if _UNDECODED in line:
-                raise self._undecoded(number)
+    def _refusal(self) -> InputFailure:
+        """Read the file again, to find the first line that is too long or does not decode."""
+        with self._decoding() as text:
+            for number, line in enumerate(iter(partial(text.readline, limits.LINE_BYTES), ""), 1):
+                if len(line.encode(errors="replace")) >= limits.LINE_BYTES:
+                    return InputFailure(
+                        f"Line {number:,} of {self.name} is {limits.OVER_THE_LINE_LIMIT}.", "Check the file."
+                    )
+                if _UNDECODED in line:
+                    return self._undecoded(number)
+        return InputFailure(f"{self.name} changed while it was read.", "Run again when it is complete.")
 
     def _undecoded(self, line: int) -> InputFailure:
         self.file.seek(0)

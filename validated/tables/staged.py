@@ -1,20 +1,17 @@
 """A stream's staged rows: Parquet files of text, read through DuckDB."""
 
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
 from itertools import groupby
 from pathlib import Path
 
 from validated.base.kinds import Kind
-from validated.engines.duckdb import DuckDB, file_name, parquet
+from validated.engines.duckdb import MEGABYTE, DuckDB, file_name, parquet
 from validated.tables import as_text, text_table
 from validated.tables.table import Table
 from validated.tables.text_table import TextColumn
 
-PARTS_AHEAD = 2
 PART_CELLS = 600_000
 # These files are read soon and then deleted, so little effort goes into making them small.
 PART_FORMAT = "format parquet, compression uncompressed, dictionary_size_limit 2000, write_bloom_filter false"
@@ -101,26 +98,20 @@ class StagedRows:
         return [as_text.key(self.by_name[name].id, self.by_name[name].kind) for name in names]
 
     def csv(self, expressions: Sequence[str], options: str) -> Iterator[bytes]:
-        """The rows in their order, a part at a time. The next parts are made while the caller writes."""
-
+        """The rows in their order, as blocks of whole lines. The next parts are made while the caller writes."""
         engine = self.engine.for_parts if len(self.parts) > 1 else self.engine
 
-        def render(part: Part) -> bytes:
-            path = self.engine.new_path(".csv")
+        def render(part: Part) -> Path:
             order = "order by seq" if self.joins else ""
             query = f"select {', '.join(expressions)} from {self._relation([part])} {order}"
-            engine.copy(query, path, f"format csv, header false, {options}")
-            content = path.read_bytes()
-            path.unlink()
-            return content
+            engine.copy(query, path := self.engine.new_path(".csv"), f"format csv, header false, {options}")
+            return path
 
-        with ThreadPoolExecutor(PARTS_AHEAD) as pool:
-            ahead = deque(pool.submit(render, part) for part in self.parts[:PARTS_AHEAD])
-            for part in self.parts[PARTS_AHEAD:]:
-                done = ahead.popleft().result()
-                ahead.append(pool.submit(render, part))
-                yield done
-            yield from (future.result() for future in ahead)
+        for path in self.engine.ahead(render, self.parts):
+            with path.open("rb") as file:
+                while block := file.read(MEGABYTE):
+                    yield block + file.readline()
+            path.unlink()
 
     def _fewer(self, join: str, seqs: str) -> "StagedRows":
         fewer = replace(self, joins=(*self.joins, (join, seqs)))
