@@ -16,7 +16,7 @@ from validated.files.cells import Cells
 from validated.files.options import FileOptions
 from validated.files.readings import Reading
 
-ROWS_LOOKED_AT = 200
+ROWS_LOOKED_AT, CHARACTERS_LOOKED_AT = 200, 100
 
 
 @dataclass(frozen=True)
@@ -73,11 +73,12 @@ class _Inference:
 
     def columns(self, given: Mapping[str, Kind], formats: Mapping[str, str]) -> list[TypedColumn]:
         columns = [self._column(name, given.get(name), formats.get(name)) for name in self._cells.ids]
-        looked_at = ", ".join(f"left({column.cell}, 100)" for column in columns)
+        looked_at = ", ".join(f"left({column.cell}, {CHARACTERS_LOOKED_AT})" for column in columns)
         sample = self._engine.rows(f"select {looked_at} from {self._cells.relation} limit {ROWS_LOOKED_AT}")
         for place, column in enumerate(columns):
-            column.seen = [text for row in sample if (text := row[place]) is not None and len(text) < 100]
-            seen = set(column.seen)
+            starts = [row[place] for row in sample if row[place] is not None]
+            column.seen = [text for text in starts if len(text) < CHARACTERS_LOOKED_AT]
+            seen = {*column.seen, *filter(_is_prose, starts)}
             offered = self._offered(column)
             column.candidates = offered if column.given else [one for one in offered if all(map(one.could_be, seen))]
         self._count_misfits([(column, reading) for column in columns for reading in column.candidates[:1]])
@@ -268,6 +269,11 @@ class _Inference:
 
     def _measure(self, *aggregates: str) -> Sequence[int]:
         return self._engine.measure(self._cells.relation, aggregates)
+
+
+def _is_prose(start: str) -> bool:
+    """Whether the start of a long cell has too many letters for any reading, however it goes on."""
+    return len(start) == CHARACTERS_LOOKED_AT and sum(map(str.isalpha, start)) > 20
 
 
 def _still_open(column: _Column) -> list[Reading]:
