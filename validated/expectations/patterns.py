@@ -9,6 +9,7 @@ import warnings
 from re import _parser  # type: ignore[attr-defined]
 from typing import Any
 
+from validated.engines.sql import count_where
 from validated.expectations.column import Column
 
 PRINTABLE = frozenset(map(chr, range(0x20, 0x7F)))
@@ -60,11 +61,11 @@ class Regex:
         if portable is None or (engine.regexes_backtrack and _choices(self._parsed) > MOST_CHOICES):
             return by_python(column)
         is_unusual = engine.matches(column.text, "[^ -~]")
-        unusual = column.table.where(is_unusual)
         by_engine = engine.matches(column.text, portable)
-        if not engine.rows(f"select 1 from {unusual.relation} limit 1"):
+        if not column.table.measure(count_where(is_unusual))[0]:
             return by_engine
-        return f"(case when {is_unusual} then {by_python(Column(unusual, column))} else {by_engine} end)"
+        unusual = Column(column.table.where(is_unusual), column)
+        return f"(case when {is_unusual} then {by_python(unusual)} else {by_engine} end)"
 
 
 def _choices(nodes: Any) -> int:
