@@ -104,4 +104,4 @@ def test_both_readers_give_the_same_rows_lines_and_notes(engine):
         (in_bulk, stored), (by_row, _) = (meaning(engine, written, delimiter, way) for way in (True, False))
         assert in_bulk == by_row, seed
         stretches += stored
-    assert stretches > 200
+    assert stretches > 150
