@@ -14,7 +14,7 @@ import msgspec
 from tap_file.settings import FileStream
 from validated.base.errors import InputFailure, UsageFailure, did_you_mean
 from validated.engines.duckdb import DuckDB
-from validated.files import cells, opening, paths
+from validated.files import opening, paths, staging
 from validated.files.records import Records
 from validated.files.typed import TypedFiles
 from validated.singer import taps
@@ -98,7 +98,7 @@ class Sync:
     ) -> Iterator[Records]:
         check = chosen.read_schema()
         with self.engine() as engine:
-            staged, rows = cells.read(engine, names, chosen, earlier, self.show_values)
+            staged, rows = staging.read(engine, names, chosen, earlier, self.show_values)
             files = TypedFiles.of(staged, chosen, check)
             for name in chosen.key_properties if staged.ids else []:
                 if name not in staged.ids:

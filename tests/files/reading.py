@@ -12,7 +12,7 @@ from tap_file.settings import FileStream
 from tap_file.sync import Sync
 from validated.base.errors import InputFailure
 from validated.engines.duckdb import DuckDB
-from validated.files import cells, readers
+from validated.files import readers, staging
 from validated.files.records import Records
 from validated.files.typed import TypedFiles
 
@@ -51,7 +51,7 @@ def records(*contents, **settings):
         for number, content in enumerate(contents, 1)
     }
     with tempfile.TemporaryDirectory() as scratch, closing(DuckDB(Path(scratch))) as engine:
-        staged, _ = cells.stage(engine, files, options)
+        staged, _ = staging.stage(engine, files, options)
         typed = TypedFiles.of(staged, options, options.read_schema())
         return [loads(text) for (text,) in engine.rows(f"select {typed.record} from {staged.relation} order by seq")]
 

@@ -8,7 +8,7 @@ import pytest
 from tap_file.settings import FileStream
 from validated.base.errors import InputFailure
 from validated.engines.duckdb import DuckDB
-from validated.files import bulk, cells, readers, text
+from validated.files import bulk, readers, staging, text
 
 PLAIN = [
     "1",
@@ -92,7 +92,7 @@ def meaning(engine, written, delimiter, in_bulk):
         chunks = list(readers.read("t.csv", options, written, engine=engine if in_bulk else None))
     except InputFailure:  # of several faults, each way may meet another first
         return "refused", 0
-    found, _ = cells.stage(engine, {"t.csv": chunks}, options)
+    found, _ = staging.stage(engine, {"t.csv": chunks}, options)
     rows = engine.rows(f"select seq, {found.flaw}, {', '.join(found.ids.values())} from {found.relation}")
     return (rows, found.survey.notes), sum(bool(chunk.stored) for chunk in chunks)
 

@@ -11,7 +11,7 @@ from validated.base.kinds import Kind, names_an_identifier
 from validated.engines.duckdb import DuckDB
 from validated.engines.sql import count_where
 from validated.expectations.column import Column
-from validated.files import cells, opening, parquet, readers
+from validated.files import opening, parquet, readers, staging
 from validated.files.options import FileOptions
 from validated.files.paths import ARCHIVE, stem
 from validated.files.singer import SingerStream
@@ -35,13 +35,13 @@ def read(engine: DuckDB, source: str, stream: str | None, settings: dict[str, An
     first, *others = names = options.files()
     singer, is_singer = SingerStream(stream), False
     if parquet.are_all(names):
-        staged, _ = cells.read(engine, names, options)
+        staged, _ = staging.read(engine, names, options)
     else:
         with opening.opened(first) as content:
             file = Text.of(first, content, options.encoding, show_values=True)
             is_singer = any(map(_MESSAGE.match, file.start().splitlines()))
             chunks = {first: singer.chunks(file.blocks()) if is_singer else readers.chunks(file, options)}
-            staged, _ = cells.stage(engine, chunks | {name: readers.read(name, options) for name in others}, options)
+            staged, _ = staging.stage(engine, chunks | {name: readers.read(name, options) for name in others}, options)
     if is_singer and singer.check is None:
         raise InputFailure(
             f"The tap sent no SCHEMA{f' for {stream}' if stream else ''}.", did_you_mean(stream or "", singer.others)

@@ -9,7 +9,7 @@ from pathlib import Path
 from validated.engines.duckdb import DuckDB
 from validated.engines.engine import QueryError
 from validated.engines.sql import identifier, string
-from validated.files import cells, parquet
+from validated.files import parquet, staging
 from validated.files.cells import Cells
 from validated.files.options import FileOptions
 from validated.workspaces.lake import Lake
@@ -29,7 +29,7 @@ class DuckDBLake(Lake):
         return options.files()
 
     def cells(self, files: list[str], options: FileOptions) -> Cells:
-        return cells.read(self.engine, files, options, show_values=self._settings.show_values)[0]
+        return staging.read(self.engine, files, options, show_values=self._settings.show_values)[0]
 
     def parquet(self, files: list[str]) -> str:
         return parquet.query(self.engine, files)

@@ -11,7 +11,7 @@ from validated.base.errors import InputFailure
 from validated.destinations.disk import Disk
 from validated.engines.engine import QueryError
 from validated.engines.spark import Spark, explaining
-from validated.files import arrow_types, cells
+from validated.files import arrow_types, staging
 from validated.files.cells import Cells
 from validated.files.options import FileOptions
 from validated.files.paths import tables_among
@@ -50,7 +50,7 @@ class SparkLake(Lake):
 
     def cells(self, files: list[str], options: FileOptions) -> Cells:
         context = self._session.sparkContext
-        read = partial(cells.as_json_chunks, options, self._settings.show_values)
+        read = partial(staging.as_json_chunks, options, self._settings.show_values)
         with explaining():
             if is_url(files[0]):
                 numbers = {as_url(name): number for number, name in enumerate(files)}
@@ -63,7 +63,7 @@ class SparkLake(Lake):
             frame = self._session.createDataFrame(tasks.flatMap(read), "place long, survey string, batch string")
             batches = self.engine.remember(self.engine.view(frame.repartition(2 * context.defaultParallelism)))
         parts = self.engine.rows(f"select survey from {batches} group by survey order by min(place)")
-        survey = cells.survey_of(files, options, (json.loads(part) for (part,) in parts))
+        survey = staging.survey_of(files, options, (json.loads(part) for (part,) in parts))
 
         def name_in_file(column: str) -> str:
             cases = "".join(
