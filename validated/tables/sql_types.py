@@ -44,7 +44,8 @@ def digits(engine: Engine, text: str) -> list[str]:
     """SQL for how many digits a number has before the point, and after it."""
 
     def sides(number: str) -> list[str]:
-        return [f"length(split_part(replace({number}, '-', ''), '.', {side}))" for side in (1, 2)]
+        point, size = f"nullif(instr({number}, '.'), 0)", f"length({number})"
+        return [f"coalesce({point} - 1, {size}) - instr({number}, '-')", f"coalesce({size} - {point}, 0)"]
 
     beyond = 2 * MOST_DIGITS  # NaN and Infinity need a double too
     is_plain = f"not {engine.matches(text, '[^-0-9.]')}"
