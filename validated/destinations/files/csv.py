@@ -137,7 +137,7 @@ class Csv:
 
 
 def _unescaped(text: str) -> str:
-    return f"if({text}[1] = '''' and {looks_escaped(text)}, {text}[2:], {text})"
+    return f"if(starts_with({text}, '''') and {looks_escaped(text)}, {text}[2:], {text})"
 
 
 def _header(path: Path, delimiter: str, quotechar: str) -> list[str]:
