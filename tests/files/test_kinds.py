@@ -186,3 +186,11 @@ def test_other_kinds_are_named(tmp_path, content, kind):
 
 def test_word_document_is_named(tmp_path):
     assert "is a Word document" in refusal(values, zipped(tmp_path / "t.docx", **{"word/document.xml": "x"}))
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+def test_array_whose_items_start_like_their_own_parts(tmp_path, indent):
+    items = [{"id": n, "parts": [{"id": 0}, {"id": 1}], "note": ', {"id"'} for n in range(9000)]
+    document = json.dumps({"data": items, "more": [{"id": -1}, {"id": -2}]}, indent=indent)
+
+    assert values(saved(tmp_path / "t.json", document), records="data") == [list(item.values()) for item in items]

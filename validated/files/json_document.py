@@ -5,8 +5,10 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, repeat
 from typing import Any
+
+import msgspec
 
 from validated.base import exact_json, json_paths, limits
 from validated.base.errors import InputFailure
@@ -21,7 +23,9 @@ WHOLE_DOCUMENT = "@"
 
 _SPACE = re.compile(r"[ \t\r\n]*")
 _BETWEEN_ITEMS = re.compile(r"[ \t\r\n]*,[ \t\r\n]*")
+_NEXT_OBJECT = re.compile(r'[ \t\r\n]*,[ \t\r\n]*(\{[ \t\r\n]*"[^"]*")')
 _LINE_BREAKS = re.compile(r"[\r\n][ \t\r\n]*")
+_split = msgspec.json.Decoder(list[msgspec.Raw]).decode
 _scan = json.JSONDecoder(parse_int=len, parse_float=len).raw_decode  # only the end of a value matters
 
 
@@ -138,6 +142,7 @@ class _Scanner:
     def __init__(self, file: Text) -> None:
         self._name, self._pieces = file.name, file.pieces()
         self._text, self._place, self._lines_before = "", 0, 0
+        self._is_regular = True  # until its items cannot be found by how they start, in this piece
 
     def peek(self) -> str:
         """The next character that is not a space, or nothing at the end."""
@@ -196,7 +201,14 @@ class _Scanner:
 
     def _plain_items(self) -> list[str]:
         """The items that follow within this piece, which need no care for its end."""
-        text, place, found, safe_end = self._text, self._place, [], len(self._text) - 16
+        text, first = self._text, _NEXT_OBJECT.match(self._text, self._place)
+        # Were the last such start inside an item or past the array's end, what comes before it would not parse.
+        if first and self._is_regular and (end := text.rfind(first[0], first.end())) > 0:
+            with suppress(ValueError, RecursionError):
+                items, self._place = _split(f"[{text[first.start(1) : end]}]"), end
+                return list(map(str, items, repeat("utf-8")))
+            self._is_regular = False
+        place, found, safe_end = self._place, [], len(text) - 16
         with suppress(ValueError, RecursionError):
             while (comma := _BETWEEN_ITEMS.match(text, place)) and (end := _scan(text, comma.end())[1]) < safe_end:
                 found.append(text[comma.end() : end])
@@ -227,7 +239,7 @@ class _Scanner:
             size += len(piece)
         if more:
             self._lines_before += self._text.count("\n", 0, self._place)
-            self._text, self._place = "".join([rest, *more]), 0
+            self._text, self._place, self._is_regular = "".join([rest, *more]), 0, True
         return bool(more)
 
     def _broken(self, reason: str, place: int) -> InputFailure:
