@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import cache
 from itertools import chain, repeat
 
@@ -31,18 +32,29 @@ def renaming(options: FileOptions) -> Callable[[str], str] | None:
 
 
 def chunk(lines: Sequence[int], texts: Sequence[str], column_name: Callable[[str], str] | None = None) -> Chunk:
-    objects, flaws = [], {}
-    for place, text in enumerate(texts):
-        try:
-            objects.append(_renamed(_decode(text), column_name) if column_name else _decode(text))
-        except (ValueError, RecursionError) as error:
-            objects.append({})
-            why = "a number that JSON lacks" if re.search(r"[:,\[] ?-?(NaN|Infinity)\b", text) else "not a JSON object"
-            flaws[place] = f"{error if isinstance(error, _Clash) else why}: {text}"
+    objects, flaws = _objects(texts, column_name)
     names = dict.fromkeys(chain.from_iterable(objects))
     cells = {name: list(map(dict.get, objects, repeat(name), repeat(_NULL))) for name in names}
     originals = [msgspec.json.encode(fields).decode() for fields in objects] if column_name else texts
     return Chunk(lines, dict(cells), flaws, originals)
+
+
+def _objects(
+    texts: Sequence[str], column_name: Callable[[str], str] | None
+) -> tuple[list[dict[str, Raw]], dict[int, str]]:
+    """Each row's fields and, by their place, the flaws of those that have none."""
+    read = (lambda text: _renamed(_decode(text), column_name)) if column_name else _decode
+    with suppress(ValueError, RecursionError):
+        return list(map(read, texts)), {}
+    objects, flaws = [], {}
+    for place, text in enumerate(texts):
+        try:
+            objects.append(read(text))
+        except (ValueError, RecursionError) as error:
+            objects.append({})
+            why = "a number that JSON lacks" if re.search(r"[:,\[] ?-?(NaN|Infinity)\b", text) else "not a JSON object"
+            flaws[place] = f"{error if isinstance(error, _Clash) else why}: {text}"
+    return objects, flaws
 
 
 class _Clash(ValueError):

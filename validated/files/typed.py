@@ -8,7 +8,7 @@ from validated.base import formats, wording
 from validated.base.errors import did_you_mean
 from validated.base.kinds import Kind
 from validated.engines.engine import Engine
-from validated.engines.sql import any_of, json_object
+from validated.engines.sql import all_of, any_of, json_object
 from validated.files import readings
 from validated.files.asked import Asked
 from validated.files.cells import Cells
@@ -23,13 +23,14 @@ from validated.tables.text_table import TextColumn
 
 MALFORMED = "_malformed"  # the only field of the record for a row that could not be read
 
+# For each, a LIKE that rules most values out quickly, and a regex. The first that fits counts.
 _JSON_KINDS = {
-    Kind.DATE: f'"{formats.DATE}"',
-    Kind.DATE_TIME: f'"{formats.DATE_TIME}"',
-    Kind.TEXT: '".*',
-    Kind.INTEGER: "-?[0-9]+",
-    Kind.NUMBER: "[-0-9].*",
-    Kind.BOOLEAN: "true|false",
+    Kind.DATE: ('"____-__-__"', f'^"{formats.DATE}"$'),
+    Kind.DATE_TIME: ('"____-__-__%', f'^"{formats.DATE_TIME}"$'),
+    Kind.TEXT: ('"%', None),
+    Kind.BOOLEAN: ("%e", None),
+    Kind.INTEGER: (None, "^-?[0-9]+$"),
+    Kind.NUMBER: (None, "^[-0-9]"),
 }
 
 
@@ -203,6 +204,9 @@ def _json_kinds(cells: Cells, declared: dict[str, Kind]) -> dict[str, Kind]:
 
 def _kinds_in(cells: Cells, name: str) -> str:
     """An aggregate with one bit for each kind of value."""
-    id_ = cells.ids[name]
-    tests = [cells.engine.matches(id_, f"^(?:{pattern})$") for pattern in _JSON_KINDS.values()] + [f"{id_} is not null"]
+    id_, engine = cells.ids[name], cells.engine
+    tests = [
+        all_of(filter(None, [like and f"{id_} like {engine.string(like)}", regex and engine.matches(id_, regex)]))
+        for like, regex in _JSON_KINDS.values()
+    ] + [f"{id_} is not null"]
     return f"bit_or(case {' '.join(f'when {test} then {1 << bit}' for bit, test in enumerate(tests))} end)"
