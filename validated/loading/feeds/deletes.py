@@ -43,7 +43,8 @@ class Deletes:
     def not_undone(self, live: StagedRows, key: list[str]) -> "Deletes":
         """Those that no later row to be published supersedes."""
         whole_key, dead = f"[{', '.join(key)}] as key", self.rows.only(self.seqs).beside(self.arrivals)
-        alive = live.beside(self.arrivals).relation
+        of_the_dead = f"hash({', '.join(key)}) in (select hash({', '.join(key)}) from {dead.relation})"
+        alive = f"{live.beside(self.arrivals).relation} where {of_the_dead}"
         latest = f"select {whole_key}, max(coalesce(arrived, seq)) as live from {alive} group by 1"
         joined = f"(select seq, arrived, {whole_key} from {dead.relation}) left join ({latest}) using (key)"
         seqs = live.engine.keep(f"select seq from {joined} where arrived > coalesce(live, 0)")

@@ -1,6 +1,6 @@
 """The changes that leave some fields out. Where their row is stored, those keep their values, and are not judged."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import islice
 
@@ -31,13 +31,15 @@ class StoredValues:
 
     stream: Stream
     folded: Folded
-    relation: str  # a row for each record whose key is stored, with `lacking` and the columns
+    relation: str  # a row for each record whose key is stored, with its `_flags` and the columns
     columns: dict[str, TextColumn]
 
     @classmethod
     def find(cls, stream: Stream, rows: StagedRows, folded: Folded) -> "StoredValues":
         assert folded.partial
-        partial = _with_absent(rows.only(folded.partial).beside(folded.partial), folded.lacking, stream)
+        flags = "".join(f", list_contains(lacking, {string(name)}) as {flag}" for name, flag in _flags(folded).items())
+        lacking = f"(select seq{flags} from {folded.partial})"
+        partial = _with_absent(rows.only(lacking).beside(lacking), folded, stream)
         outputs = clean(partial, stream.spec.stream, replace(stream.selection, where=None), show_values=False).rows
         absent = [column.name for column in outputs.columns if column.absent and _is_read(column.name, stream)]
         absent += [EXTRA] if (extra := outputs.by_name.get(EXTRA)) and extra.bookkeeping else []
@@ -47,14 +49,14 @@ class StoredValues:
         }
         picked = "".join(f", {values.by_name[name].id} as {column.id}" for name, column in columns.items())
         relation = rows.engine.keep(
-            f"select distinct on (seq) seq, lacking{picked} from {values.relation} join {folded.partial} using (seq)"
+            f"select distinct on (seq) flags.*{picked} from {values.relation} join {lacking} as flags using (seq)"
         )
         return cls(stream, folded, relation, columns)
 
     def in_inputs(self, rows: StagedRows) -> StagedRows:
         inputs = list(rows.by_name)
         sources = {source: name for name in self.columns if (source := self.stream.selection.source_of(name, inputs))}
-        return self._filled(_with_absent(rows.beside(self.relation), self.folded.lacking, self.stream), sources)
+        return self._filled(_with_absent(rows.beside(self.relation), self.folded, self.stream), sources)
 
     def in_outputs(self, rows: StagedRows) -> StagedRows:
         if self.stream.selection.cleans:
@@ -118,8 +120,13 @@ def storable_keys(rows: StagedRows, table: StoredTable) -> StagedRows:
     return keys.without(keys.engine.keep(f"select seq from {keys.relation} where {unfit}"))
 
 
-def _with_absent(rows: StagedRows, names: Iterable[str], stream: Stream) -> StagedRows:
-    absent = {name: f"coalesce(list_contains(lacking, {string(name)}), false)" for name in names}
+def _flags(folded: Folded) -> dict[str, str]:
+    """For each column that some change lacks: the name in SQL of whether one does."""
+    return {name: f"lacks{number}" for number, name in enumerate(sorted(folded.lacking))}
+
+
+def _with_absent(rows: StagedRows, folded: Folded, stream: Stream) -> StagedRows:
+    absent = {name: f"coalesce({flag}, false)" for name, flag in _flags(folded).items()}
     key = stream.log.key if stream.log else {}
     columns = [replace(one, absent=absent.get(one.name), is_key=one.name in key) for one in rows.columns]
     return replace(rows, columns=columns)
