@@ -24,6 +24,9 @@ from validated.engines.engine import BATCH_ROWS, ColumnSql, Engine, QueryError, 
 MEGABYTE = 1 << 20
 FIRST_MEMORY_LIMIT = 128 * MEGABYTE
 MOST_THREADS = 4  # for `ahead`. More would wait for its caller
+# These files are read soon and then deleted, so little effort goes into making them small.
+PART_FORMAT = "format parquet, compression uncompressed, dictionary_size_limit 2000, write_bloom_filter false"
+KEPT_ROWS = 30_720  # in a row group, which its writer holds in memory
 LINES = "quote '', escape '', delimiter '\x1f'"  # CSV options that write one column of JSON as it is
 _LIMITS = "select current_setting('threads'), parse_formatted_bytes(current_setting('memory_limit'))"
 _KINDS = {
@@ -56,6 +59,9 @@ class DuckDB(Engine):
         self._database = duckdb.connect(
             config={
                 "async_threads": 0,  # they wait for remote files, and each reserves address space
+                # Freed memory goes back to the system soon.
+                "allocator_flush_threshold": "16MB",
+                "allocator_bulk_deallocation_flush_threshold": "16MB",
                 "temp_directory": str(folder / "spill"),
                 "autoinstall_known_extensions": False,
                 "autoload_known_extensions": False,
@@ -172,7 +178,7 @@ class DuckDB(Engine):
     def keep(self, query: str) -> str:
         """Run a query now, and return a relation that holds its rows."""
         path = self.new_path(".parquet")
-        self.copy(query, path, "format parquet")
+        self.copy(query, path, f"{PART_FORMAT}, row_group_size {KEPT_ROWS}")
         return parquet([path])
 
     def load(self, rows: Iterable[object], types: dict[str, str]) -> str:

@@ -11,12 +11,12 @@ from dataclasses import dataclass
 from itertools import chain, pairwise
 from pathlib import Path
 
-from validated.engines.duckdb import MEGABYTE, DuckDB, file_name, parquet
+from validated.engines.duckdb import MEGABYTE, PART_FORMAT, DuckDB, file_name, parquet
 from validated.engines.engine import QueryError
 from validated.engines.sql import string
 from validated.files.chunk import StoredRows
 from validated.files.dialect import Dialect
-from validated.tables.staged import PART_CELLS, PART_FORMAT
+from validated.tables.staged import PART_CELLS
 
 LEAST_BYTES, MOST_BYTES = MEGABYTE // 4, 4 * MEGABYTE
 MOST_FAILURES = 3  # in a row. The file is then taken to be odd throughout

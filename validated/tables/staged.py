@@ -7,14 +7,12 @@ from itertools import groupby
 from pathlib import Path
 
 from validated.base.kinds import Kind
-from validated.engines.duckdb import MEGABYTE, DuckDB, file_name, parquet
+from validated.engines.duckdb import MEGABYTE, PART_FORMAT, DuckDB, file_name, parquet
 from validated.tables import as_text, text_table
 from validated.tables.table import Table
 from validated.tables.text_table import TextColumn
 
 PART_CELLS = 600_000
-# These files are read soon and then deleted, so little effort goes into making them small.
-PART_FORMAT = "format parquet, compression uncompressed, dictionary_size_limit 2000, write_bloom_filter false"
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,8 @@ from typing import Any
 import msgspec
 
 from validated.base.kinds import Kind
-from validated.engines.duckdb import MEGABYTE, DuckDB, json_lines
-from validated.tables.staged import PART_FORMAT, Part, StagedRows
+from validated.engines.duckdb import MEGABYTE, PART_FORMAT, DuckDB, json_lines
+from validated.tables.staged import Part, StagedRows
 from validated.tables.text_table import TextColumn
 
 SPOOL_BYTES = 6 * MEGABYTE

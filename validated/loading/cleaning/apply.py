@@ -6,14 +6,14 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from validated.base.errors import DataFailure
-from validated.engines.duckdb import parquet
+from validated.engines.duckdb import PART_FORMAT, parquet
 from validated.engines.engine import QueryError
 from validated.engines.sql import count_where, string
 from validated.loading.cleaning.plan import Cleaning, Output
 from validated.loading.cleaning.selection import Selection
 from validated.schema.fault import Fault
 from validated.tables.rejects import Failing
-from validated.tables.staged import PART_FORMAT, Part, StagedRows
+from validated.tables.staged import Part, StagedRows
 from validated.tables.text_table import TextColumn
 
 MOST_CAUSES = 20
