@@ -6,7 +6,7 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property, partial
 from itertools import count
 from pathlib import Path
@@ -55,6 +55,7 @@ class DuckDB(Engine):
         self._numbers = count()
         self._repeats: dict[tuple[str, str], bool] = {}
         self._cursors: set[duckdb.DuckDBPyConnection] = set()
+        self._idle: list[duckdb.DuckDBPyConnection] = []
         _open.add(self)
         self._database = duckdb.connect(
             config={
@@ -203,13 +204,16 @@ class DuckDB(Engine):
     @contextmanager
     def _cursor(self) -> Iterator[duckdb.DuckDBPyConnection]:
         try:
-            with self._database.cursor() as cursor:
-                cursor.execute("set enable_progress_bar = false")  # it would print on stdout
-                self._cursors.add(cursor)
-                try:
-                    yield cursor
-                finally:
-                    self._cursors.discard(cursor)
+            cursor = self._idle_cursor()
+            self._cursors.add(cursor)
+            try:
+                yield cursor
+            except BaseException:
+                cursor.close()
+                raise
+            finally:
+                self._cursors.discard(cursor)
+            self._idle.append(cursor)
         except duckdb.OutOfMemoryException:
             raise MemoryError from None
         except (duckdb.IOException, duckdb.FatalException) as error:
@@ -220,6 +224,11 @@ class DuckDB(Engine):
             ) from None
         except duckdb.Error as error:
             raise QueryError(_first_line(error)) from None
+
+    def _idle_cursor(self) -> duckdb.DuckDBPyConnection:
+        with suppress(IndexError):
+            return self._idle.pop()
+        return self._database.cursor().execute("set enable_progress_bar = false")  # it would print on stdout
 
     def _execute(self, cursor: duckdb.DuckDBPyConnection, query: str) -> None:
         """Run a query, and raise the memory limit if it needs more. Long values and wide rows cannot spill."""
