@@ -39,7 +39,7 @@ def generated() -> dict[str, str]:
         "stream settings": settings_table(StreamSettings),
         "tap-diaper settings": settings_table(diaper_settings.Settings),
         "tap-rest settings": settings_table(rest_settings.Settings),
-        "tap-rest streams": settings_table(rest_settings.Stream),
+        "tap-rest streams": settings_table(rest_settings.ApiStream),
         "translated keys": _listing(peer_settings.TRANSLATED),
         "ignored keys": _listing(peer_settings.IGNORED),
         "refused keys": "\n".join(["| Key | Instead |", "|---|---|", *refused]),

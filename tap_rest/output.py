@@ -7,7 +7,7 @@ import time
 from collections import Counter
 from typing import Any
 
-from tap_rest.settings import Stream
+from tap_rest.settings import ApiStream
 from tap_rest.shapes import Shape
 from validated.base import exact_json
 from validated.singer import taps
@@ -16,7 +16,7 @@ PATIENCE_SECONDS = 5
 BLOCK_BYTES = 1 << 20
 
 
-def schema_of(stream: Stream, shape: Shape, left_out: frozenset[str] = frozenset(), is_final: bool = True) -> Any:
+def schema_of(stream: ApiStream, shape: Shape, left_out: frozenset[str] = frozenset(), is_final: bool = True) -> Any:
     """A stream's own schema with the fields that it gets from its parents, or else the one that its records give."""
     found = shape.properties(is_final)
     schema: dict[str, Any]
@@ -39,7 +39,11 @@ class Outbox:
     """
 
     def __init__(
-        self, streams: dict[str, Stream], shapes: dict[str, Shape], left_out: dict[str, frozenset[str]], resumes: bool
+        self,
+        streams: dict[str, ApiStream],
+        shapes: dict[str, Shape],
+        left_out: dict[str, frozenset[str]],
+        resumes: bool,
     ) -> None:
         self._streams, self._shapes, self._left_out = streams, shapes, left_out
         self._counts: Counter[str] = Counter()
@@ -79,7 +83,7 @@ class Outbox:
         for name in self._streams if is_final else ():
             taps.log_count(name, self._counts[name])
 
-    def _send_schema(self, stream: Stream, is_final: bool) -> None:
+    def _send_schema(self, stream: ApiStream, is_final: bool) -> None:
         shape = exact_json.dumps(self._shapes[stream.name]), is_final and bool(self._shapes[stream.name].untyped)
         if shape != self._sent.get(stream.name):
             self._sent[stream.name] = shape

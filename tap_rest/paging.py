@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from urllib.parse import urljoin
 
 from tap_rest.call import Call, holder_of
-from tap_rest.settings import Pages, Stream
+from tap_rest.settings import ApiStream, Pages
 from tap_rest.signs import Signs
 from validated.base import json_paths, wording
 from validated.base.errors import InputFailure
@@ -43,7 +43,7 @@ class Page(NamedTuple):
 class Pager:
     """Reads the listings of one stream."""
 
-    def __init__(self, client: http.Client, stream: Stream) -> None:
+    def __init__(self, client: http.Client, stream: ApiStream) -> None:
         self._client, self._stream = client, stream
         self._how = stream.pages if isinstance(stream.pages, Pages) else None
         self._pointer = (self._how.cursor or self._how.next_url) if self._how else None  # the path to the next page

@@ -12,7 +12,7 @@ from tap_rest.auth import Credentials
 from tap_rest.bookmarks import HighWater, field_of, rank
 from tap_rest.call import Call
 from tap_rest.paging import Pager
-from tap_rest.settings import PLACEHOLDER, Settings, Stream
+from tap_rest.settings import PLACEHOLDER, ApiStream, Settings
 from validated.base import wording
 from validated.base.errors import InputFailure
 from validated.singer import http, prefetch
@@ -70,7 +70,7 @@ class Api:
         self._client.close()
 
     def read(
-        self, stream: Stream, needed: list[Stream], starts: Mapping[str, Start], parents: Parents
+        self, stream: ApiStream, needed: list[ApiStream], starts: Mapping[str, Start], parents: Parents
     ) -> Iterator[Fetched | Reached]:
         """Read one listing, and those of the needed streams below it."""
         values = {name: _value(parents, parent, field, stream) for name, (parent, field) in stream.inherited.items()}
@@ -96,7 +96,7 @@ class Api:
         if high_water:
             yield Reached(stream.name, listing, high_water.final())
 
-    def _call(self, stream: Stream, parents: Parents, values: dict[str, Any]) -> Call:
+    def _call(self, stream: ApiStream, parents: Parents, values: dict[str, Any]) -> Call:
         def escaped(found: re.Match[str]) -> str:
             if (text := str(_value(parents, found[1], found[2], stream))) in ("", ".", ".."):
                 raise InputFailure(
@@ -129,7 +129,7 @@ def _listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def _value(parents: Parents, parent: str, field: str, stream: Stream) -> Any:
+def _value(parents: Parents, parent: str, field: str, stream: ApiStream) -> Any:
     if not isinstance(value := field_of(parents[parent], field), str | int | Decimal):
         raise InputFailure(
             f'A record of "{parent}" has no single value in "{field}", which "{stream.name}" needs.',
@@ -138,7 +138,7 @@ def _value(parents: Parents, parent: str, field: str, stream: Stream) -> Any:
     return value
 
 
-def _filled(written: Any, parents: Parents, stream: Stream) -> Any:
+def _filled(written: Any, parents: Parents, stream: ApiStream) -> Any:
     """Params or a body with the parents' values. A placeholder that stands alone keeps its value's type."""
     if isinstance(written, dict):
         return {name: _filled(item, parents, stream) for name, item in written.items()}
@@ -151,7 +151,7 @@ def _filled(written: Any, parents: Parents, stream: Stream) -> Any:
     return PLACEHOLDER.sub(lambda found: str(_value(parents, found[1], found[2], stream)), written)
 
 
-def _with(record: Any, values: dict[str, Any], stream: Stream) -> Any:
+def _with(record: Any, values: dict[str, Any], stream: ApiStream) -> Any:
     """A child's record with its parents' values."""
     if not (values and isinstance(record, dict)):
         return record

@@ -65,7 +65,7 @@ class Incremental(_Strict, frozen=True):
     sorted: bool = False
 
 
-class Stream(Struct, frozen=True):
+class ApiStream(Struct, frozen=True):
     name: Annotated[Name, about("The stream's name")]
     path: Annotated[str, about("After `base_url`. With `{tickets.id}` in it, it is read once for each ticket")]
     method: Annotated[Literal["GET", "POST", "get", "post"], about("`GET` or `POST`")] = "GET"
@@ -100,7 +100,7 @@ class Stream(Struct, frozen=True):
 
 class Settings(Struct, frozen=True):
     base_url: Annotated[str, about("The API's root. No request goes to another origin")]
-    streams: Annotated[Annotated[list[Stream], Meta(min_length=1)], about("One entry for each stream")]
+    streams: Annotated[Annotated[list[ApiStream], Meta(min_length=1)], about("One entry for each stream")]
     auth: Annotated[Auth, about("`bearer`, `basic`, `header`, `query` or `oauth2`", secret=True)] = Auth()
     headers: Annotated[Headers, about("Headers for every stream", secret=True)] = {}
     timeout: Annotated[float, about("Seconds to wait for the server", gt=0, le=86400)] = 30
@@ -117,12 +117,12 @@ class Settings(Struct, frozen=True):
             else self.base_url
         )
 
-    def parent_of(self, stream: Stream) -> Stream | None:
+    def parent_of(self, stream: ApiStream) -> ApiStream | None:
         """The nearest of the streams that a stream's placeholders name."""
         named = [one for one in self.streams if one.name in dict(stream.placeholders)]
         return max(named, key=lambda one: len(self.ancestors_of(one)), default=None)
 
-    def ancestors_of(self, stream: Stream) -> list[Stream]:
+    def ancestors_of(self, stream: ApiStream) -> list[ApiStream]:
         return [*self.ancestors_of(parent), parent] if (parent := self.parent_of(stream)) else []
 
 
@@ -134,7 +134,7 @@ def load(path: Path | None) -> Settings:
         streams = [{"name": name} | entry if isinstance(entry, dict) else entry for name, entry in streams.items()]
     for number, entry in enumerate(streams if isinstance(streams, list) else [], 1):
         if isinstance(entry, dict):
-            config.convert(entry, Stream, f"stream {number} of {path}")
+            config.convert(entry, ApiStream, f"stream {number} of {path}")
     settings = config.convert(given | {"streams": streams}, Settings, str(path))
     if not http.origin(settings.base_url) or "?" in settings.base_url:
         raise UsageFailure(
@@ -149,7 +149,7 @@ def load(path: Path | None) -> Settings:
     return structs.replace(settings, streams=list(map(_with_schema_read, settings.streams)))
 
 
-def _with_schema_read(stream: Stream) -> Stream:
+def _with_schema_read(stream: ApiStream) -> ApiStream:
     """A stream whose schema is checked, and is no longer the name of a file."""
     if stream.schema is None:
         return stream
@@ -157,7 +157,7 @@ def _with_schema_read(stream: Stream) -> Stream:
     return structs.replace(stream, schema=written if isinstance(written, dict) else {})
 
 
-def _check(stream: Stream, settings: Settings) -> None:
+def _check(stream: ApiStream, settings: Settings) -> None:
     names, pages = [one.name for one in settings.streams], stream.pages
     if names.count(stream.name) > 1:
         raise UsageFailure(f'Two streams are named "{stream.name}".', "Rename one.")

@@ -17,7 +17,7 @@ import singer
 from tap_rest.bookmarks import rank
 from tap_rest.output import Outbox, schema_of
 from tap_rest.reading import Api, Fetched, Reached, Start
-from tap_rest.settings import Settings, Stream
+from tap_rest.settings import ApiStream, Settings
 from tap_rest.shapes import Shape
 from validated.base.errors import Failure
 from validated.singer import prefetch, taps
@@ -64,8 +64,8 @@ class _Family:
     def __init__(
         self,
         settings: Settings,
-        top: Stream,
-        selected: dict[str, Stream],
+        top: ApiStream,
+        selected: dict[str, ApiStream],
         choices: dict[str, taps.Choices],
         state: dict[str, Any],
     ) -> None:
@@ -98,7 +98,7 @@ class _Family:
         self._store(with_children=True)
         self._outbox.send(is_final=True)
 
-    def _forget_other_fields(self, stream: Stream) -> None:
+    def _forget_other_fields(self, stream: ApiStream) -> None:
         """Drop the bookmarks that are values of a field which the config no longer names."""
         mark = self._marks[stream.name]
         if mark.replication_key != self._key:
@@ -137,7 +137,7 @@ class _Family:
         self._outbox.state(taps.state_message(self._state, syncing=self._top.name))
 
 
-def _to_type(stream: Stream, records: list[Any]) -> list[dict[str, Any]]:
+def _to_type(stream: ApiStream, records: list[Any]) -> list[dict[str, Any]]:
     """The fields whose types the records must tell: with a schema, only those from the parents."""
     objects = [record for record in records if type(record) is dict]
     return objects if stream.schema is None else [{name: one[name] for name in stream.inherited} for one in objects[:1]]

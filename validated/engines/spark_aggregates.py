@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from validated.engines import spark_casts
-from validated.engines.spark_functions import Call, Translation
+from validated.engines.spark_functions import FunctionCall, Translation
 from validated.engines.spark_sql import unknown
 
 
@@ -25,7 +25,7 @@ class SortKey(NamedTuple):
 
 
 @dataclass(frozen=True)
-class AggregateCall(Call):
+class AggregateCall(FunctionCall):
     condition: str  # its FILTER, or true
     keys: list[SortKey]  # its own ORDER BY
     over: str  # its OVER clause, if it has one
@@ -34,7 +34,7 @@ class AggregateCall(Call):
         # Spark takes no FILTER in a window, so a row that is filtered out gets a null, which aggregates pass over.
         first, *others = self.operands or ["1"]
         filtered = first if self.condition == "true" else f"if({self.condition}, {first}, null)"
-        plain = Call(self.node, self.name, [filtered, *others], self.types)
+        plain = FunctionCall(self.node, self.name, [filtered, *others], self.types)
         start, *pieces = re.split(r"([\w{}]+)<<(.*?)>>", template)
         calls = zip(*(map(plain.fill, pieces[place::3]) for place in range(3)), strict=True)
         return plain.fill(start) + "".join(self._call(name, operands) + after for name, operands, after in calls)
@@ -61,14 +61,14 @@ def _compare(a: str, b: str, key: SortKey) -> str:
     )
 
 
-def _careful(call: Call) -> str:
+def _careful(call: FunctionCall) -> str:
     """A sum of doubles with little error: the leading digits add up exactly, and the rest apart."""
     leading = "rint({0} * 1024) / 1024"
     total = "sum<<{0}>>" if call.node["distinct"] else f"(sum<<{leading}>> + sum<<nanvl({{0}} - {leading}, 0)>>)"
     return call.fill(total if call.name == "fsum" else f"{total} / count<<{{0}}>>")
 
 
-def _string_agg(call: Call) -> str:
+def _string_agg(call: FunctionCall) -> str:
     operands = [spark_casts.as_text(call.operands[0], call.types[0]), *call.operands[1:], "','"]
     texts = "array_compact(in_order<<{0}>>)"
     return replace(call, operands=operands).fill(f"if(size({texts}) > 0, array_join({texts}, {{1}}), null)")

@@ -7,7 +7,7 @@ from validated.engines import spark_casts
 from validated.engines.duckdb_syntax import Node, function_name, literal, operands
 from validated.engines.duckdb_types import Type, TypedQuery, type_of
 from validated.engines.spark_aggregates import AGGREGATES, WINDOW_FUNCTIONS, AggregateCall, SortKey
-from validated.engines.spark_functions import SCALARS, Call, knows, translated
+from validated.engines.spark_functions import SCALARS, FunctionCall, knows, translated
 from validated.engines.spark_sql import identifier, string, type_name, unknown, written_once
 
 _OPERATORS = {
@@ -112,7 +112,7 @@ class Expressions:
             case "ARRAY_CONSTRUCTOR":
                 return f"array({', '.join(found)})"
             case "ARRAY_EXTRACT":
-                return translated(SCALARS, Call(node, "list_extract", found, types))
+                return translated(SCALARS, FunctionCall(node, "list_extract", found, types))
             case "STRUCT_EXTRACT" if types[0].name == "STRUCT":
                 return f"({found[0]}).{identifier(literal(operands(node)[1]) or '')}"
             case "GROUPING_FUNCTION" if len(found) == 1:
@@ -136,10 +136,10 @@ class Expressions:
         types = [self._type_as_read(one) for one in operands(node)]
         is_window = node["class"] == "WINDOW"
         if is_window and knows(WINDOW_FUNCTIONS, name) and not node["arg_orders"]:
-            call = translated(WINDOW_FUNCTIONS, Call(node, name, sql, types))
+            call = translated(WINDOW_FUNCTIONS, FunctionCall(node, name, sql, types))
             return f"{call}{' ignore nulls' * node['ignore_nulls']}{self._over(node, name.endswith('_value'))}"
         if not (is_window or knows(AGGREGATES, name)):
-            return written_once(sql, lambda named: translated(SCALARS, Call(node, name, named, types)))
+            return written_once(sql, lambda named: translated(SCALARS, FunctionCall(node, name, named, types)))
         condition = node["filter_expr"] if is_window else node["filter"]
         keys = list(map(self.sort_key, node["arg_orders"] if is_window else node["order_bys"]["orders"]))
         over = self._over(node, has_frame=True) if is_window else ""

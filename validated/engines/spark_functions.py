@@ -16,7 +16,7 @@ from validated.engines.spark_sql import string, unknown
 
 
 @dataclass(frozen=True)
-class Call:
+class FunctionCall:
     node: Node
     name: str
     operands: list[str]  # in Spark's SQL
@@ -34,7 +34,7 @@ class Call:
         return template.format(*self.operands, name=self.name, all=", ".join(self.operands), texts=", ".join(texts))
 
 
-Translation = str | Callable[[Call], str]
+Translation = str | Callable[[FunctionCall], str]
 
 _SPACES = string(" \xa0\u1680\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B))))
 _LOWER = "lower(translate({0}, 'İΣ', 'iσ'))"  # noqa: RUF001 - Java has rules of its own for these two
@@ -55,21 +55,21 @@ _MONTHS = {"year": 12, "quarter": 3, "month": 1}
 _MICROSECONDS = {"day": 86_400 * 10**6, "hour": 3600 * 10**6, "minute": 60 * 10**6, "second": 10**6}
 
 
-def _unit(call: Call, *known: str) -> str:
+def _unit(call: FunctionCall, *known: str) -> str:
     if (unit := call.constant(0).lower().removesuffix("s")) not in known:
         raise unknown(f"{call.name} with '{call.constant(0)}'")
     return unit
 
 
-def _date_part(call: Call) -> str:
+def _date_part(call: FunctionCall) -> str:
     return _PARTS[_unit(call, *_PARTS)].format(call.operands[1])
 
 
-def _date_trunc(call: Call) -> str:
+def _date_trunc(call: FunctionCall) -> str:
     return f"date_trunc('{_unit(call, 'week', *_MONTHS, *_MICROSECONDS)}', {call.operands[1]})"
 
 
-def _date_diff(call: Call) -> str:
+def _date_diff(call: FunctionCall) -> str:
     """Count the boundaries that are crossed between two times, as DuckDB does."""
     unit = _unit(call, *_MONTHS, *_MICROSECONDS)
     if unit in _MONTHS:
@@ -79,11 +79,11 @@ def _date_diff(call: Call) -> str:
     return f"({count.format(call.operands[2])}) - ({count.format(call.operands[1])})"
 
 
-def _strftime(call: Call) -> str:
+def _strftime(call: FunctionCall) -> str:
     return f"date_format({call.operands[0]}, {string(spark_patterns.date_format(call.constant(1), is_read=False))})"
 
 
-def _strptime(call: Call) -> str:
+def _strptime(call: FunctionCall) -> str:
     """Parse a time as DuckDB does: any run of spaces is one, and a year has up to four digits."""
     written = " ".join(call.constant(1).split())
     text = rf"trim(regexp_replace({call.operands[0]}, '\\s+', ' '))"
@@ -95,25 +95,25 @@ def _strptime(call: Call) -> str:
     return f"{call.name.replace('strptime', 'to_timestamp')}({text}, {format_})"
 
 
-def _regexp_matches(call: Call) -> str:
+def _regexp_matches(call: FunctionCall) -> str:
     pattern = spark_patterns.regex(call.constant(1), call.constant(2))
     return f"{call.operands[0]} rlike " + string(rf"\A(?:{pattern})\z" if "full" in call.name else pattern)
 
 
-def _regexp_extract(call: Call) -> str:
+def _regexp_extract(call: FunctionCall) -> str:
     pattern = string(spark_patterns.regex(call.constant(1), call.constant(3)))
     return f"regexp_extract({call.operands[0]}, {pattern}, {call.constant(2) or 0})"
 
 
-def _regexp_extract_all(call: Call) -> str:
+def _regexp_extract_all(call: FunctionCall) -> str:
     return f"regexp_extract_all({call.operands[0]}, {string(_never_empty(call))}, 0)"
 
 
-def _regexp_split(call: Call) -> str:
+def _regexp_split(call: FunctionCall) -> str:
     return f"split({call.operands[0]}, {string(_never_empty(call))})"
 
 
-def _regexp_replace(call: Call) -> str:
+def _regexp_replace(call: FunctionCall) -> str:
     text, options = call.constant(2), call.constant(3)
     pattern = spark_patterns.regex(call.constant(1), options)
     if "g" not in options:  # Spark replaces every match, so let only the first one match
@@ -123,14 +123,14 @@ def _regexp_replace(call: Call) -> str:
     return f"regexp_replace({call.operands[0]}, {string(pattern)}, {string(text)})"
 
 
-def _never_empty(call: Call, options: str = "") -> str:
+def _never_empty(call: FunctionCall, options: str = "") -> str:
     """Refuse a regex that can match nothing, since the engines count empty matches differently."""
     if spark_patterns.may_match_nothing(call.constant(1)):
         raise unknown(f"{call.name} with a regex that can match empty text")
     return spark_patterns.regex(call.constant(1), options)
 
 
-def _like(call: Call) -> str:
+def _like(call: FunctionCall) -> str:
     """LIKE as in DuckDB, which has no escape character unless one is given."""
     text, pattern, *escape = call.operands
     if "*" in call.name or "ilike" in call.name:
@@ -139,11 +139,11 @@ def _like(call: Call) -> str:
     return f"{text} {'not ' * call.name.startswith(('!', 'not'))}like {escaped}"
 
 
-def _chr(call: Call) -> str:
+def _chr(call: FunctionCall) -> str:
     return string(chr(int(call.constant(0))))
 
 
-def _json_text(call: Call) -> str:
+def _json_text(call: FunctionCall) -> str:
     """`->>`: a JSON value as text. A fraction is respelled, since each engine writes one in its own way."""
     key = call.constant(1)
     path = f"$[{key}]" if call.types[1].is_integer else key if key.startswith("$") else f"$.{key}"
@@ -156,18 +156,18 @@ def _json_text(call: Call) -> str:
     return f"case when {is_fraction} then {fraction} when not is_variant_null({found}) then {text} end"
 
 
-def _struct(call: Call) -> str:
+def _struct(call: FunctionCall) -> str:
     names = (string(one["name"]) for one in call.node["arguments"])
     return f"named_struct({', '.join(f'{name}, {value}' for name, value in zip(names, call.operands, strict=True))})"
 
 
-def _whole_double(call: Call) -> str:
+def _whole_double(call: FunctionCall) -> str:
     """Floor or ceil as a double. Spark's own give a bigint, which not every double fits."""
     rounded = "sign({0}) * floor(abs({0}))" if call.name == "trunc" else "{name}({0})"
     return call.fill(f"case when abs({{0}}) < 1e18 then cast({rounded} as double) else {{0}} end")
 
 
-def _decimal_division(call: Call) -> str:
+def _decimal_division(call: FunctionCall) -> str:
     """A rounded quotient, from a whole division and its remainder. Spark's `/` would round twice."""
     places = int(call.constant(2))
     top, bottom = f"({call.operands[0]} * 1{'0' * places}BD)", call.operands[1]
@@ -321,7 +321,7 @@ def knows(table: dict[str, Translation], name: str) -> bool:
     return any(name in key.partition(" (")[0].split() for key in table)
 
 
-def translated(table: dict[str, Translation], call: Call) -> str:
+def translated(table: dict[str, Translation], call: FunctionCall) -> str:
     for key, translation in table.items():
         names, _, listed = key.removesuffix(")").rpartition(" (")
         if call.name in names.split() and _fit(call.types, listed.split(", ") if listed else []):

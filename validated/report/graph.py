@@ -13,7 +13,7 @@ LINE_CHARACTERS, LINE_HEIGHT = 18, 16
 
 
 @dataclass(frozen=True)
-class Graph:
+class Drawing:
     boxes: dict[str, tuple[float, float]]  # each step's top left corner
     edges: list[str]  # SVG paths
     width: int
@@ -22,7 +22,7 @@ class Graph:
     labels: dict[str, list[str]]  # each step's name, in lines
 
 
-def lay_out(steps: dict[str, StepResult]) -> Graph:
+def lay_out(steps: dict[str, StepResult]) -> Drawing:
     labels = {
         name: re.findall(rf".{{1,{LINE_CHARACTERS}}}$|.{{6,{LINE_CHARACTERS - 1}}}[-_]|.{{{LINE_CHARACTERS}}}", name)
         for name in steps
@@ -43,7 +43,7 @@ def lay_out(steps: dict[str, StepResult]) -> Graph:
             name: (left + place * (WIDTH + GAP_X), 2 + depth * (height + GAP_Y)) for place, name in enumerate(row)
         }
     edges = [_edge(boxes[earlier], boxes[name], height) for name, step in steps.items() for earlier in step.after]
-    return Graph(boxes, edges, width, max(len(rows) * (height + GAP_Y) - GAP_Y, 0) + 4, (WIDTH, height), labels)
+    return Drawing(boxes, edges, width, max(len(rows) * (height + GAP_Y) - GAP_Y, 0) + 4, (WIDTH, height), labels)
 
 
 def _edge(above: tuple[float, float], below: tuple[float, float], height: int) -> str:
