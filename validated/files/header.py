@@ -110,23 +110,35 @@ def _below_preamble(rows: list[SampleRow], start: int) -> int:
             continue
         below = takewhile(lambda row: not row.is_set_apart, rows[place + 1 :])
         found = likeness([row, *(one for one in below if len(one.cells) >= row.span)])
-        if found.is_names:
-            is_too_wide = is_second and first.span > len(row.cells)  # a title with commas in it
-            if is_too_wide or (row.is_set_apart and len(row.filled) == row.span and _is_preamble(rows[start:place])):
+        if found.is_names and not (is_second and _has_mixed_values(first)):
+            if (is_second and _is_title(first, row)) or (
+                row.is_set_apart and len(row.filled) == row.span and _is_preamble(rows[start:place])
+            ):
                 return place
             raise _Doubt(first, row)
-        may_be_names = len(row.filled) == row.span and not found.is_data
-        if may_be_names and ((is_wider and row.is_set_apart) or (is_second and _may_be_title(first, row))):
-            raise _Doubt(first, row)
-        if is_second and _is_underline(row):
+        is_fuller = len(row.filled) == row.span and (
+            (is_wider and row.is_set_apart) or (is_second and _has_gaps(first, row))
+        )
+        may_be_names = not found.is_data and (is_fuller or shapes.are_usual_names(row.filled))
+        if may_be_names or (is_second and _is_underline(row)):
             raise _Doubt(first, row)
     return start
 
 
-def _may_be_title(row: SampleRow, below: SampleRow) -> bool:
-    """Whether a row with gaps may be a title that is spread over the table, and not a header that lacks some names."""
-    has_gaps = len(row.filled) < min(row.span, len(below.filled))
-    return has_gaps and (len(row.filled) == 1 or below.is_set_apart or not _is_words(row))
+def _has_mixed_values(header: SampleRow) -> bool:
+    """Whether it heads pairs of a key and a value, in which a word above numbers means nothing."""
+    return len(header.filled) == 2 and header.filled[1].lower() == "value"
+
+
+def _is_title(row: SampleRow, names: SampleRow) -> bool:
+    """Whether a row above the names is a title: one with commas in it, or a phrase that stands alone."""
+    return row.span > len(names.cells) or (len(row.filled) == 1 < len(names.filled) and not _is_words(row))
+
+
+def _has_gaps(row: SampleRow, below: SampleRow) -> bool:
+    """Whether a row may be a title, or names for groups of columns. Row labels need no name above them."""
+    lacks_only_a_corner = not row.cells[0].strip() and len(row.filled) == row.span - 1 > 1
+    return len(row.filled) < min(row.span, len(below.filled)) and not lacks_only_a_corner
 
 
 def _is_underline(row: SampleRow) -> bool:

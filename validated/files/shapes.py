@@ -13,6 +13,7 @@ WORD, BLANK, NUMBER, DATE = "word", "blank", "number", "date"
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _SHAPES = {
     BLANK: r"|[-?.*]+|#?n/?a|nan|null|none|unknown|tb[acd]|\\n",
+    WORD: r"[$£€¥'] ?'?000s?",  # the unit of a column of thousands
     DATE: rf"(?:\d+[-/.]\d+[-/.]\d+|\d+[- ]{_MONTH}[- ,]+\d+|{_MONTH} \d+,? \d+|\d+:\d\d)(?:[ T:].*)?",
     NUMBER: r"[-+(]?[$£€¥]? ?-?[.,]?[0-9][0-9.,'\s]*(?:e[-+]?[0-9]+)?[-%$£€)]?",
     "boolean": "true|false",
@@ -22,6 +23,10 @@ _SHAPES = {
 }
 _SHAPE = re.compile("|".join(f"(?P<{name}>{pattern})" for name, pattern in _SHAPES.items()), re.IGNORECASE)
 is_number = re.compile(rf"(?i)\s*(?!{_SHAPES[DATE]}){_SHAPES[NUMBER]}\s*").fullmatch
+_USUAL_NAME = re.compile(
+    r"(?i)(?:[a-z]+[ _])?(?:id|name|code|type|date|city|country|address|street|e-?mail|phone|description|category"
+    r"|status|role|department|owner|item|first|last|quantity|qty|price|amount)"
+)
 is_year = re.compile(r"\s*(?:1[89]|2[01])\d\d\s*").fullmatch
 
 
@@ -34,6 +39,11 @@ def shape(cell: str) -> str:
     if re.search(r"\d", cell):
         return re.sub(r"\d+", "9", re.sub("[a-z]", "a", re.sub("[A-Z]", "A", cell)))
     return WORD
+
+
+def are_usual_names(cells: Sequence[str]) -> bool:
+    """Whether most cells are words that often name a column. Among text, nothing else marks a header."""
+    return 2 * sum(bool(_USUAL_NAME.fullmatch(cell)) for cell in cells) > len(cells)
 
 
 @dataclass(frozen=True)
