@@ -110,6 +110,14 @@ def test_parquet_from_pandas_keeps_its_periods_and_durations(tmp_path):
     ]
 
 
+def test_parquet_keeps_an_index_that_pandas_wrote_no_column_for(tmp_path):
+    for number, index in enumerate([pandas.RangeIndex(7, 9), pandas.Index([5, 3, 4]), pandas.RangeIndex(30, 10, -10)]):
+        pandas.DataFrame({"n": number}, index.rename("id")).to_parquet(tmp_path / f"[{number}].parquet")
+
+    assert values(tmp_path / "*0*.parquet", name="t") == [[0, 7], [0, 8]]
+    assert [id_ for _, id_ in values(tmp_path, name="t")] == [7, 8, 5, 3, 4, 30, 20]
+
+
 @pytest.mark.parametrize(
     ("frames", "cause"),
     [
@@ -118,6 +126,8 @@ def test_parquet_from_pandas_keeps_its_periods_and_durations(tmp_path):
         ([polars.DataFrame({"x": [2**100]}, {"x": polars.Int128})], "Arrow type that we do not read"),
         ([polars.DataFrame({"x": [1]}, {"x": polars.Duration(unit)}) for unit in ("ms", "ns")], "unit that differs"),
         ([pandas.DataFrame({"x": [D("0." + "1" * 50)]})], "would be rounded"),
+        ([polars.DataFrame({"x": [1], "X": [2]})], "different letter case"),
+        ([polars.DataFrame({"x": [{"y": 1, "Y": 2}]})], "different letter case"),
         ([polars.DataFrame({"x": [number]}) for number in (1, 0.5)], "would be rounded"),
     ],
 )

@@ -9,7 +9,7 @@ from validated.base.kinds import Kind
 from validated.engines.duckdb import DuckDB, file_name
 from validated.engines.engine import MOST_DIGITS, QueryError
 from validated.engines.sql import identifier
-from validated.files import arrow_types, opening, partitions, paths
+from validated.files import arrow_types, opening, pandas_index, partitions, paths
 from validated.files.options import FileOptions
 from validated.files.survey import LINES_PER_FILE, Survey
 from validated.tables.staged import StagedRows
@@ -29,17 +29,27 @@ def are_all(names: list[str]) -> bool:
 
 def query(engine: DuckDB, names: list[str]) -> str:
     """A query for the files' rows. Its first column, `_validated_seq`, holds each row's file and place."""
-    listed = ", ".join(file_name(_on_disk(engine, name)) for name in names)
+    files = [_on_disk(engine, name) for name in names]
+    listed = ", ".join(map(file_name, files))
     rows = f"read_parquet([{listed}], union_by_name = true, hive_partitioning = false)"
     columns = {name.lower() for name, _ in engine.describe(f"from {rows}")}
-    _refuse_rounding(engine, listed, columns if len(names) > 1 else set())
-    footers = engine.rows(f"select value from parquet_kv_metadata([{listed}]) where key = '{arrow_types.FOOTER_KEY}'")
-    readings = arrow_types.readings([footer for (footer,) in footers] + [None] * (len(names) - len(footers)))
-    read = ", ".join(f"{sql.format(identifier(name))} as {identifier(name)}" for name, sql in readings.items())
+    _refuse_changes(engine, listed, rows)
+    footers = engine.rows(f"select file_name, decode(key), value from parquet_kv_metadata([{listed}])")
+    by_file = {(Path(file), key): value for file, key, value in footers}
+    readings = arrow_types.readings(by_file.get((file.absolute(), arrow_types.FOOTER_KEY)) for file in files)
+    changed = {name: sql.format(identifier(name)) for name, sql in readings.items()}
+    indexes = _indexes([by_file.get((file.absolute(), pandas_index.FOOTER_KEY)) for file in files])
     seq = f"cast(file_index as bigint) * {LINES_PER_FILE} + file_row_number + 1"
-    hidden = columns & {"file_index", "file_row_number"}  # a real column hides DuckDB's own
-    every = f"* replace ({read})" if read else "*"
-    return f"select {engine.row_number if hidden else seq} as _validated_seq, {every} from {rows}"
+    if hidden := columns & {"file_index", "file_row_number"}:  # a real column hides DuckDB's own
+        seq = engine.row_number
+    for name in indexes if hidden else ():
+        raise QueryError(f'its index "{name}" cannot be read beside a column named "{hidden.pop()}"')
+    changed |= {
+        name: f"coalesce({identifier(name)}, {sql})" for name, sql in indexes.items() if name.lower() in columns
+    }
+    added = "".join(f", {sql} as {identifier(name)}" for name, sql in indexes.items() if name not in changed)
+    replaced = ", ".join(f"{sql} as {identifier(name)}" for name, sql in changed.items())
+    return f"select {seq} as _validated_seq, * {replaced and f'replace ({replaced})'}{added} from {rows}"
 
 
 def stage(engine: DuckDB, survey: Survey, options: FileOptions) -> StagedRows:
@@ -62,16 +72,28 @@ def stage(engine: DuckDB, survey: Survey, options: FileOptions) -> StagedRows:
     return rows
 
 
-def _refuse_rounding(engine: DuckDB, listed: str, united: set[str]) -> None:
-    """Refuse the columns that DuckDB would turn into doubles. `united` are those that several files may have."""
-    for name, digits, is_mixed in engine.rows(
+def _indexes(footers: list[bytes | None]) -> dict[str, str]:
+    """SQL for each index of pandas that some of the files have no column for."""
+    cases: dict[str, str] = defaultdict(str)
+    for number, footer in enumerate(footers):
+        for index in pandas_index.unwritten(footer):
+            cases[str(index.name)] += f" when {number} then {index.start} + {index.step} * file_row_number"
+    return {name: f"(case file_index{whens} end)" for name, whens in cases.items()}
+
+
+def _refuse_changes(engine: DuckDB, listed: str, rows: str) -> None:
+    """Refuse the columns that DuckDB would turn into doubles, or rename."""
+    described = [(name.lower(), type_.lower()) for name, type_ in engine.describe(f"from {rows}")]
+    for name, digits, is_mixed, spellings in engine.rows(
         "select lower(name), max(precision), bool_or(type = 'INT64') and bool_or(type in ('DOUBLE', 'FLOAT'))"
-        f" from parquet_schema([{listed}]) group by 1"
+        f" and count(distinct file_name) > 1, count(distinct name) from parquet_schema([{listed}]) group by 1"
     ):
         if digits and digits > MOST_DIGITS:
             raise QueryError(f'"{name}" holds decimals of over {MOST_DIGITS} digits, and would be rounded')
-        if is_mixed and name in united:
+        if is_mixed and name in dict(described):
             raise QueryError(f'"{name}" holds integers in some files and doubles in others, and would be rounded')
+        if spellings > 1 and any(f"{name}_1" in text for column in described for text in column):
+            raise QueryError(f'it has two columns named "{name}", in different letter case')
 
 
 def _as_one(table: Table, name: str, fields: list[Field]) -> str:

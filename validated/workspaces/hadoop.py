@@ -13,7 +13,6 @@ from validated.base.errors import DestinationFailure
 from validated.destinations.disk import Disk
 from validated.engines.engine import BATCH_ROWS
 from validated.engines.spark import explaining
-from validated.files.arrow_types import FOOTER_KEY
 
 _TURN = threading.Lock()
 
@@ -73,15 +72,14 @@ class HadoopDisk(Disk):
             return getattr(found.getFileSystem(self._configuration), method)(found, *arguments)
 
 
-def arrow_schema(session: Any, file: str) -> bytes | None:
-    """The Arrow schema in a Parquet file's footer, if it has one."""
+def footer_of(session: Any, file: str) -> dict[str, bytes]:
+    """What the writer of a Parquet file noted in its footer."""
     apache = session._jvm.org.apache
     found = apache.parquet.hadoop.util.HadoopInputFile.fromPath(
         apache.hadoop.fs.Path(as_url(file)), session._jsc.hadoopConfiguration()
     )
     with closing(apache.parquet.hadoop.ParquetFileReader.open(found)) as reader:
-        schema = reader.getFileMetaData().getKeyValueMetaData().get(FOOTER_KEY)
-    return str(schema).encode() if schema else None
+        return {key: str(value).encode() for key, value in reader.getFileMetaData().getKeyValueMetaData().items()}
 
 
 def is_url(path: str) -> bool:

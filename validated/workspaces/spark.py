@@ -11,12 +11,12 @@ from validated.base.errors import InputFailure
 from validated.destinations.disk import Disk
 from validated.engines.engine import QueryError
 from validated.engines.spark import Spark, explaining
-from validated.files import arrow_types, staging
+from validated.files import arrow_types, pandas_index, staging
 from validated.files.cells import Cells
 from validated.files.options import FileOptions
 from validated.files.paths import tables_among
 from validated.files.survey import LINES_PER_FILE
-from validated.workspaces.hadoop import HadoopDisk, arrow_schema, as_url, is_url
+from validated.workspaces.hadoop import HadoopDisk, as_url, footer_of, is_url
 from validated.workspaces.lake import Lake
 from validated.workspaces.screening import Annotate
 from validated.workspaces.workspace import Shared
@@ -87,8 +87,7 @@ class SparkLake(Lake):
         with explaining():
             reader = self._session.read.options(mergeSchema=True, recursiveFileLookup=True)  # no columns from folders
             frame = reader.parquet(*map(_pattern, files))
-            for name in arrow_types.readings(arrow_schema(self._session, file) for file in files[:1]):
-                raise QueryError(f'on Spark, the durations or periods in "{name}" would be bare integers')
+            _refuse_misread(footer_of(self._session, files[0]))
             numbered = self._session.createDataFrame(
                 enumerate(sorted(frame.inputFiles())), "_number long, _file string"
             )
@@ -113,6 +112,14 @@ class SparkLake(Lake):
 
     def _disk_for(self, path: str) -> Disk:
         return HadoopDisk(self._session) if is_url(path) else Disk()
+
+
+def _refuse_misread(footer: dict[str, bytes]) -> None:
+    """Refuse what a Parquet file says only in its footer, which Spark ignores."""
+    for name in arrow_types.readings([footer.get(arrow_types.FOOTER_KEY)]):
+        raise QueryError(f'on Spark, the durations or periods in "{name}" would be bare integers')
+    for index in pandas_index.unwritten(footer.get(pandas_index.FOOTER_KEY)):
+        raise QueryError(f'on Spark, its index "{index.name}" would be lost. Save it with index=True')
 
 
 def _pattern(path: str) -> str:
