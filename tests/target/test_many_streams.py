@@ -10,6 +10,7 @@ PERSON = {"id": INTEGER, "email": TEXT, "ssn": TEXT, "name": TEXT}
 ANN = {"id": 1, "email": "ann@example.com", "ssn": "078-05-1120", "name": "ann"}
 HASHED = md5(b"ann@example.com").hexdigest()
 PRIVATE = {"*": {"set": {"email": "md5(email)"}, "drop": ["ssn"]}}
+QUARANTINE = {"on_invalid": "quarantine", "max_rejected_percent": 100}
 
 
 def send(**streams):
@@ -130,3 +131,9 @@ def test_stream_has_its_own_way_with_rejects(csv, own, exit_code):
 
     assert run.exit_code == exit_code
     assert csv.feed(send(parts=(ids,), others=(ids, {"id": 0}, {"id": 1})), streams=streams).exit_code == 1
+
+
+def test_malformed_row_is_rejected_also_under_types_only(csv):
+    run = csv.load([{"id": 1}, {"_malformed": "3 cells"}], key=(), tap_schema="types_only", **QUARANTINE)
+
+    assert (run.counts, csv.ids()) == ({"loaded": 1, "rejected": 1}, [1])

@@ -11,7 +11,7 @@ from validated.base.kinds import Kind
 from validated.engines.duckdb import LINES
 from validated.engines.sql import any_of, count_where, json_object, string
 from validated.files.survey import LINES_PER_FILE
-from validated.files.typed import MALFORMED, TypedFiles
+from validated.files.typed import MALFORMED, TypedFiles, refusing_malformed
 from validated.singer.taps import GUESSED
 from validated.tables.staged import Part, StagedRows
 from validated.tables.text_table import TextColumn
@@ -25,9 +25,7 @@ class Records:
 
     def schema(self) -> dict[str, Any]:
         schema: dict[str, Any] = self.files.schema() | {GUESSED: self.files.guess()}
-        if self.rows.measure([f"count({self.files.cells.flaw})"])[0]:
-            schema["patternProperties"] = schema.get("patternProperties", {}) | {f"^{MALFORMED}$": {"not": {}}}
-        return schema
+        return refusing_malformed(schema) if self.rows.measure([f"count({self.files.cells.flaw})"])[0] else schema
 
     def lines(self, parts: list[Part] | None = None) -> Iterator[bytes]:
         """The RECORD lines, many at a time."""

@@ -133,6 +133,11 @@ class TypedFiles:
         )
 
 
+def refusing_malformed(schema: dict[str, Any]) -> dict[str, Any]:
+    """A schema that also rejects the record of a row that could not be read."""
+    return schema | {"patternProperties": schema.get("patternProperties", {}) | {f"^{MALFORMED}$": {"not": {}}}}
+
+
 def _could_be(kind: Kind, is_declared: bool, text: str) -> bool:
     """Whether a file may spell a value of this kind so."""
     if kind is Kind.BOOLEAN:

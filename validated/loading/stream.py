@@ -15,6 +15,7 @@ from validated.destinations.bookkeeping import DELETED_AT, EXTRA, VERSION
 from validated.destinations.protocol import StoredTable, TableSpec
 from validated.engines.duckdb import DuckDB
 from validated.files.guess import Guess
+from validated.files.typed import MALFORMED, refusing_malformed
 from validated.loading.breaches import Breaches
 from validated.loading.cleaning.expression import Expression
 from validated.loading.cleaning.selection import Selection
@@ -245,7 +246,8 @@ class Stream:
         types = TypeReader(check.schema)
         self.breaches.use(types, types.properties(check.schema.root))
         if self.settings.tap_schema == "types_only":
-            check = SchemaCheck(lenient.types_only(check.schema, self.settings.flatten_depth, self._overrides))
+            loose = lenient.types_only(check.schema, self.settings.flatten_depth, self._overrides)
+            check = SchemaCheck(loose if MALFORMED in column_map.kinds else refusing_malformed(loose))
         self.record_check = RecordCheck(
             containers=[name for name, rule in self.breaches.rules.items() if types.is_container(rule)],
             checks=[check, *filter(None, [self.plan.schema])],
