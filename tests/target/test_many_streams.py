@@ -106,7 +106,7 @@ def test_drop_takes_all_columns_of_a_flattened_field(csv):
     ("streams", "exit_code", "said"),
     [
         ({"people": {"drop": ["snn"]}}, 2, 'Did you mean "ssn"?'),
-        ({"*": {"drop": ["snn"]}}, 0, 'names the column "snn", which no stream declares'),
+        ({"*": {"drop": ["snn"]}}, 0, 'names the column "snn", which is in no stream'),
         ({"*": {"drop": ["ssn"]}, "people": {"drop": ["name"]}}, 0, '"people" publishes "ssn"'),
         ({"*": {"drop": ["id"]}}, 2, 'which "drop" leaves out'),
         ({"*": {"set": {"email": "md5(email || salt)"}}}, 2, 'there is no column "salt"'),
@@ -137,3 +137,11 @@ def test_malformed_row_is_rejected_also_under_types_only(csv):
     run = csv.load([{"id": 1}, {"_malformed": "3 cells"}], key=(), tap_schema="types_only", **QUARANTINE)
 
     assert (run.counts, csv.ids()) == ({"loaded": 1, "rejected": 1}, [1])
+
+
+def test_set_does_not_discard_what_select_calculates(csv):
+    run = csv.feed(
+        send(people=(PERSON, ANN)), streams=PRIVATE | {"people": {"select": {"id": "id", "email": "trim(email)"}}}
+    )
+
+    assert run.exit_code == 2 and 'discard what "select" gives for "email"' in run.stderr

@@ -88,7 +88,7 @@ class StreamPlans:
         """Warn of the names under a pattern's `set` and `drop` that no stream has. They may be misspelt."""
         entries = {name: self._configured[name] for name in self._patterns if name in self._used}
         return [
-            f'streams.{pattern} names the column "{name}", which no stream declares.'
+            f'streams.{pattern} names the column "{name}", which is in no stream\'s table.'
             for pattern, entry in entries.items()
             for name in [*(entry.set or {}), *(entry.drop or [])]
             if name not in applied

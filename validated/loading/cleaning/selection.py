@@ -24,7 +24,7 @@ class Selection:
 
     @classmethod
     def of(cls, plan: StreamPlan, stream: str, inputs: list[str], uses: Uses) -> "Selection":
-        """What a pattern asks is passed over where the stream lacks a column for it."""
+        """Work out a stream's columns. What a pattern asks is passed over where the stream lacks a column for it."""
         settings, own = plan.settings, plan.own
         outputs = _written(settings.select or dict.fromkeys(inputs))
         order, applied = list(outputs), set()
@@ -49,6 +49,11 @@ class Selection:
             can_add = not settings.select and all(matching(used, [*inputs, *outputs]) for used in uses(name, sql))
             columns = [name] if len(alike) > 1 or not columns else columns
             for column in columns if columns[0] in order or can_add or name in (own.set or {}) else ():
+                if not renamed_from(selected.get(column, name), [name]) and matching(name, uses(name, sql)):
+                    raise UsageFailure(
+                        f'In the stream "{stream}", "set" would discard what "select" gives for "{column}".',
+                        f'Write the whole expression under that stream\'s own "set", and select "{column}" plainly.',
+                    )
                 outputs.pop(column, None)
                 outputs[column] = sql
                 order += [] if column in order else [column]
