@@ -145,3 +145,11 @@ def test_set_does_not_discard_what_select_calculates(csv):
     )
 
     assert run.exit_code == 2 and 'discard what "select" gives for "email"' in run.stderr
+
+
+def test_undeclared_part_of_a_flattened_field_can_be_dropped(csv):
+    properties = {"id": INTEGER, "user": {"type": "object", "properties": {"name": TEXT}}}
+
+    csv.load([{"id": 1, "user": ANN}], properties, flatten_depth=1, streams={"*": {"drop": ["user__ssn", "user__id"]}})
+
+    assert csv.column("_extra") == ['{"user":{"email":"ann@example.com"}}']

@@ -66,8 +66,14 @@ class OwnColumns:
         self._writer.declare(name, Kind.JSON, bookkeeping=True)
         return {name: [Raw(msgspec.json.encode(kept[place])) if place in kept else NULL for place in range(size)]}
 
-    def _without_hidden(self, fields: dict[str, Any]) -> dict[str, Any]:
-        return {name: value for name, value in fields.items() if not is_hidden(name, self._chosen)}
+    def _without_hidden(self, fields: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+        """Undeclared fields without those that `set` or `drop` names. A dict holds those of a flattened field."""
+        shown = {
+            name: self._without_hidden(value, f"{prefix}{name}__") if isinstance(value, dict) else value
+            for name, value in fields.items()
+            if not is_hidden(prefix + name, self._chosen)
+        }
+        return {name: value for name, value in shown.items() if value != {}}
 
     def _versions(self, messages: list[Record]) -> Values:
         """The column of versions, if any record has one. A full copy may be resumed, and closed by a later run."""
