@@ -153,3 +153,12 @@ def test_undeclared_part_of_a_flattened_field_can_be_dropped(csv):
     csv.load([{"id": 1, "user": ANN}], properties, flatten_depth=1, streams={"*": {"drop": ["user__ssn", "user__id"]}})
 
     assert csv.column("_extra") == ['{"user":{"email":"ann@example.com"}}']
+
+
+@pytest.mark.parametrize("expression", ["name::int", "regexp_matches('a', name)"])
+def test_failed_expression_does_not_quote_its_value(csv, expression):
+    run = csv.run(
+        [ANN | {"name": "(SECRET street\nTown"}], PERSON, show_values=False, stream={"set": {"n": expression}}
+    )
+
+    assert run.counts == {"rejected": 1} and "SECRET" not in f"{run.stderr}{run.result}"

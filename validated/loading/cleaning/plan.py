@@ -24,6 +24,8 @@ from validated.tables.text_table import TextColumn
 
 INITCAP = r"""create or replace macro initcap(text) as case when text = '' then '' else array_to_string(list_transform(
     regexp_extract_all(text, '\pL[\pL\pM]*|\PL+'), lambda word: upper(word[1]) || lower(word[2:])), '') end"""
+# What may be a value in DuckDB's message. One with a line break has lost its closing quote.
+_VALUES = re.compile(r"""["'].*["'](?= to [A-Z])|["'].*|(?<=: ).*|(?<![\w(,])-?[0-9][\w.+-]*""")
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,7 +109,7 @@ class Cleaning:
         try:
             has_result = self._engine.value(f"select cast({one.raising} as varchar) is not null from ({scaled})")
         except QueryError as error:
-            reason = re.sub(r"""["'].*["']|(?<![\w(,])-?[0-9][\w.+-]*""", "...", str(error).partition(" Error: ")[2])
+            reason = _VALUES.sub("...", str(error).partition(" Error: ")[2])
             return re.sub(
                 r"(?i) when casting from source.*| in expression.*|\. Use .*", "", reason[:1].lower() + reason[1:]
             )
