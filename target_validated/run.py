@@ -17,6 +17,7 @@ from target_validated.resuming import Resuming
 from target_validated.settings import Settings
 from target_validated.source import GRACE_SECONDS, LineTooLong, of_bytes, open_source
 from target_validated.tap_log import TapLog
+from target_validated.unpublished import UnpublishedValues
 from target_validated.workers import Workers
 from validated import plugins
 from validated.base import limits
@@ -63,11 +64,9 @@ class Run:
         self._batch = stack.enter_context(closing(Batch(settings, self._plans, self._claim, self._scratch)))
         self._load = Load(self._batch, settings, result, recording.memory, folder, self._scratch)
         checkpoint = None if replay or result.is_dry_run else settings.checkpoint
-        self._holding = None
+        self._held, self._holding = Held(settings, self._plans, folder, result.is_dry_run), None
         if not (replay or settings.destination == "singer"):
-            self._holding = Holding(
-                Held(settings, self._plans, folder, result.is_dry_run), self._batch, self._load.tally, result.warnings
-            )
+            self._holding = Holding(self._held, self._batch, self._load.tally, result.warnings)
         self._intake = Intake(self._batch, self._holding, cuts_at_states=checkpoint is not None)
         self._checkpoints = Checkpoints(checkpoint, self._intake, self._scratch)
         self._resuming = Resuming(settings.state_id, self._scratch)
@@ -152,6 +151,9 @@ class Run:
         self.state = self._resuming.note_stored(state)
         if self._holding:
             self._holding.release(self._load.passed, self._load.failed, self._intake.next_line - 1, self.is_last)
+        for change in changes if self._replay else ():
+            with closing(UnpublishedValues(self._held.values_path(change.spec))) as values:
+                values.forget(self._load.passed[change.spec.stream], change.rows)
 
     def _open_destination(self) -> None:
         if self._settings.destination == "singer":

@@ -15,7 +15,9 @@ from msgspec import Raw
 
 from validated.base import durable
 from validated.loading.check import CheckedStream
+from validated.loading.feeds.folding import Folded
 from validated.singer import messages
+from validated.tables.staged import StagedRows
 
 LARGE_BYTES = 256  # Postgres keeps only long values apart from their row, and out of its log
 
@@ -36,10 +38,12 @@ class UnpublishedValues:
     def update(self, checked: CheckedStream) -> None:
         """After a publish: keep the values of the keys that it left out, and forget those of all its other keys."""
         folded, engine = checked.folded, checked.stream.engine
+        if self._database and checked.stream.spec.mode == "replace":
+            with self._database:
+                self._database.execute("delete from kept")
         if not (folded.standing and (self._database or checked.rejected or checked.filtered)):
             return
-        every = f"select seq, key, false as is_delete from {folded.standing}"
-        every += f" union all select seq, key, is_delete from {folded.partial}" if folded.partial else ""
+        every = _changes(folded)
         left_out = f"from ({every}) where not is_delete and seq not in (select seq from {checked.rows.relation})"
         values = self._large(checked, f"select seq, key {left_out} order by seq")
         if not (first := list(islice(values, 1))) and not self._database:
@@ -47,6 +51,13 @@ class UnpublishedValues:
         with self._opened() as database:
             database.executemany("delete from kept where key = ?", engine.stream(f"select key from ({every})"))
             database.executemany("insert or replace into kept values (?, ?)", chain(first, values))
+
+    def forget(self, checked: CheckedStream, published: StagedRows) -> None:
+        """After a replay: forget the values of the keys that it published."""
+        if self._database and checked.folded.standing:
+            keys = f"select key from ({_changes(checked.folded)}) semi join {published.relation} using (seq)"
+            with self._database:
+                self._database.executemany("delete from kept where key = ?", published.engine.stream(keys))
 
     def _large(self, checked: CheckedStream, query: str) -> Iterator[tuple[str, bytes]]:
         keys, for_seqs = tee(checked.stream.engine.stream(query))
@@ -65,3 +76,9 @@ class UnpublishedValues:
                 database.execute("create table kept (key text primary key, fields blob not null)")
             self._database = sqlite3.connect(draft.replace(self._path))
         return self._database
+
+
+def _changes(folded: Folded) -> str:
+    """A query for each key's folded change."""
+    whole = f"select seq, key, false as is_delete from {folded.standing}"
+    return f"{whole} union all select seq, key, is_delete from {folded.partial}" if folded.partial else whole
