@@ -12,7 +12,7 @@ from target_validated import source
 from validated.base import exact_json, wording
 from validated.base.errors import DestinationFailure, UsageFailure
 from validated.base.kinds import Kind
-from validated.destinations.bookkeeping import DELETED_AT, EXTRA, VERSION
+from validated.destinations.bookkeeping import DELETED_AT, VERSION, extra_of
 from validated.destinations.protocol import Receipt, StoredTable, TableSpec
 from validated.engines.sql import json_object
 from validated.loading.batch import Batch
@@ -105,8 +105,7 @@ class _AsSent:
 
     def __init__(self, rows: StagedRows, stream: Stream) -> None:
         self._key, self._settings, self._stream = stream.spec.key, stream.plan.settings, stream
-        ours = (column.name for column in rows.columns if column.bookkeeping)
-        self._extra = next((name for name in ours if name.startswith(EXTRA)), None)
+        self._extra = extra.name if (extra := extra_of(rows)) else None
         self._declared: set[str] = set()
 
     def announce(self, message: messages.Message) -> None:

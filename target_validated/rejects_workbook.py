@@ -15,9 +15,9 @@ from typing import Any
 
 from validated.base import durable, exact_json, wording
 from validated.base.errors import InputFailure, UsageFailure
-from validated.loading.feeds.log import properties_of
 from validated.result import REJECTED_FILE
 from validated.runs import row_files
+from validated.schema.types import properties_of
 from validated.singer import messages
 
 KEPT = "as rejected (leave as it is)"  # heads the hidden columns

@@ -209,6 +209,37 @@ def test_large_value_of_a_change_that_was_set_aside_arrives_with_the_next(target
     assert table(target)[0] == "1 short 3"
 
 
+@pytest.mark.parametrize("by_replay", [True, False])
+def test_large_value_that_was_set_aside_does_not_outlive_a_newer_one(csv, by_replay):
+    send(csv, A)
+    run = send(csv, {"id": 1, "name": "x" * 300, "n": -1}, **QUARANTINE)
+    if by_replay:
+        rejected = (csv.folder / run.result["rejected_path"]).read_text()
+        (csv.folder / "fixed.singer").write_text(rejected.replace("x" * 300, "new").replace(": -1", ": 1"))
+        csv.feed(b"", ["--replay", "fixed.singer", "--overwrite"], stream=CHECKED)
+    else:
+        send(csv, A | {"name": "new"}, stream={"mode": "replace"})
+
+    send(csv, {"id": 1, "n": 2})
+
+    assert table(csv) == ["1 new 2"]
+
+
+def test_integer_key_is_one_key_however_it_is_spelled(csv):
+    send(csv, A)
+
+    send(csv, A | {"name": "b"}, {"id": Decimal("1.0"), "n": 2})
+
+    assert table(csv) == ["1 b 2"]
+
+
+def test_undeclared_fields_are_merged_beside_a_taps_own_extra(csv):
+    for undeclared in ({"x": 1, "y": 1}, {"x": 2}):
+        send(csv, A | undeclared, properties=FEED | {"_extra": TEXT})
+
+    assert csv.column("_extra_") == ['{"x":2,"y":1}']
+
+
 def test_rule_whose_condition_was_sent_judges_the_stored_value(csv):
     vips = rule(
         "column_values_to_be_between", column="n", max_value=0, row_condition='name=="vip"', condition_parser="pandas"

@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from validated.base.wording import Counted, Note
-from validated.destinations.bookkeeping import DELETED_AT, EXTRA, VERSION
+from validated.destinations.bookkeeping import DELETED_AT, VERSION, extra_of
 from validated.destinations.protocol import Change, Receipt, TableSpec
 from validated.loading.check import CheckedStream
 from validated.loading.feeds.folding import Folded
@@ -75,7 +75,6 @@ def _repeats(spec: TableSpec, rows: StagedRows, parts: list[str], folded: Folded
 
 
 def without_unused_extra(rows: StagedRows) -> StagedRows:
-    extra = rows.by_name.get(EXTRA)
-    if extra and extra.bookkeeping and len(rows.columns) > 1 and not rows.measure([f"count({extra.id})"])[0]:
+    if (extra := extra_of(rows)) and len(rows.columns) > 1 and not rows.measure([f"count({extra.id})"])[0]:
         return replace(rows, columns=[column for column in rows.columns if column is not extra])
     return rows

@@ -20,7 +20,7 @@ from validated.loading.breaches import Breaches
 from validated.loading.cleaning.expression import Expression
 from validated.loading.cleaning.selection import Selection
 from validated.loading.column_map import ColumnMap, Columns
-from validated.loading.feeds.log import ChangeLog, is_change_feed, properties_of
+from validated.loading.feeds.log import ChangeLog, is_change_feed
 from validated.loading.journal import Journal
 from validated.loading.own_columns import OwnColumns, Values
 from validated.loading.plans import StreamPlan
@@ -30,7 +30,7 @@ from validated.loading.unsent import Unsent
 from validated.schema import lenient
 from validated.schema.check import SchemaCheck
 from validated.schema.fault import Fault
-from validated.schema.types import TypeReader
+from validated.schema.types import TypeReader, properties_of
 from validated.singer.messages import Record
 from validated.singer.taps import GUESSED
 from validated.tables.rejects import Checked, FaultWriter

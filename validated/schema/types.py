@@ -126,3 +126,9 @@ def schema_of(kind: Kind) -> dict[str, Any]:
     if kind.is_string:
         return {"type": ["string", "null"]} | ({} if kind is Kind.TEXT else {"format": str(kind)})
     return {"type": [str(kind), "null"]}
+
+
+def properties_of(schema: Any) -> dict[str, Any]:
+    """The properties that a schema itself lists, as they are written."""
+    properties = schema.get("properties") if isinstance(schema, dict) else None
+    return properties if isinstance(properties, dict) else {}

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from validated.destinations.bookkeeping import DELETED_AT, EXTRA
+from validated.destinations.bookkeeping import DELETED_AT, extra_of
 from validated.engines.sql import any_of
 from validated.expectations.evaluate import evaluate
 from validated.expectations.expectation import Expectation
@@ -70,9 +70,9 @@ class Deletes:
 
 def as_sent(rows: StagedRows, key: list[str], has_bare: bool) -> StagedRows:
     """A feed's rows with null wherever the stored value stays: in what they lack, and in the values of bare deletes."""
-    columns, nulls = [], {}
+    columns, nulls, extra = [], {}, extra_of(rows)
     for column in rows.columns:
-        is_extra = column.bookkeeping and column.name.startswith(EXTRA)
+        is_extra = column is extra
         is_value = (is_extra or not column.bookkeeping) and column.name not in [*key, *MARKS]
         absent = [*filter(None, [column.absent]), *["is_bare is not null"] * (has_bare and is_value)]
         if absent:

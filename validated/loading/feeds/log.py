@@ -37,11 +37,6 @@ def is_delete(mark: Raw | None) -> bool:
     return mark is not None and mark not in _LIVE
 
 
-def properties_of(schema: Any) -> dict[str, Any]:
-    properties = schema.get("properties") if isinstance(schema, dict) else None
-    return properties if isinstance(properties, dict) else {}
-
-
 class ChangeLog:
     """Each record's key and shape, on disk. Records of one shape have the same fields, so a later one supersedes."""
 
@@ -83,9 +78,7 @@ class ChangeLog:
         """
         rows, checks = self._writer.finish(), list(self.checks.values())
         ids = {rows.by_name[f"key {name}"].id: kind for name, kind in self.key.items()}
-        key = ", ".join(
-            as_text.key(id_ if kind.is_json else as_text.plain(id_, Kind.JSON), kind) for id_, kind in ids.items()
-        )
+        key = ", ".join(map(_as_key, ids, ids.values()))
         keyed = f"(from {rows.relation} where {all_of(f'{id_} is not null' for id_ in ids)})"
         full = checks[-1].column_map.kinds.keys()
         whole = [string(place) for place, check in enumerate(checks) if check.column_map.kinds.keys() >= full]
@@ -101,6 +94,14 @@ class ChangeLog:
             needed = f"""select seq, key, last, is_whole and seq = last as stands from {changes} where seq >= last_whole
                 union all select seq, key, seq, false from {changes} where seq = last_delete and seq < last"""
         return keyed, self._engine.keep(needed)
+
+
+def _as_key(json: str, kind: Kind) -> str:
+    """SQL that is equal where two values of a key are. They are still as they arrived, so an integer may be 1.0."""
+    text = json if kind.is_json else as_text.plain(json, Kind.JSON)
+    if kind is Kind.INTEGER:
+        return rf"if(contains({text}, '.'), regexp_replace({text}, '\.0+$', ''), {text})"
+    return as_text.key(text, kind)
 
 
 def _lacking(columns: Columns, size: int) -> dict[int, list[int | str]]:

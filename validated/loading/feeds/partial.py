@@ -7,7 +7,7 @@ from itertools import islice
 import msgspec
 from msgspec import Raw
 
-from validated.destinations.bookkeeping import EXTRA
+from validated.destinations.bookkeeping import extra_of
 from validated.destinations.protocol import StoredTable
 from validated.engines.sql import any_of, string
 from validated.loading.cleaning.apply import clean
@@ -42,7 +42,7 @@ class StoredValues:
         partial = _with_absent(rows.only(lacking).beside(lacking), folded, stream)
         outputs = clean(partial, stream.spec.stream, replace(stream.selection, where=None), show_values=False).rows
         absent = [column.name for column in outputs.columns if column.absent and _is_read(column.name, stream)]
-        absent += [EXTRA] if (extra := outputs.by_name.get(EXTRA)) and extra.bookkeeping else []
+        absent += [extra.name] if (extra := extra_of(outputs)) else []
         values = stored_values(stream.table, storable_keys(outputs, stream.table), absent)
         columns = {
             column.name: replace(column, id=f"stored_{column.id}") for column in values.columns if column.name in absent
@@ -61,7 +61,8 @@ class StoredValues:
     def in_outputs(self, rows: StagedRows) -> StagedRows:
         if self.stream.selection.cleans:
             rows = self._filled(rows.beside(self.relation), {name: name for name in self.columns})
-        return self._with_stored_extra(rows) if EXTRA in self.columns and rows.by_name[EXTRA].bookkeeping else rows
+        extra = extra_of(rows)
+        return self._with_stored_extra(rows, extra) if extra and extra.name in self.columns else rows
 
     def missing(self, rows: StagedRows) -> list[Failing]:
         """The rows that are new, and lack a field that their schema requires."""
@@ -72,9 +73,9 @@ class StoredValues:
             for field, fault in self.folded.required.items()
         ]
 
-    def _with_stored_extra(self, rows: StagedRows) -> StagedRows:
+    def _with_stored_extra(self, rows: StagedRows, extra: TextColumn) -> StagedRows:
         """Add to the undeclared fields of each row those that only its stored row has."""
-        new, old = rows.by_name[EXTRA].id, self.columns[EXTRA].id
+        new, old = extra.id, self.columns[extra.name].id
         both = rows.engine.stream(
             f"select seq, {old}, {new} from {rows.relation} where {old}[1] = '{{' and {new} is not null"
         )
