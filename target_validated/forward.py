@@ -93,8 +93,8 @@ def _passed(batch: Batch, streams: dict[str, CheckedStream]) -> Iterator[bytes]:
             if (record := shapes[message.stream].record(seq, message.record)) is None:
                 continue
             message.record = record
-        elif message.type == "SCHEMA":
-            shapes[message.stream or ""].announce(message)
+        elif message.type == "SCHEMA" and message.stream in shapes:  # not one that has neither rows nor columns
+            shapes[message.stream].announce(message)
         elif message.type != "STATE" and (message.type != "ACTIVATE_VERSION" or message.stream in spoiled):
             continue
         yield exact_json.dumps(message).replace(b"\r", b"") + b"\n"
@@ -118,6 +118,7 @@ class _AsSent:
             message.schema = written | {"properties": written.get("properties", {}) | extra}
 
     def record(self, seq: int, record: Raw) -> Raw | None:
+        record = self._stream.record_check.with_json_from_text(record) if self._stream.from_text else record
         fields: dict[str, Any] = messages.decode_fields(record)
         rest = {name: fields.pop(name) for name in list(fields) if name not in self._declared}
         if not rest:

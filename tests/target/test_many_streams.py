@@ -89,6 +89,15 @@ def test_hidden_field_is_not_forwarded(csv):
     assert '"_extra":{"name":"ann"}' in (csv.folder / "got").read_text()
 
 
+def test_another_target_gets_json_that_came_as_text_and_no_stream_without_columns(csv):
+    csv.settings = {"forward_to": [sys.executable, "-c", "import sys; open('got', 'w').write(sys.stdin.read())"]}
+    parts = [schema({"id": INTEGER, "tags": {"type": "array"}}), record({"id": 1, "tags": "[1]"})]
+
+    run = csv.feed(finished(*parts, schema({}, (), "empty", **{"x-guessed": {}})))
+
+    assert run.exit_code == 0 and '{"id":1,"tags":[1]}' in (csv.folder / "got").read_text()
+
+
 def test_drop_takes_all_columns_of_a_flattened_field(csv):
     home = {"type": "object", "properties": {"city": TEXT}}
 

@@ -35,7 +35,7 @@ class RecordCheck:
         records = [message.record for message in sent]
         array = msgspec.json.encode(records)
         found = self.checks[0].faults(array)
-        if decoded := self._with_json_from_text(records, found):
+        if decoded := self._json_from_text(records, found):
             records = [decoded.get(place, record) for place, record in enumerate(records)]
             found = self.checks[0].faults(array := msgspec.json.encode(records))
         faults: dict[int, dict[Fault, None]] = defaultdict(dict)
@@ -71,7 +71,11 @@ class RecordCheck:
                 faults[place] = flaws + [fault for fault in faults.get(place, []) if fault.field not in named]
         return records, columns, faults
 
-    def _with_json_from_text(self, records: list[Raw], faults: list[tuple[int, Fault]]) -> dict[int, Raw]:
+    def with_json_from_text(self, record: Raw) -> Raw:
+        """One record as it was checked."""
+        return self._json_from_text([record], self.checks[0].faults(msgspec.json.encode([record]))).get(0, record)
+
+    def _json_from_text(self, records: list[Raw], faults: list[tuple[int, Fault]]) -> dict[int, Raw]:
         """The records that have JSON as text where an object or an array must be, with that JSON in its place."""
         decoded: dict[int, Raw] = {}
         for place, fault in faults if self.containers else ():
