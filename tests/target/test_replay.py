@@ -126,3 +126,14 @@ def test_replay_says_when_the_good_records_were_never_published(csv):
     corrected(csv, csv.run(RECORDS), (": -", ": "))
 
     assert "published nothing, and this file lacks its 1 good record." in replay(csv).stderr
+
+
+def test_record_that_is_no_json_keeps_its_identity_through_two_replays(csv):
+    not_json = b'{"type": "RECORD", "stream": "parts", "record": {"id": 3, "quantity": NaN}}\n'
+    first = csv.feed(finished(schema(key=()), record(RECORDS[1]), record(RECORDS[0]), not_json), **LENIENT)
+    corrected(csv, first, (": -", ": "))
+    corrected(csv, replay(csv, **LENIENT), ("NaN", "3"))
+
+    replay(csv)
+
+    assert csv.ids() == [1, 2, 3]

@@ -5,6 +5,7 @@ Beside it, each stream has a CSV file of them to look at.
 
 import gzip
 import io
+import re
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -89,10 +90,7 @@ class RejectedFile:
                 schema = messages.keys_of(schema_line, "SCHEMA")
                 # A replay's rejects keep the id of the run that first rejected them.
                 yield exact_json.dumps(schema | {"run_id": schema.get("run_id", self._run_id)}) + b"\n"
-            unsound = faults[0].rule == "json"
-            fields = (
-                {"type": "RECORD", "stream": stream, "raw": _raw(text)} if unsound else messages.keys_of(text, "RECORD")
-            )
+            fields = _unsound(stream, text) if faults[0].rule == "json" else messages.keys_of(text, "RECORD")
             # With its run, this tells a record from all others: those of a BATCH share a line.
             identity: dict[str, Any] = {"seq": seq} if seq != line and "first_line" not in fields else {}
             source = _source(fields)
@@ -163,5 +161,8 @@ def _source(fields: dict[str, Any]) -> str | None:
     return wording.printable(source[-300:]) if isinstance(source, str) else None
 
 
-def _raw(line: bytes) -> str:
-    return line.decode("utf-8-sig", errors="backslashreplace").strip()
+def _unsound(stream: str, line: bytes) -> dict[str, Any]:
+    """The keys for a RECORD that strict JSON cannot hold. A replayed one still tells its first line."""
+    raw = line.decode("utf-8-sig", errors="backslashreplace").strip()
+    first = re.search(r',"first_line":([0-9]+)\}$', raw)
+    return {"type": "RECORD", "stream": stream, "raw": raw} | ({"first_line": int(first[1])} if first else {})
