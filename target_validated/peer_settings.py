@@ -72,6 +72,8 @@ def with_our_names(one_source: dict[str, Any]) -> dict[str, Any]:
     """Translate other targets' keys. Do so before configs are merged, so that a later one wins."""
     given = {key: value for key, value in one_source.items() if value is not None}
     weakest = {"destination_path": given["output_path_prefix"]} if "output_path_prefix" in given else {}
+    superseded = {"postgres_url": "sqlalchemy_url", "flatten_depth": "flattening_enabled"}
+    weakest |= {theirs: None for ours, theirs in superseded.items() if ours in given}
     return weakest | one_source | {new: given[old] for old, new in RENAMED.items() if old in given}
 
 

@@ -8,6 +8,7 @@ import pytest
 from harness import command, finished, login, record, rule, schema
 
 from devtools import docs
+from target_validated import settings as target_settings
 
 MELTANO_POSTGRES = {"load_method": "append-only", "activate_version": True, "ssh_tunnel": {"enable": False, "port": 22}}
 PIPELINEWISE = {"parallelism": 0, "parallelism_max": 16, "validate_records": False, "hard_delete": False, "ssl": False}
@@ -145,3 +146,11 @@ def test_published_schema_is_current_and_judges_a_config():
 
     assert docs.SETTINGS_SCHEMA.read_text() == docs.settings_schema(), "run `make docs`"
     assert [published.is_valid({"streams": {"t": {"mode": mode}}}) for mode in ("upsert", "merge")] == [True, False]
+
+
+def test_later_config_wins_over_a_peers_key_in_an_earlier_one():
+    peers = {"sqlalchemy_url": "postgresql:///prod", "flattening_enabled": True, "flattening_max_depth": 2}
+
+    chosen = target_settings.load([peers, {"postgres_url": "postgresql:///dev", "flatten_depth": 0}])
+
+    assert (chosen.postgres_url, chosen.flatten_depth) == ("postgresql:///dev", 0)
