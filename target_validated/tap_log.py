@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import IO
 
@@ -36,7 +37,8 @@ class TapLog:
 
     def _configs(self) -> list[str]:
         found = []
-        for option, path in zip(self._command, self._command[1:], strict=False):
+        words = [part for word in self._command for part in re.split(r"(?<=^--config)=", word)]
+        for option, path in pairwise(words):
             with suppress(OSError):
                 if option in ("-c", "--config") and Path(path).is_file():
                     found += [

@@ -170,3 +170,12 @@ def test_rules_sql_reads_no_file_of_the_database_server(postgres):
     run = pipeline(postgres.folder, {"look": {"check": "select 1", "suite": rules}}, **postgres.settings)
 
     assert run.stderr.count("may read tables only") == 2
+
+
+@pytest.mark.parametrize("option", [["--config", "tap.json"], ["--config=tap.json"]])
+def test_secret_in_a_taps_config_is_masked_in_its_log(csv, option):
+    (csv.folder / "tap.json").write_text('{"password": "hunter2-hunter2"}')
+
+    run = csv.feed(b"", ["--", "sh", "-c", "cut -d'\"' -f4 tap.json >&2; exit 1", "tap", *option])
+
+    assert run.result["tap_log"] == "***\n" and "hunter2" not in run.stderr
