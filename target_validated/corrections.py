@@ -92,9 +92,12 @@ class _Corrections:
             raise InputFailure(f"{name} has a column twice.", "Remove one.")
         self._schemas: list[str] = about["schemas"]
         self._stream, self._kinds = "", []
+        self._quoted: list[set[str]] = []  # by schema: the columns whose numbers must be JSON strings
         for message in map(exact_json.loads, map(str.encode, self._schemas)):
             types = TypeReader(schema := Schema.of(message["schema"]))
-            self._kinds.append({name: types.kind(rule) for name, rule in types.properties(schema.root).items()})
+            rules = types.properties(schema.root)
+            self._kinds.append({name: types.kind(rule) for name, rule in rules.items()})
+            self._quoted.append({name for name, rule in rules.items() if _is_quoted_number(rule)})
             self._stream, self._guess = message["stream"], Guess.in_schema(message["schema"])
         added = [
             cell for place, cell in enumerate(header[2:], 2) if cell and place not in (*self._columns, *self._hidden)
@@ -148,6 +151,8 @@ class _Corrections:
                 )
                 if type(row[column]) is str and kind.is_numeric and self._is_in_doubt(name, text):
                     changes[name] = text
+                elif name in self._quoted[int(schema)]:
+                    changes[name] = text.strip() or None
         if MALFORMED in fields and changes:
             changes[MALFORMED] = UNSET
         return int(schema), line, changes
@@ -184,6 +189,12 @@ class _Corrections:
             return unpacked([cells[place] for place in self._hidden])
         except ValueError:
             raise InputFailure(f"The hidden cells of {self._name} row {number} were changed.", _WRITE_IT) from None
+
+
+def _is_quoted_number(rule: Any) -> bool:
+    return (
+        isinstance(rule, dict) and "singer.decimal" in rule.get("format", "") and "number" not in rule.get("type", "")
+    )
 
 
 def _value(text: str, kind: Kind, old: Any, place: str) -> Any:

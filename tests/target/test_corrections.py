@@ -196,3 +196,14 @@ def test_corrections_are_read_as_their_file_was(csv, first, typed, loaded):
     command(csv.folder, "validated", "load", "--replay", "fix.xlsx", "-c", config)
 
     assert csv.column("p") == loaded
+
+
+def test_decimal_that_travels_as_a_string_can_be_corrected(csv):
+    properties = {"id": INTEGER, "cost": TEXT | {"format": "singer.decimal"}}
+    run = csv.load([{"id": 1, "cost": "two"}], properties, **QUARANTINE)
+    command(csv.folder, "validated", "rejects", (csv.folder / run.result["rejected_path"]).parent, "fix.xlsx")
+    correct(csv, cost_2="2.50")
+
+    csv.feed(b"", ["--replay", "fix.xlsx"])
+
+    assert csv.column("cost") == ["2.50"]
