@@ -69,8 +69,12 @@ def streams(
 
 def of_stream(written: Mapping[str, Any], name: str) -> dict[str, Any]:
     """A config's settings for one stream."""
-    own = next((entry for entry in _entries(written.get("streams") or []) if entry.get("name") == name), {})
-    return {key: value for key, value in written.items() if key != "streams"} | own | {"name": name}
+    shared = {key: value for key, value in written.items() if key != "streams"}
+    return shared | _by_name(_entries(written.get("streams") or []), shared).get(name, {}) | {"name": name}
+
+
+def _by_name(entries: list[dict[str, Any]], shared: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    return {config.convert({"path": ""} | shared | entry, FileStream, "the config").stream: entry for entry in entries}
 
 
 def _by_sheet(files: Sequence[str]) -> tuple[list[dict[str, Any]], list[str]]:
@@ -111,7 +115,7 @@ def _with_files(entries: list[dict[str, Any]], files: Sequence[str], shared: dic
             if "name" in entries[0]
             else [entries[0] | {"path": some} for some in by_name.values()]
         )
-    named = {config.convert({"path": ""} | shared | entry, FileStream, "the config").stream: entry for entry in entries}
+    named = _by_name(entries, shared)
     if entries and (unknown := by_name.keys() - named.keys()):
         raise UsageFailure(f'The config has no stream named "{min(unknown)}".', "Add one, or leave out that file.")
     return [named.get(name, {}) | {"path": some} for name, some in by_name.items()]

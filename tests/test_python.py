@@ -288,3 +288,12 @@ def test_durations_are_spelled_as_in_a_workbook(tmp_path, form):
     validated.load(form([{"took": one} for one in took]), "jobs", {"destination_path": "lake"})
 
     assert read_csv(next(tmp_path.glob("lake/jobs*.csv"))) == [{"took": "36:00:00"}, {"took": "-00:00:01.000001"}]
+
+
+def test_file_settings_of_an_entry_that_is_named_by_its_path(tmp_path):
+    (tmp_path / "t.csv").write_text("id,n\n1,gone\n")
+    file = {"streams": [{"path": "t.csv", "null_values": ["gone"]}]}
+
+    validated.load("t.csv", "t", {"destination_path": "lake", "file": file})
+
+    assert read_csv(next(tmp_path.glob("lake/t*.csv"))) == [{"id": "1", "n": None}]
