@@ -10,7 +10,7 @@ Parsed = list[list[Record] | Message]
 
 
 class Block:
-    """It is split and parsed only if that is asked for, since a worker may do both instead."""
+    """Some whole lines. They are split and parsed only on demand, since a worker may do both instead."""
 
     def __init__(self, text: bytes, lines: list[bytes] | None = None, parsed: Parsed | None = None) -> None:
         self.text, self._lines, self._parsed = text, lines, parsed

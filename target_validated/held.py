@@ -51,7 +51,7 @@ class _File:
 
 class Held:
     def __init__(self, settings: LoadSettings, plans: StreamPlans, folder: Path, is_apart: bool) -> None:
-        """A run that `is_apart` holds records in its own folder, and takes none."""
+        """Find the held records beside a run's folder. A run that `is_apart` holds them inside it, and takes none."""
         self._settings, self._plans = settings, plans
         self._runs_path, self._run_id = folder.parent, folder.name
         self._root = (folder if is_apart else folder.parent) / FOLDER

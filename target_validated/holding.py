@@ -64,7 +64,7 @@ class Holding:
         self.thin()
 
     def close(self) -> list[Path]:
-        """Returns the folders in which records of this run's streams wait."""
+        """Stop holding. Returns the folders in which records of this run's streams wait."""
         self.thin()
         for values in self._values.values():
             values.close()

@@ -10,7 +10,10 @@ AHEAD_BYTES = 2 * 1024 * 1024
 
 
 class ReadAhead:
-    """The thread reads until blocks are first asked for, and then only if `is_needed`: it slows a run by a tenth."""
+    """Reads blocks on a thread, and hands them over in order.
+
+    The thread reads until blocks are first asked for, and then only if `is_needed`: it slows a run by a tenth.
+    """
 
     def __init__(self, blocks: Iterator[Block], keep: Callable[[Block], None], is_needed: Callable[[], bool]) -> None:
         """`keep` gets each block as soon as it is read."""

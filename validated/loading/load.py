@@ -72,7 +72,7 @@ class Load:
                         one for one in list(stream.warnings)[:MOST_WARNINGS] if one not in self._result.warnings
                     ]
 
-    def check(self, is_last: bool = True, is_replay: bool = False) -> None:
+    def check(self, is_last: bool, is_replay: bool) -> None:
         """Check the streams that have anything to publish. Raises DataFailure, unless some may go on alone."""
         suites = {
             name: self._memory.recall(name, suite)
@@ -129,8 +129,8 @@ class Load:
         destination: Destination,
         wanted: Sequence[Change],
         states: Mapping[str, bytes],
-        is_last: bool = True,
-        replayed: Replayed | None = None,
+        is_last: bool,
+        replayed: Replayed | None,
     ) -> Iterator[None]:
         """Write the changes and the states. The block runs when only the commit remains."""
         names = [change.spec.stream for change in wanted]

@@ -16,7 +16,7 @@ class Share:
     rejected: dict[int, list[Fault]] = field(default_factory=dict)  # by seq
 
     def add(self, stream: Stream, seqs: list[int], messages: list[Record]) -> None:
-        """In the worker, where `stream` is a copy."""
+        """Check some records and spool the good ones. This runs in the worker, where `stream` is a copy."""
         columns, faults = stream.record_check.split(messages)
         before = stream.own.with_dropped_fields
         self.rejected |= {seqs[place]: found for place, found in faults.items()}
@@ -27,7 +27,7 @@ class Share:
             self.spool.append(seqs, values, stream.writer.columns)
 
     def hand_to(self, stream: Stream) -> None:
-        """In the run's own process."""
+        """Give the stream these rows, rejects and counts. This runs in the run's own process."""
         stream.flush()
         stream.received += self.spool.count + len(self.rejected)
         stream.reject(self.rejected)

@@ -269,7 +269,7 @@ class Stream:
 
     @property
     def _deletes_as_pipelinewise(self) -> bool:
-        """Its `hard_delete` acts on a record's mark, even where no schema declares one."""
+        """Whether a deletion mark that no schema declares makes this a change feed, as under its `hard_delete`."""
         is_asked = self.settings.naming == "pipelinewise" and self.settings.hard_delete
         return is_asked and self.spec.mode == "upsert" and self.plan.settings.change_feed is None
 

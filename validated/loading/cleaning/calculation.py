@@ -40,7 +40,7 @@ class Calculation:
     def __init__(
         self, engine: DuckDB, expression: Expression, id_: str, operands: dict[str, Operand], scope: str, rows: str
     ) -> None:
-        """`rows` is a relation with the operands. `scope` has the same columns, and is cheap to describe."""
+        """Type an expression and build its SQL. `rows` has the operands; `scope` has their columns, and no files."""
         self.expression, self.id = expression, id_
         self._engine, self._operands, self._scope = engine, operands, scope
         self._typed: dict[tuple[str, ...], tuple[str, str]] = {}  # by its operands' SQL: its own, and its type
