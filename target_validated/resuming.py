@@ -49,7 +49,7 @@ class Resuming:
         return {self._state_id: state} if self._state_id and state else {}
 
     def note_stored(self, state: bytes | None) -> bytes | None:
-        """Returns the state if it has yet to be printed."""
+        """Remember a state as stored. Returns it if it has yet to be printed."""
         if state in (None, self._printed):
             return None
         self._stored = self._printed = state
