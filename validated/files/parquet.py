@@ -32,15 +32,15 @@ def query(engine: DuckDB, names: list[str]) -> str:
     files = [_on_disk(engine, name) for name in names]
     listed = ", ".join(map(file_name, files))
     rows = f"read_parquet([{listed}], union_by_name = true, hive_partitioning = false)"
-    columns = {name.lower() for name, _ in engine.describe(f"from {rows}")}
-    _refuse_changes(engine, listed, rows)
-    footers = engine.rows(f"select file_name, decode(key), value from parquet_kv_metadata([{listed}])")
+    columns = {name.lower(): type_.lower() for name, type_ in engine.describe(f"from {rows}")}
+    _refuse_changes(engine, listed, columns)
+    footers = engine.rows(f"select file_name, key::varchar, value from parquet_kv_metadata([{listed}])")
     by_file = {(Path(file), key): value for file, key, value in footers}
     readings = arrow_types.readings(by_file.get((file.absolute(), arrow_types.FOOTER_KEY)) for file in files)
     changed = {name: sql.format(identifier(name)) for name, sql in readings.items()}
     indexes = _indexes([by_file.get((file.absolute(), pandas_index.FOOTER_KEY)) for file in files])
     seq = f"cast(file_index as bigint) * {LINES_PER_FILE} + file_row_number + 1"
-    if hidden := columns & {"file_index", "file_row_number"}:  # a real column hides DuckDB's own
+    if hidden := columns.keys() & {"file_index", "file_row_number"}:  # a real column hides DuckDB's own
         seq = engine.row_number
     for name in indexes if hidden else ():
         raise QueryError(f'its index "{name}" cannot be read beside a column named "{hidden.pop()}"')
@@ -81,18 +81,17 @@ def _indexes(footers: list[bytes | None]) -> dict[str, str]:
     return {name: f"(case file_index{whens} end)" for name, whens in cases.items()}
 
 
-def _refuse_changes(engine: DuckDB, listed: str, rows: str) -> None:
-    """Refuse the columns that DuckDB would turn into doubles, or rename."""
-    described = [(name.lower(), type_.lower()) for name, type_ in engine.describe(f"from {rows}")]
+def _refuse_changes(engine: DuckDB, listed: str, columns: dict[str, str]) -> None:
+    """Refuse the columns that DuckDB would turn into doubles, or rename. `columns` has its types, in lower case."""
     for name, digits, is_mixed, spellings in engine.rows(
         "select lower(name), max(precision), bool_or(type = 'INT64') and bool_or(type in ('DOUBLE', 'FLOAT'))"
         f" and count(distinct file_name) > 1, count(distinct name) from parquet_schema([{listed}]) group by 1"
     ):
         if digits and digits > MOST_DIGITS:
             raise QueryError(f'"{name}" holds decimals of over {MOST_DIGITS} digits, and would be rounded')
-        if is_mixed and name in dict(described):
+        if is_mixed and name in columns:
             raise QueryError(f'"{name}" holds integers in some files and doubles in others, and would be rounded')
-        if spellings > 1 and any(f"{name}_1" in text for column in described for text in column):
+        if spellings > 1 and any(f"{name}_1" in text for column in columns.items() for text in column):
             raise QueryError(f'it has two columns named "{name}", in different letter case')
 
 
