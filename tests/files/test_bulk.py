@@ -64,13 +64,13 @@ def content(random):
     delimiter, end = random.choice(",;\t|"), random.choice(["\n", "\r\n"])
     rows = [[random.choice([str(n), str(n), "", "é"]), *random.choices(PLAIN, k=2)] for n in range(150)]
     rows = [row if any(cell.strip('" ') for cell in row) else ["0", "a", "b"] for row in rows]
-    for _ in range(random.randrange(3)):
+    for _ in range(odd_cells := random.randrange(3)):
         random.choice(rows[40:])[random.randrange(3)] = random.choice(ODD_CELLS)
     lines = ["id{0}a{0}b", *(f"{n}{{0}}x{{0}}y" for n in range(30)), *("{0}".join(row) for row in rows)]
-    for _ in range(random.randrange(2)):
+    for _ in range(odd_lines := random.randrange(2)):
         lines.insert(random.randrange(40, len(lines)), random.choice(ODD_LINES))
     lines += random.choice([[], [""], ["Total{0}#REF!{0}", *["{0}{0}"] * random.randrange(60)]])
-    return end.join(lines).format(delimiter).encode(errors="surrogateescape"), delimiter
+    return end.join(lines).format(delimiter).encode(errors="surrogateescape"), delimiter, odd_cells + odd_lines
 
 
 @pytest.fixture
@@ -86,12 +86,12 @@ def engine(tmp_path, monkeypatch):
         yield engine
 
 
-def meaning(engine, written, delimiter, in_bulk):
+def meaning(engine, written, delimiter, oddities, in_bulk):
     options = FileStream(path="t.csv", delimiter=delimiter)
     try:
         chunks = list(readers.read("t.csv", options, written, engine=engine if in_bulk else None))
-    except InputFailure:  # of several faults, each way may meet another first
-        return "refused", 0
+    except InputFailure as failure:  # of several faults, each way may meet another first
+        return "refused" if oddities > 1 else failure.problem, 0
     found, _ = staging.stage(engine, {"t.csv": chunks}, options)
     rows = engine.rows(f"select seq, {found.flaw}, {', '.join(found.ids.values())} from {found.relation}")
     return (rows, found.survey.notes), sum(bool(chunk.stored) for chunk in chunks)
@@ -99,9 +99,9 @@ def meaning(engine, written, delimiter, in_bulk):
 
 def test_both_readers_give_the_same_rows_lines_and_notes(engine):
     stretches = 0
-    for seed in range(120):
-        written, delimiter = content(Random(seed))
-        (in_bulk, stored), (by_row, _) = (meaning(engine, written, delimiter, way) for way in (True, False))
+    for seed in range(160):
+        file = content(Random(seed))
+        (in_bulk, stored), (by_row, _) = (meaning(engine, *file, way) for way in (True, False))
         assert in_bulk == by_row, seed
         stretches += stored
-    assert stretches > 150
+    assert stretches > 200
