@@ -97,7 +97,7 @@ class _Corrections:
             types = TypeReader(schema := Schema.of(message["schema"]))
             rules = types.properties(schema.root)
             self._kinds.append({name: types.kind(rule) for name, rule in rules.items()})
-            self._quoted.append({name for name, rule in rules.items() if _is_quoted_number(rule)})
+            self._quoted.append({name for name, rule in rules.items() if types.is_quoted_number(rule)})
             self._stream, self._guess = message["stream"], Guess.in_schema(message["schema"])
         added = [
             cell for place, cell in enumerate(header[2:], 2) if cell and place not in (*self._columns, *self._hidden)
@@ -189,12 +189,6 @@ class _Corrections:
             return unpacked([cells[place] for place in self._hidden])
         except ValueError:
             raise InputFailure(f"The hidden cells of {self._name} row {number} were changed.", _WRITE_IT) from None
-
-
-def _is_quoted_number(rule: Any) -> bool:
-    return (
-        isinstance(rule, dict) and "singer.decimal" in rule.get("format", "") and "number" not in rule.get("type", "")
-    )
 
 
 def _value(text: str, kind: Kind, old: Any, place: str) -> Any:

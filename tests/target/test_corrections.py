@@ -198,8 +198,9 @@ def test_corrections_are_read_as_their_file_was(csv, first, typed, loaded):
     assert csv.column("p") == loaded
 
 
-def test_decimal_that_travels_as_a_string_can_be_corrected(csv):
-    properties = {"id": INTEGER, "cost": TEXT | {"format": "singer.decimal"}}
+@pytest.mark.parametrize("wrap", [lambda rule: rule, lambda rule: {"anyOf": [rule, {"type": "null"}]}])
+def test_decimal_that_travels_as_a_string_can_be_corrected(csv, wrap):
+    properties = {"id": INTEGER, "cost": wrap(TEXT | {"format": "singer.decimal"})}
     run = csv.load([{"id": 1, "cost": "two"}], properties, **QUARANTINE)
     command(csv.folder, "validated", "rejects", (csv.folder / run.result["rejected_path"]).parent, "fix.xlsx")
     correct(csv, cost_2="2.50")

@@ -48,6 +48,10 @@ class TypeReader:
     def is_container(self, node: Any) -> bool:
         return frozenset() < self._types(node) - {"null"} <= {"object", "array"}
 
+    def is_quoted_number(self, node: Any) -> bool:
+        """Whether its numbers must come as strings, as with the format singer.decimal."""
+        return self._types(node) & {"decimal", "text", "fraction"} == {"decimal"}
+
     def properties(self, node: Any, entered: frozenset[str] = frozenset()) -> dict[str, Any]:
         """The declared fields of an object, each with a schema that all of its values meet."""
         if not isinstance(node, dict):
