@@ -13,6 +13,7 @@ from typing import Any
 
 from validated.base.errors import Failure, UsageFailure
 from validated.engines import references
+from validated.files.loaded import stamped
 from validated.pipeline.step import Step
 from validated.singer.messages import table_name
 from validated.tables.table import matching
@@ -91,7 +92,7 @@ def feeds(load: Step, stream: str, step: Step) -> bool:
         return False
     folder, suffix = place
     named = str(load.target.get("file_name") or f"{{stream_name}}{suffix}").replace("{stream_name}", stream)
-    appended = f"{stream}-{datetime.now(UTC):%Y%m%dT%H%M%S}{suffix}"
+    appended = stamped(stream, datetime.now(UTC), suffix)
     return any(_overlap(step.files, f"{folder}/{name}") for name in (named, appended))
 
 
