@@ -29,39 +29,26 @@ Command = Sequence[object]
 
 
 def csv_file(bench: Bench) -> Iterator[Comparison]:
-    file, config, url = bench.csv(bench.size), _config(bench), bench.postgres_url
-    ours: dict[str, Command] = {
-        "`validated load` of a CSV file into Postgres": [BIN / "validated", "load", file, "-c", config],
-        "The same through `tap-file` and a pipe": _pipe("tap-file", _tap_config(bench, file), config),
+    file, url = bench.csv(bench.size), bench.postgres_url
+    ours = {
+        "`validated load` of a CSV file into Postgres": _load(bench, file),
+        "The same through `tap-file` and a pipe": _pipe("tap-file", _tap_config(bench, file), _config(bench)),
     }
-    others: dict[str, Command] = {
-        "a script on Polars and dataframely": [peers.POLARS.path(), SCRIPTS / "polars_load.py", url, file, SHOPS],
-        f"{peers.DLT.name} on Arrow": [peers.DLT.path(), SCRIPTS / "dlt_arrow.py", url, file],
+    script: dict[str, Command] = {
+        "a script on Polars and dataframely": [peers.POLARS.path(), SCRIPTS / "polars_load.py", url, file, SHOPS]
     }
-    yield from _beside(bench, ours, others | _sling(bench, file), bench.size)
+    yield from _beside(bench, ours, script | _dlt_on_arrow(bench, file) | _sling(bench, file), bench.size)
 
 
 def quoted_csv(bench: Bench) -> Iterator[Comparison]:
-    file, url = bench.csv(size := bench.size // 5, records.reviews), bench.postgres_url
-    ours = {
-        f"`validated load` of {size:,} rows with long, quoted text": [
-            BIN / "validated",
-            "load",
-            file,
-            "-c",
-            _config(bench),
-        ]
-    }
-    with_dlt: dict[str, Command] = {
-        f"{peers.DLT.name} on Arrow": [peers.DLT.path(), SCRIPTS / "dlt_arrow.py", url, file]
-    }
-    yield from _beside(bench, ours, with_dlt | _sling(bench, file), size)
+    file = bench.csv(size := bench.size // 5, records.reviews)
+    ours = {f"`validated load` of {size:,} rows with long, quoted text": _load(bench, file)}
+    yield from _beside(bench, ours, _dlt_on_arrow(bench, file) | _sling(bench, file), size)
 
 
 def ten_rows(bench: Bench) -> Iterator[Comparison]:
     file = bench.csv(10)
-    ours = {"`validated load` of ten rows": [BIN / "validated", "load", file, "-c", _config(bench)]}
-    yield from _beside(bench, ours, _sling(bench, file), 10)
+    yield from _beside(bench, {"`validated load` of ten rows": _load(bench, file)}, _sling(bench, file), 10)
 
 
 def check(bench: Bench) -> Iterator[Comparison]:
@@ -138,8 +125,16 @@ def _tap_config(bench: Bench, file: Path) -> Path:
     return path
 
 
+def _load(bench: Bench, file: Path) -> Command:
+    return [BIN / "validated", "load", file, "-c", _config(bench)]
+
+
 def _pipe(tap: str, tap_config: Path, config: Path) -> Command:
     return ["bash", "-o", "pipefail", "-c", '"$0" -c "$1" | target-validated -c "$2"', tap, tap_config, config]
+
+
+def _dlt_on_arrow(bench: Bench, file: Path) -> dict[str, Command]:
+    return {f"{peers.DLT.name} on Arrow": [peers.DLT.path(), SCRIPTS / "dlt_arrow.py", bench.postgres_url, file]}
 
 
 def _sling(bench: Bench, file: Path) -> dict[str, Command]:
