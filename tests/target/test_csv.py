@@ -83,3 +83,25 @@ def test_files_of_one_name_in_different_folders_have_their_own_locks(csv):
         process.communicate()
 
     assert codes == [0, 4]
+
+
+def test_large_file_keeps_its_rows_and_their_order_through_a_merge(csv):
+    texts = [f'"{number}",\n' * 150 for number in range(8000)]  # it is cut three times, among line breaks in quotes
+    texts[4000] = "long" * 1_200_000
+    csv.load(numbered(texts), TEXTS, stream={"mode": "upsert"})
+
+    csv.load([{"id": id_, "v": "new"} for id_ in (9000, 7999, 8500, 3000, 0)], TEXTS, stream={"mode": "upsert"})
+
+    expected = dict(enumerate(texts)) | dict.fromkeys([9000, 7999, 8500, 3000, 0], "new")
+    assert [(int(row["id"]), row["v"]) for row in csv.rows()] == list(expected.items())
+
+
+def test_line_that_was_spoiled_by_hand_is_named(csv):
+    csv.load(numbered(["x" * 1000] * 5000), TEXTS, stream={"mode": "upsert"})
+    spoiled = (path := csv.lake / "parts.csv").read_text().replace("\n4900,", "\n4900,surplus,")
+    path.write_text(spoiled)
+
+    run = csv.run(numbered(["new"]), TEXTS, stream={"mode": "upsert"})
+
+    assert (run.exit_code, path.read_text()) == (4, spoiled)
+    assert "no longer sound" in run.stderr and "Line: 4902" in run.stderr

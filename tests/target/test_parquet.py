@@ -111,3 +111,26 @@ def test_keys_of_a_file_that_are_one_number_stay_apart(parquet):
         )
 
     assert [row["id"] for row in parquet.rows()] == ["1.1", "1.10"]
+
+
+def test_large_file_keeps_its_rows_and_their_order_through_a_merge(parquet):
+    properties = {"id": INTEGER, "file_row_number": INTEGER} | {f"c{number}": TEXT for number in range(98)}
+    stored = {id_: id_ for id_ in range(13_000, 0, -1)}  # three parts
+    arriving = dict.fromkeys([20_000, 1, 15_000, 7000, 13_000], -1)
+
+    for values in (stored, arriving):
+        records = [{"id": id_, "file_row_number": value} for id_, value in values.items()]
+        parquet.load(records, properties, stream={"mode": "upsert"})
+
+    merged = polars.read_parquet(parquet.files(), columns=["id", "file_row_number"])
+    assert merged.rows() == list((stored | arriving).items())
+
+
+def test_damaged_file_is_named_and_left_alone(parquet):
+    parquet.load([{"id": 1}], stream={"mode": "upsert"})
+    (path,) = parquet.files()
+    path.write_bytes(damaged := b"PAR1" + b"\xff" * 20 + path.read_bytes()[24:])
+
+    run = parquet.run([{"id": 2}], stream={"mode": "upsert"})
+
+    assert (run.exit_code, path.read_bytes(), "is damaged" in run.stderr) == (4, damaged, True)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import cached_property, partial
-from itertools import count
+from itertools import chain, count, islice
 from pathlib import Path
 from typing import TypeVar
 from weakref import WeakSet
@@ -92,7 +92,9 @@ class DuckDB(Engine):
     @cached_property
     def for_parts(self) -> "DuckDB":
         """An engine for queries on one small file. A tight limit would make it free its memory after each."""
-        return DuckDB(self._folder, threads=1, memory_share=1)
+        engine = DuckDB(self._folder, threads=1, memory_share=1)
+        engine._numbers = self._numbers
+        return engine
 
     def close(self) -> None:
         _open.discard(self)
@@ -112,6 +114,12 @@ class DuckDB(Engine):
                 yield waiting.popleft().result()
         while waiting:
             yield waiting.popleft().result()
+
+    def piecewise(self, work: Callable[["DuckDB", Item], Result], pieces: Iterable[Item]) -> Iterator[Result]:
+        """Like `ahead`, for queries on pieces that fit in memory. The work is told which engine to run them on."""
+        first = list(islice(others := iter(pieces), 2))
+        engine = self.for_parts if len(first) > 1 else self  # one piece is not worth a second engine
+        return self.ahead(partial(work, engine), chain(first, others))
 
     def new_path(self, suffix: str) -> Path:
         return self._folder / f"{next(self._numbers)}{suffix}"

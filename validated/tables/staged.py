@@ -1,6 +1,6 @@
 """A stream's staged rows: Parquet files of text, read through DuckDB."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
 from itertools import groupby
@@ -24,6 +24,12 @@ class Part:
     first_seq: int
     last_seq: int
     readings: tuple[str, ...] = ()  # if the file has other names: SQL to select, in turn, to get `seq` and each id
+    aliases: tuple[str, ...] = ()  # for the file's columns, if their own names are users'
+
+    @property
+    def form(self) -> object:
+        """Equal for the parts that one query can read."""
+        return self.kinds, self.readings, self.aliases
 
 
 @dataclass(frozen=True)
@@ -38,7 +44,7 @@ class StagedRows:
     @classmethod
     def of_query(cls, engine: DuckDB, query: str, columns: list[TextColumn]) -> "StagedRows":
         """Stage the rows of a query, which gives an ascending `seq` and each column's id."""
-        path, size = engine.new_path(".parquet"), max(PART_CELLS // len(columns), 2048)
+        path, size = engine.new_path(".parquet"), _part_rows(columns)
         engine.copy(query, path, f"{PART_FORMAT}, row_group_size {size}")
         groups = engine.rows(
             "select stats_min_value::bigint, stats_max_value::bigint, row_group_num_rows"
@@ -47,6 +53,24 @@ class StagedRows:
         kinds = {column.id: column.kind for column in columns}
         parts = [Part(path, kinds, first, last) for first, last, count in groups if count]
         return cls(engine, columns, parts, sum(count for *_, count in groups))
+
+    @classmethod
+    def of_file(cls, engine: DuckDB, path: Path, count: int, texts: dict[TextColumn, str]) -> "StagedRows":
+        """The rows of a Parquet file with types, where they lie. Each column has SQL that makes text of its id."""
+        kinds, size = {column.id: column.kind for column in texts}, _part_rows(texts)
+        reading = ", ".join(["file_row_number as seq", *(f"{text} as {one.id}" for one, text in texts.items())])
+        parts = [
+            Part(path, kinds, first, min(first + size, count) - 1, (reading,), tuple(kinds))
+            for first in range(0, count, size)
+        ]
+        return cls(engine, list(texts), parts, count)
+
+    @classmethod
+    def of_pieces(cls, engine: DuckDB, pieces: Iterable["StagedRows"], columns: list[TextColumn]) -> "StagedRows":
+        """Put together rows that were staged apart, in the order of their seqs."""
+        pieces = list(pieces)
+        parts = [part for piece in pieces for part in piece.parts]
+        return cls(engine, columns, parts, sum(piece.count for piece in pieces))
 
     @cached_property
     def by_name(self) -> dict[str, TextColumn]:
@@ -95,21 +119,31 @@ class StagedRows:
     def key(self, names: Sequence[str]) -> list[str]:
         return [as_text.key(self.by_name[name].id, self.by_name[name].kind) for name in names]
 
+    def restaged(self, texts: dict[TextColumn, str]) -> "StagedRows":
+        """Stage other columns, each from its SQL, a part at a time on several cores. The result has no joins."""
+        listed = ["seq", *(f"{text} as {column.id}" for column, text in texts.items())]
+
+        def stage(engine: DuckDB, part: Part) -> StagedRows:
+            return self.of_query(engine, self._in_order(listed, part), list(texts))
+
+        return self.of_pieces(self.engine, self.engine.piecewise(stage, self.parts), list(texts))
+
     def csv(self, expressions: Sequence[str], options: str) -> Iterator[bytes]:
         """The rows in their order, as blocks of whole lines. The next parts are made while the caller writes."""
-        engine = self.engine.for_parts if len(self.parts) > 1 else self.engine
 
-        def render(part: Part) -> Path:
-            order = "order by seq" if self.joins else ""
-            query = f"select {', '.join(expressions)} from {self._relation([part])} {order}"
-            engine.copy(query, path := self.engine.new_path(".csv"), f"format csv, header false, {options}")
+        def render(engine: DuckDB, part: Part) -> Path:
+            path = engine.new_path(".csv")
+            engine.copy(self._in_order(expressions, part), path, f"format csv, header false, {options}")
             return path
 
-        for path in self.engine.ahead(render, self.parts):
+        for path in self.engine.piecewise(render, self.parts):
             with path.open("rb") as file:
                 while block := file.read(MEGABYTE):
                     yield block + file.readline()
             path.unlink()
+
+    def _in_order(self, expressions: Sequence[str], part: Part) -> str:
+        return f"select {', '.join(expressions)} from {self._relation([part])} {'order by seq' if self.joins else ''}"
 
     def _fewer(self, join: str, seqs: str) -> "StagedRows":
         fewer = replace(self, joins=(*self.joins, (join, seqs)))
@@ -118,7 +152,7 @@ class StagedRows:
     def _relation(self, parts: list[Part]) -> str:
         if not parts:
             return f"(select cast(null as bigint) as seq, {self._projection({})} where false) as staged"
-        selects = [self._select(list(alike)) for _, alike in groupby(parts, lambda part: (part.kinds, part.readings))]
+        selects = [self._select(list(alike)) for _, alike in groupby(parts, lambda part: part.form)]
         joins = "".join(
             f" {kind} join (from {seqs} where {_span(parts)}) as joined{number} using (seq)"
             for number, (kind, seqs) in enumerate(self.joins)
@@ -130,6 +164,7 @@ class StagedRows:
     def _select(self, alike: list[Part]) -> str:
         """A query for neighbouring parts of one form."""
         rows = parquet(dict.fromkeys(part.path for part in alike))
+        rows += f" as file({', '.join(aliases)})" if (aliases := alike[0].aliases) else ""
         for reading in alike[0].readings:
             rows = f"(select {reading} from {rows})"
         return f"select seq, {self._projection(alike[0].kinds)} from {rows} where {_span(alike)}"
@@ -139,6 +174,10 @@ class StagedRows:
             return as_text.convert(column.id, kinds[column.id], column.kind) if column.id in kinds else "null::varchar"
 
         return ", ".join(f"{cell(column)} as {column.id}" for column in self.columns)
+
+
+def _part_rows(columns: Sized) -> int:
+    return max(PART_CELLS // len(columns), 2048)
 
 
 def _span(parts: list[Part]) -> str:

@@ -1,6 +1,7 @@
 """A run's rows joined with those that a file already holds."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from validated.base.kinds import Kind
 from validated.destinations import naming
@@ -14,88 +15,109 @@ from validated.tables.text_table import TextColumn
 
 @dataclass(frozen=True)
 class Merge:
-    """Merges arriving rows into a file's. Stored rows keep their places, and new ones follow."""
+    """Merges arriving rows into a file's. Stored rows keep their places, and new ones follow.
+
+    The stored rows are not copied. What changes in them is joined to them by seq when they are written.
+    """
 
     change: Change
-    stored: StagedRows | None
-    kinds: dict[str, Kind]  # the file's columns after this run
-
-    @property
-    def _ids(self) -> dict[str, str]:
-        return {name: f"m{number}" for number, name in enumerate(self.kinds)}
+    stored: StagedRows
+    kinds: dict[str, Kind]  # the file's columns after this run, the stored ones first
 
     def rows(self, receipt: Receipt) -> tuple[StagedRows, Receipt]:
         """The file's rows, and the receipt with what became of the stored rows."""
-        change, engine, cells, kept = self.change, self.change.rows.engine, self._ids, "true"
-        merged = f"(select 0 as stored_seq, * from {self._side(change.rows)})"
-        if self.stored:
-            merged, matched = self._joined(self.stored, str(receipt.location))
-            receipt = replace(receipt, loaded=receipt.loaded - (matched if change.spec.mode == "insert_ignore" else 0))
-        if change.removed:
-            merged = f"(from {merged} where not {self._is_among(change.removed)})"
-        if change.spared and change.version is not None and VERSION in cells:
-            stays = f"{self._is_older} and {self._is_among(change.spared)}"
-            version = f"if({stays}, '{change.version}', {cells[VERSION]}) as {cells[VERSION]}"
-            merged = f"(select * replace ({version}) from {merged})"
-        if change.retires:
-            merged = self._with_retired(merged, cells)
-            counts = ["count(*)", count_where("retired"), count_where("retired is null")]
-            rows, retired, unversioned = engine.measure(merged, counts)
-            is_emptied = not change.deleted_at and 0 < retired == rows
-            receipt = replace(receipt, retired=retired, unversioned=unversioned, is_emptied=is_emptied)
-            if change.deleted_at:
-                cells[DELETED_AT] = f"if(retired, {string(change.deleted_at)}, {cells[DELETED_AT]})"
-            else:
-                kept = "retired is not true"
-        columns = [TextColumn(name, kind, self._ids[name]) for name, kind in self.kinds.items()]
-        listed = ", ".join(f"{cells[column.name]} as {column.id}" for column in columns)
-        ordered = f"select {listed} from {merged} where {kept} order by stored_seq nulls last, seq"
-        return StagedRows.of_query(engine, f"select {engine.row_number} as seq, * from ({ordered})", columns), receipt
-
-    def _side(self, rows: StagedRows) -> str:
-        """The rows in the file's columns and kinds, with their key as one value."""
-        cells = {
-            name: as_text.published(column.id, column.kind, kind) if (column := rows.by_name.get(name)) else "null"
-            for name, kind in self.kinds.items()
-        }
-        listed = ", ".join(f"cast({cell} as varchar) as m{number}" for number, cell in enumerate(cells.values()))
-        ids = self._ids
-        listed += "".join(f", {one.absent} as lacks_{ids[one.name]}" for one in rows.columns if one.absent)
-        key = ", ".join(as_text.key(ids[name], self.kinds[name]) for name in self.change.spec.key)
-        whole_key = f"cast(to_json([{key}]) as varchar)" if len(self.change.spec.key) > 1 else key or "null"
-        return f"(select *, {whole_key} as key from (select seq, {listed} from {rows.relation}))"
-
-    def _joined(self, stored: StagedRows, place: str) -> tuple[str, int]:
-        """Both sides as one relation, and how many of the arriving keys were stored."""
-        old, new = self._side(stored), self._side(self.change.rows)
-        pairs, matched = stored.engine.row(
-            f"select count(*), count(distinct new.seq) from {old} as old join {new} as new using (key)"
+        change, engine = self.change, self.stored.engine
+        old = replace(self.stored, columns=self._columns)
+        matches = engine.keep(
+            f"select old.seq, new.seq as arriving, new.* exclude (seq, key) from (select seq, {self._key(old)} as key"
+            f" from {old.relation}) as old join {self._arriving} as new using (key) order by old.seq"
         )
-        if pairs > matched and self.change.spec.mode == "upsert":
-            raise naming.ambiguous_key(place, self.change.spec.key)
-        refreshed, arriving = set(self.change.refreshed(stored.by_name)), self.change.rows.by_name
+        pairs, matched = engine.measure(matches, ["count(*)", "count(distinct arriving)"])
+        if pairs > matched and change.spec.mode == "upsert":
+            raise naming.ambiguous_key(str(receipt.location), change.spec.key)
+        if change.spec.mode == "insert_ignore":
+            receipt = replace(receipt, loaded=receipt.loaded - matched)
+        rows = self._with_new(self._refreshed(old, matches) if matched else old, matches)
+        if change.removed:
+            rows = rows.without(self._among(rows, change.removed))
+        if change.spared and change.version is not None and (version := rows.by_name.get(VERSION)):
+            staying = self._among(rows, change.spared, self._is_older(version))
+            rows = _setting(rows, version, str(change.version), staying)
+        return self._retiring(rows, receipt) if change.retires else (rows, receipt)
 
-        def is_new(name: str, id_: str) -> str:
-            is_sent = f" and not new.lacks_{id_}" if name in arriving and arriving[name].absent else ""
-            return f"new.seq is not null{is_sent}" if name in refreshed else "old.seq is null"
+    @cached_property
+    def _columns(self) -> list[TextColumn]:
+        """The file's columns. The stored ones keep their ids."""
+        ids = {column.name: column.id for column in self.stored.columns}
+        return [
+            TextColumn(name, kind, ids.get(name, f"added{number}"))
+            for number, (name, kind) in enumerate(self.kinds.items())
+        ]
 
-        cells = ", ".join(f"if({is_new(name, id_)}, new.{id_}, old.{id_}) as {id_}" for name, id_ in self._ids.items())
-        return (
-            f"(select old.seq as stored_seq, new.seq, coalesce(old.key, new.key) as key, {cells}"
-            f" from {old} as old full join {new} as new on old.key = new.key)"
-        ), matched
+    @cached_property
+    def _arriving(self) -> str:
+        """The arriving rows in the file's kinds: `seq`, `key`, and for each id `new_ID` and, in a feed, `lacks_ID`."""
+        rows, cells = self.change.rows, ["seq", f"{self._key(self.change.rows)} as key"]
+        for column in self._columns:
+            cells.append(f"{self._text(rows, column.name)} as new_{column.id}")
+            if (sent := rows.by_name.get(column.name)) and sent.absent:
+                cells.append(f"{sent.absent} as lacks_{column.id}")
+        return f"(select {', '.join(cells)} from {rows.relation})"
 
-    def _with_retired(self, merged: str, cells: dict[str, str]) -> str:
-        """Add the column `retired`. It is null for a row that has no version to tell by."""
-        is_live = f"{cells[DELETED_AT]} is null" if self.change.deleted_at else "true"
-        return f"(select *, {self._is_older} and {is_live} as retired from {merged})"
+    def _refreshed(self, old: StagedRows, matches: str) -> StagedRows:
+        """The stored rows, with the values that arrived for them."""
+        rewrites = {}
+        for column in map(old.by_name.__getitem__, self.change.refreshed(self.stored.by_name)):
+            sent = self.change.rows.by_name.get(column.name)
+            stays = f"arriving is null or lacks_{column.id}" if sent and sent.absent else "arriving is null"
+            rewrites[column.id] = f"if({stays}, {column.id}, new_{column.id})"
+        return old.beside(matches).rewriting(rewrites) if rewrites else old
 
-    @property
-    def _is_older(self) -> str:
-        return f"try_cast({self._ids[VERSION]} as hugeint) < {self.change.version}"
+    def _with_new(self, old: StagedRows, matches: str) -> StagedRows:
+        """The stored rows, and after them the arriving ones whose key is new."""
+        offset = old.parts[-1].last_seq + 1 if old.parts else 0
+        cells = ", ".join(f"new_{column.id} as {column.id}" for column in old.columns)
+        unmatched = f"{self._arriving} as new anti join {matches} as matches on new.seq = matches.arriving"
+        query = f"select seq + {offset} as seq, {cells} from {unmatched} order by 1"
+        new = StagedRows.of_query(old.engine, query, old.columns)
+        return replace(old, parts=old.parts + new.parts, count=old.count + new.count)
 
-    def _is_among(self, keys: StagedRows) -> str:
-        return f"coalesce(key in (select key from {self._side(keys)}), false)"
+    def _retiring(self, rows: StagedRows, receipt: Receipt) -> tuple[StagedRows, Receipt]:
+        """Mark or delete the rows of older versions."""
+        deleted_at = self.change.deleted_at
+        is_live = f"{rows.by_name[DELETED_AT].id} is null" if deleted_at else "true"
+        is_retired = f"({self._is_older(rows.by_name[VERSION])} and {is_live})"  # null for a row with no version
+        retired, unversioned = rows.measure([count_where(is_retired), count_where(f"{is_retired} is null")])
+        is_emptied = not deleted_at and 0 < retired == rows.count
+        if retired:
+            seqs = rows.engine.keep(f"select seq from {rows.relation} where {is_retired}")
+            rows = _setting(rows, rows.by_name[DELETED_AT], deleted_at, seqs) if deleted_at else rows.without(seqs)
+        return rows, replace(receipt, retired=retired, unversioned=unversioned, is_emptied=is_emptied)
+
+    def _among(self, rows: StagedRows, keys: StagedRows, condition: str = "true") -> str:
+        """A relation of the seqs of the rows that have one of these keys, and meet a condition."""
+        has_key = f"{self._key(rows)} in (select {self._key(keys)} from {keys.relation})"
+        return rows.engine.keep(f"select seq from {rows.relation} where {condition} and {has_key}")
+
+    def _is_older(self, version: TextColumn) -> str:
+        return f"try_cast({version.id} as hugeint) < {self.change.version}"
+
+    def _key(self, rows: StagedRows) -> str:
+        """SQL for the rows' key as one value, in the file's kinds."""
+        parts = [as_text.key(self._text(rows, name), self.kinds[name]) for name in self.change.spec.key]
+        return f"cast(to_json([{', '.join(parts)}]) as varchar)" if len(parts) > 1 else "".join(parts) or "null"
+
+    def _text(self, rows: StagedRows, name: str) -> str:
+        """SQL for one of the rows' columns as the file holds it."""
+        column = rows.by_name.get(name)
+        return as_text.published(column.id, column.kind, self.kinds[name]) if column else "null::varchar"
+
+
+def _setting(rows: StagedRows, column: TextColumn, text: str, seqs: str) -> StagedRows:
+    """The rows, with a text in one column of some of them."""
+    flag = f"sets_{column.id}"
+    rewrite = f"if({flag}, {string(text)}, {rows.text(column)})"
+    return rows.beside(f"(select seq, true as {flag} from {seqs})").rewriting({column.id: rewrite})
 
 
 def common_kind(stored: StagedRows | None, rows: StagedRows, name: str) -> Kind:

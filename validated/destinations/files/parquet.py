@@ -20,7 +20,7 @@ from validated.engines.sql import identifier
 from validated.tables import as_text, sql_types
 from validated.tables.rejects import Misfit
 from validated.tables.staged import StagedRows
-from validated.tables.table import Field, Table
+from validated.tables.table import Field
 from validated.tables.text_table import TextColumn
 
 MARK = "written by singer-validated"  # in each file's footer
@@ -56,24 +56,23 @@ class Parquet:
             return MARK.encode() in file.read()
 
     def read(self, engine: DuckDB, path: Path, entry: FileEntry | None, like: StagedRows) -> StagedRows:
+        """A file's rows, read as text where they lie."""
+        rows = parquet([path])
         try:
-            table = Table.of_query(engine, query := f"from {parquet([path])}")
-            types = dict(engine.describe(query))
-            if entry and list(types) != entry.header:
-                raise DestinationFailure(
-                    f"{path} does not have the columns that we last wrote, so it will not be merged into.",
-                    'Restore ".validated" from the same time, or load once with "mode": "replace".',
-                )
-            known = entry.columns.items() if entry else ((field.name, field.kind) for field in table.fields)
-            kinds = {
-                name: _kind_of(field, type_, kind)
-                for (name, kind), field, type_ in zip(known, table.fields, types.values(), strict=True)
-            }
-            columns = [TextColumn(name, kind, f"c{number}") for number, (name, kind) in enumerate(kinds.items())]
-            texts = ", ".join(f"{field.text} as {one.id}" for field, one in zip(table.fields, columns, strict=True))
-            return StagedRows.of_query(engine, f"select seq, {texts} from {table.relation}", columns)
+            types = dict(engine.describe(f"from {rows}"))
+            count, _ = engine.measure(rows, ["count(*)", "max(hash(*columns(*)))"])  # damage shows now or never
         except (QueryError, ValueError):
             raise DestinationFailure(f"{path} is damaged.", "Restore it, or move it away.") from None
+        if entry and list(types) != entry.header:
+            raise DestinationFailure(
+                f"{path} does not have the columns that we last wrote, so it will not be merged into.",
+                'Restore ".validated" from the same time, or load once with "mode": "replace".',
+            )
+        texts = {}
+        for number, (name, type_) in enumerate(zip(entry.columns if entry else types, types.values(), strict=True)):
+            kind, text, _ = engine.column_sql(id_ := f"c{number}", type_)
+            texts[TextColumn(name, _kind_of(kind, type_, entry.columns[name] if entry else kind), id_)] = text
+        return StagedRows.of_file(engine, path, count, texts)
 
     def misfits(self, rows: StagedRows, spec: TableSpec, stored: ReadStored) -> list[Misfit]:
         """The numbers that no decimal of their column holds, and the times that are finer than a microsecond."""
@@ -103,6 +102,8 @@ class Parquet:
     def write(
         self, rows: StagedRows, entry: FileEntry, path: Path, mode: int, earlier: list[Path] | None
     ) -> list[Note]:
+        if rows.joins:  # they lose the order, and parts are quicker to sort than the whole
+            rows = rows.restaged({column: column.id for column in rows.columns})
         engine, digits = rows.engine, _digits(rows, [one for one in rows.columns if one.kind.is_numeric])
         before = dict(engine.describe(f"from {parquet(earlier[:1])}")) if earlier else {}
         cells = []
@@ -112,7 +113,7 @@ class Parquet:
             if column.kind.is_numeric:
                 type_ = _number_type(rows, column, digits[column.name], before.get(name, ""), earlier is not None)
             cells.append(f"{sql_types.cast(engine, Field(name, Kind.TEXT, text, text), type_)} as {identifier(name)}")
-        query = f"select {', '.join(cells)} from {rows.relation} {'order by seq' if rows.joins else ''}"
+        query = f"select {', '.join(cells)} from {rows.relation}"
         durable.write(path, [], mode)
         size = max(GROUP_CELLS // len(cells), 2048)
         engine.copy(
@@ -126,10 +127,10 @@ class Parquet:
         return []
 
 
-def _kind_of(field: Field, type_: str, known: Kind) -> Kind:
+def _kind_of(found: Kind, type_: str, known: Kind) -> Kind:
     """A stored column's kind. The ledger only says what the type cannot, since the file may be an older one."""
-    is_text = field.kind is Kind.TEXT and known in (Kind.TIME, Kind.JSON)
-    return known if is_text or (known is Kind.INTEGER and type_.endswith(",0)")) else field.kind
+    is_text = found is Kind.TEXT and known in (Kind.TIME, Kind.JSON)
+    return known if is_text or (known is Kind.INTEGER and type_.endswith(",0)")) else found
 
 
 def _digits(rows: StagedRows, columns: Sequence[TextColumn]) -> dict[str, _Digits]:

@@ -101,7 +101,7 @@ class FileTable(StoredTable):
             if one.kind.is_string and kinds[one.name] is Kind.JSON
         ]
         if stored or change.retires:
-            rows, receipt = Merge(change, stored, kinds).rows(receipt)
+            rows, receipt = Merge(change, stored or StagedRows(rows.engine, [], [], 0), kinds).rows(receipt)
         written = self._form.entry(rows.engine, spec, dict(zip(names, kinds.values(), strict=True)))
         mode = path.stat().st_mode & 0o777 if path.exists() else 0o666  # a file that was private is never less so
         draft = Path(drafts.place_for(name := str(path.relative_to(self._folder.path))))
