@@ -99,19 +99,17 @@ class Intake:
     def take_table(self, records: Records) -> Iterator[bytes]:
         """Take a file's rows with no JSON in between. Gives the lines of the parts that need a closer look."""
         stream, journal, offset = self._batch.streams[records.stream], self._batch.journal, 0
-        for part in records.rows.parts:
-            if not (count := records.count_if_sound(part, stream.record_check.key)):
+        for part, typed in records.as_tables(stream.record_check.key):
+            if not typed:
                 yield from records.lines([part])
-                offset += 1  # or its neighbours would be read as one span, with its rows between them
                 continue
             offset = max(offset, journal.next_seq - part.first_seq)
-            table = records.as_table(part, stream.writer.columns, offset)
-            stream.add_table(table, count)
+            stream.add_table(table := typed.in_columns(stream.writer.columns, offset), typed.count)
             journal.defer(
                 range(table.first_seq, table.last_seq + 1), partial(_lines, records, part, offset, self.next_line)
             )
             self.finish.records(records.stream, table.first_seq, {None})
-            self.next_line += count
+            self.next_line += typed.count
 
     def end(self, from_our_tap: bool) -> None:
         """Note that the input has ended, with no failure of a tap that we started."""

@@ -30,6 +30,7 @@ class _Cut:
     """Some passages, and what was counted in those that may be plain."""
 
     passages: list[bytes]
+    lines_before: int  # in the earlier cuts
     size: int = 0
     lines: int = 0
     quotes: int = 0
@@ -65,11 +66,11 @@ class Bulk:
 
     def _cuts(self, passages: Iterator[bytes]) -> Iterator[_Cut]:
         """Group passages. One that no row is sure to follow is never plain, since it may end with the totals."""
-        cut, quote = _Cut([]), self.dialect.quotechar.encode()
+        cut, quote = _Cut([], 0), self.dialect.quotechar.encode()
         for passage, following in pairwise(chain(passages, [b""])):
             if not _has_a_row(following):
-                yield from (cut, _Cut([passage]))
-                cut = _Cut([])
+                yield from (cut, _Cut([passage], 0))
+                cut = _Cut([], 0)
                 continue
             cut.passages.append(passage)
             cut.size, cut.lines = cut.size + len(passage), cut.lines + passage.count(b"\n")
@@ -77,7 +78,7 @@ class Bulk:
             fullness = max(cut.size / MOST_BYTES, cut.lines * self.width / PART_CELLS)
             if fullness >= (2 if cut.quotes % 2 else 1):  # an odd quote is likely to leave a row open
                 yield cut
-                cut = _Cut([])
+                cut = _Cut([], cut.lines_before + cut.lines)
 
     def _store(self, engine: DuckDB, cut: _Cut) -> StoredRows | None:
         if not cut.passages[-1].endswith(b"\n") or any(b"\0" in passage for passage in cut.passages):
@@ -90,7 +91,7 @@ class Bulk:
                 # DuckDB takes the line ending from a header. Told that it is CRLF, it misreads some rows.
                 file.write(self.dialect.delimiter.join(self._names).encode() + b"\r" * self.has_crlf + b"\n")
                 file.writelines(cut.passages)
-            count = engine.copy(self._query(source, has_quotes=bool(cut.quotes)), path, PART_FORMAT)
+            count = engine.copy(self._query(source, cut), path, PART_FORMAT)
             size, breaks = engine.row(f"select sum(size), sum(breaks) from {parquet([path])}") if count else (0, 0)
             layout = count * (self.width + self.has_crlf) + cut.quotes  # the delimiters and the line endings too
             is_whole = (size + layout, count + breaks) == (cut.size, cut.lines)
@@ -99,10 +100,10 @@ class Bulk:
             is_plain = False
         finally:
             source.unlink(missing_ok=True)
-        return StoredRows(path, count, cut.lines) if is_plain else None
+        return StoredRows(path, count, cut.lines_before, cut.lines) if is_plain else None
 
-    def _query(self, source: Path, has_quotes: bool) -> str:
-        """SQL for each row's `line` from 0 and its cells, with their `size` without quotes and their line `breaks`."""
+    def _query(self, source: Path, cut: _Cut) -> str:
+        """SQL for each row's `line` and its cells, with their `size` without quotes and their line `breaks`."""
         names, quote = self._names, string(self.dialect.quotechar)
         rows = f"""read_csv({file_name(source)}, auto_detect = false, header = true, strict_mode = true,
             columns = {{{", ".join(f"{name}: 'varchar'" for name in names)}}}, hive_partitioning = false,
@@ -113,7 +114,7 @@ class Bulk:
         if self.header_starts:
             is_data += f" and coalesce(p0, '') not in ({', '.join(map(string, self.header_starts))})"
         line, counts = "row_number() over () - 1", f"strlen({joined}) as size, 0 as breaks"
-        if has_quotes:
+        if cut.quotes:
             counts = f"strlen(joined) - {_times(quote)} as size, {_times('chr(10)')} as breaks"
             rows = f"(select *, {joined} as joined from {rows})"
             line = "sum(breaks + 1) over (rows unbounded preceding)::bigint - breaks - 1"
@@ -121,7 +122,8 @@ class Bulk:
             cells = [_with_lf(name) if self.has_crlf else name for name in names]
         listed = ", ".join(f"{cell} as {name}" for cell, name in zip(cells, names, strict=True))
         counted = f"select *, {counts} from {rows}"
-        return f"select if({is_data}, {line}, error('odd')) as line, size, breaks, {listed} from ({counted})"
+        checked = f"if({is_data}, {line} + {cut.lines_before}, error('odd'))"
+        return f"select {checked} as line, size, breaks, {listed} from ({counted})"
 
     def _doubtful(self, engine: DuckDB, path: Path) -> Iterator[list[str]]:
         """The rows of several lines in which a later line has as many cells as a row."""

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 class StoredRows(NamedTuple):
     """Rows that are on disk already."""
 
-    path: Path  # a Parquet file with each one's `line`, from 0, and its cells as p0 and so on
+    path: Path  # a Parquet file with each one's `line`, and its cells as p0 and so on
     rows: int
+    first_line: int  # as that file counts. Neighbours count on from each other, so that one query can read them all
     lines: int  # that they span
 
 

@@ -3,18 +3,33 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 from validated.base import exact_json, limits
 from validated.base.kinds import Kind
-from validated.engines.duckdb import LINES
+from validated.engines.duckdb import LINES, PART_FORMAT, DuckDB
 from validated.engines.sql import any_of, count_where, json_object, string
 from validated.files.survey import LINES_PER_FILE
 from validated.files.typed import MALFORMED, TypedFiles, refusing_malformed
 from validated.singer.taps import GUESSED
 from validated.tables.staged import Part, StagedRows
 from validated.tables.text_table import TextColumn
+
+
+@dataclass(frozen=True)
+class Typed:
+    """A part's rows with their values as records would have them."""
+
+    part: Part
+    count: int
+    ids: dict[str, str]  # by column: its name in the part
+
+    def in_columns(self, columns: dict[str, TextColumn], offset: int) -> Part:
+        """The part under the ids of these columns, with an offset added to each seq."""
+        part, kinds = self.part, {columns[name].id: columns[name].kind for name in self.ids}
+        cells = [f"seq + {offset} as seq", *(f"{id_} as {columns[name].id}" for name, id_ in self.ids.items())]
+        first, last, readings = part.first_seq + offset, part.last_seq + offset, (*part.readings, ", ".join(cells))
+        return replace(part, kinds=kinds, first_seq=first, last_seq=last, readings=readings)
 
 
 @dataclass(frozen=True)
@@ -43,40 +58,37 @@ class Records:
         )
         return map({seq: (place, text) for seq, place, text in found}.__getitem__, seqs)
 
-    def count_if_sound(self, part: Part, key: Sequence[str]) -> int | None:
-        """The number of a part's rows, if each is sure to meet the schema and to have its key."""
+    def as_tables(self, key: Sequence[str]) -> Iterator[tuple[Part, Typed | None]]:
+        """Each part of the cells and, if all its rows are sure to meet the schema and to have their key, its values."""
+        texts, doubt = {one.name: one.text for one in self.files.columns}, self._doubt(key)
+        integers = {one.name: one.text for one in self.files.columns if one.kind is Kind.INTEGER}
+        is_minus_zero = any_of(["false", *(f"{text} = '-0'" for text in integers.values())])
+        values = texts | {name: f"if({text} = '-0', '0', {text})" for name, text in integers.items()}
+        ids = {name: f"t{number}" for number, name in enumerate(texts)}
+        calculated = ", ".join(f"try({value}) as {ids[name]}" for name, value in values.items())
+
+        def typed(engine: DuckDB, part: Part) -> tuple[Part, Typed | None]:
+            relation = replace(self.rows, parts=[part]).relation
+            are_cells = part.kinds.keys() >= set(texts.values())
+            questions = [doubt, is_minus_zero if are_cells else "true"]
+            count, doubtful, changed = engine.measure(relation, ["count(*)", *map(count_where, questions)])
+            if doubtful or not count:
+                return part, None
+            if not changed:
+                return part, Typed(part, count, texts)
+            engine.copy(f"select seq, {calculated} from {relation}", path := engine.new_path(".parquet"), PART_FORMAT)
+            return part, Typed(Part(path, {}, part.first_seq, part.last_seq), count, ids)
+
+        return self.rows.engine.piecewise(typed, self.rows.parts)
+
+    def _doubt(self, key: Sequence[str]) -> str:
+        """SQL for the rows that need a closer look."""
         cells, doubts = self.files.cells, [self.files.doubt or "false", f"{self.files.cells.flaw} is not null"]
         # Strict JSON has no lone surrogate and no NaN, and a record's depth has its limit.
         doubts += [f"contains(lower({cells.original}), '\\ud')"] if cells.survey.is_json else []
         odd = string(f"NaN|Infinity|[\\[{{](?:[^\\[{{]*[\\[{{]){{{limits.NESTING - 2}}}")
         doubts += [f"regexp_matches({one.json}, {odd})" for one in self.files.columns if one.kind is Kind.JSON]
-        doubts += [f"{one.json} is null" for one in self.files.columns if one.name in key]
-        relation = replace(self.rows, parts=[part]).relation
-        count, doubtful = self.rows.engine.measure(relation, ["count(*)", count_where(any_of(doubts))])
-        return None if doubtful else count
-
-    def as_table(self, part: Part, columns: dict[str, TextColumn], offset: int) -> Part:
-        """A sound part's values under the ids of these columns, with an offset added to each seq."""
-        path, texts = self._typed
-        reading = ", ".join([f"seq + {offset} as seq", *(f"{texts[name]} as {columns[name].id}" for name in texts)])
-        kinds = {columns[name].id: columns[name].kind for name in texts}
-        readings = (reading,) if path else (*part.readings, reading)
-        return Part(path or part.path, kinds, part.first_seq + offset, part.last_seq + offset, readings)
-
-    @cached_property
-    def _typed(self) -> tuple[Path | None, dict[str, str]]:
-        """A file of the typed values, unless the cells are their own values, and each column's SQL."""
-        texts = {one.name: one.text for one in self.files.columns}
-        ids = set(self.files.cells.ids.values())
-        is_plain = all(text in ids and all(text in part.kinds for part in self.rows.parts) for text in texts.values())
-        if not is_plain:
-            columns = [TextColumn(name, Kind.TEXT, f"t{number}") for number, name in enumerate(texts)]
-            typed = ", ".join(f"try({texts[column.name]}) as {column.id}" for column in columns)
-            staged = StagedRows.of_query(self.rows.engine, f"select seq, {typed} from {self.rows.relation}", columns)
-            texts = {column.name: column.id for column in columns}
-        integers = (one.name for one in self.files.columns if one.kind is Kind.INTEGER)
-        texts |= {name: f"if({texts[name]} = '-0', '0', {texts[name]})" for name in integers}
-        return None if is_plain else staged.parts[0].path, texts
+        return any_of(doubts + [f"{one.json} is null" for one in self.files.columns if one.name in key])
 
     @cached_property
     def _message(self) -> str:

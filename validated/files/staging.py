@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -13,7 +12,7 @@ from validated.base.kinds import Kind
 from validated.engines.duckdb import DuckDB
 from validated.files import parquet, readers
 from validated.files.cells import Cells
-from validated.files.chunk import Chunk
+from validated.files.chunk import Chunk, StoredRows
 from validated.files.options import FileOptions
 from validated.files.survey import LINES_PER_FILE, Survey
 from validated.tables.staged import Part, StagedRows
@@ -50,19 +49,18 @@ def stage(
             first = number * LINES_PER_FILE
             if chunk.stored:
                 columns = map(staged.columns.__getitem__, values)
-                staged.adopt(_as_part(chunk.stored.path, chunk.lines, first, columns), chunk.stored.rows)
+                staged.adopt(_as_part(chunk.stored, first + chunk.lines[0], columns), chunk.stored.rows)
             elif chunk.lines:
                 staged.append(list(map(first.__add__, chunk.lines) if first else chunk.lines), values)
     rows = staged.finish()
     return Cells.of(rows, survey), rows
 
 
-def _as_part(path: Path, lines: Sequence[int], first: int, columns: Iterable[TextColumn]) -> Part:
+def _as_part(rows: StoredRows, first_seq: int, columns: Iterable[TextColumn]) -> Part:
     kinds = {column.id: column.kind for column in columns}
-    reading = ", ".join(
-        [f"line + {first + lines[0]} as seq", *(f"p{place} as {id_}" for place, id_ in enumerate(kinds))]
-    )
-    return Part(path, kinds, first + lines[0], first + lines[-1], (reading,))
+    cells = (f"p{place} as {id_}" for place, id_ in enumerate(kinds))
+    reading = ", ".join([f"line + {first_seq - rows.first_line} as seq", *cells])
+    return Part(rows.path, kinds, first_seq, first_seq + rows.lines - 1, readings=(reading,))
 
 
 def as_json_chunks(

@@ -23,13 +23,9 @@ class Part:
     kinds: dict[str, Kind]  # by column id, as they were when the part was written
     first_seq: int
     last_seq: int
+    slice: int | None = None  # which of the file's parts it is, if that has several
     readings: tuple[str, ...] = ()  # if the file has other names: SQL to select, in turn, to get `seq` and each id
     aliases: tuple[str, ...] = ()  # for the file's columns, if their own names are users'
-
-    @property
-    def form(self) -> object:
-        """Equal for the parts that one query can read."""
-        return self.kinds, self.readings, self.aliases
 
 
 @dataclass(frozen=True)
@@ -51,7 +47,11 @@ class StagedRows:
             f" from parquet_metadata({file_name(path)}) where column_id = 0 order by 1"
         )
         kinds = {column.id: column.kind for column in columns}
-        parts = [Part(path, kinds, first, last) for first, last, count in groups if count]
+        parts = [
+            Part(path, kinds, first, last, number if len(groups) > 1 else None)
+            for number, (first, last, count) in enumerate(groups)
+            if count
+        ]
         return cls(engine, columns, parts, sum(count for *_, count in groups))
 
     @classmethod
@@ -60,8 +60,8 @@ class StagedRows:
         kinds, size = {column.id: column.kind for column in texts}, _part_rows(texts)
         reading = ", ".join(["file_row_number as seq", *(f"{text} as {one.id}" for one, text in texts.items())])
         parts = [
-            Part(path, kinds, first, min(first + size, count) - 1, (reading,), tuple(kinds))
-            for first in range(0, count, size)
+            Part(path, kinds, first, min(first + size, count) - 1, number, (reading,), tuple(kinds))
+            for number, first in enumerate(range(0, count, size))
         ]
         return cls(engine, list(texts), parts, count)
 
@@ -152,28 +152,41 @@ class StagedRows:
     def _relation(self, parts: list[Part]) -> str:
         if not parts:
             return f"(select cast(null as bigint) as seq, {self._projection({})} where false) as staged"
-        selects = [self._select(list(alike)) for _, alike in groupby(parts, lambda part: part.form)]
+        rows = " union all ".join(map(self._select, _alike(parts)))
+        if not (self.joins or self.rewrites):  # each level of a query takes time to plan
+            return f"({rows}) as staged"
         joins = "".join(
             f" {kind} join (from {seqs} where {_span(parts)}) as joined{number} using (seq)"
             for number, (kind, seqs) in enumerate(self.joins)
         )
         rewritten = ", ".join(f"{self.text(one)} as {one.id}" for one in self.columns if one.id in self.rewrites)
         every = f"* replace ({rewritten})" if rewritten else "*"
-        return f"(select {every} from ({' union all '.join(selects)}) as parts{joins}) as staged"
+        return f"(select {every} from ({rows}) as parts{joins}) as staged"
 
     def _select(self, alike: list[Part]) -> str:
         """A query for neighbouring parts of one form."""
-        rows = parquet(dict.fromkeys(part.path for part in alike))
-        rows += f" as file({', '.join(aliases)})" if (aliases := alike[0].aliases) else ""
-        for reading in alike[0].readings:
+        rows, first = parquet(dict.fromkeys(part.path for part in alike)), alike[0]
+        rows += f" as file({', '.join(first.aliases)})" if first.aliases else ""
+        for reading in first.readings:
             rows = f"(select {reading} from {rows})"
-        return f"select seq, {self._projection(alike[0].kinds)} from {rows} where {_span(alike)}"
+        chosen = "" if first.slice is None else f" where {_span(alike)}"
+        return f"select seq, {self._projection(first.kinds)} from {rows}{chosen}"
 
     def _projection(self, kinds: dict[str, Kind]) -> str:
         def cell(column: TextColumn) -> str:
             return as_text.convert(column.id, kinds[column.id], column.kind) if column.id in kinds else "null::varchar"
 
-        return ", ".join(f"{cell(column)} as {column.id}" for column in self.columns)
+        return ", ".join(one.id if cell(one) == one.id else f"{cell(one)} as {one.id}" for one in self.columns)
+
+
+def _alike(parts: list[Part]) -> Iterator[list[Part]]:
+    """Group the neighbours that one query can read: whole files of one form, or a file's slices with no gap."""
+
+    def form(placed: tuple[int, Part]) -> object:
+        place, part = placed
+        return part.kinds, part.readings, part.aliases, None if part.slice is None else (part.path, part.slice - place)
+
+    return ([part for _, part in placed] for _, placed in groupby(enumerate(parts), form))
 
 
 def _part_rows(columns: Sized) -> int:
