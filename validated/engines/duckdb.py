@@ -142,6 +142,10 @@ class DuckDB(Engine):
     def matches(self, text: str, pattern: str) -> str:
         return f"regexp_matches({text}, {sql.string(pattern)})"
 
+    def finds(self, text: str, pattern: str) -> str:
+        # Unlike regexp_matches, this runs once for each value in a Parquet dictionary.
+        return f"(regexp_extract({text}, {sql.string(pattern)}) <> '')"
+
     def strptime(self, text: str, format_: str) -> str:
         return self.text(f"cast(try_strptime({text}, {self.string(format_)}) as timestamp)")
 

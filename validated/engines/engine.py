@@ -121,6 +121,10 @@ class Engine(ABC):
                 text = self.comparable_text(f"nullif({json}, 'null')")
         return ColumnSql(kind, text, text)
 
+    def finds(self, text: str, pattern: str) -> str:
+        """Like `matches`, for a regex whose matches are short and never empty. It is quicker where values repeat."""
+        return self.matches(text, pattern)
+
     def comparable_text(self, expression: str) -> str:
         """Text that orders by code point, as in Python."""
         return self.text(expression)

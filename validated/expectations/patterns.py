@@ -60,7 +60,7 @@ class Regex:
 
         if portable is None or (engine.regexes_backtrack and _choices(self._parsed) > MOST_CHOICES):
             return by_python(column)
-        is_unusual = engine.matches(column.text, "[^ -~]")
+        is_unusual = engine.finds(column.text, "[^ -~]")
         by_engine = engine.matches(column.text, portable)
         if not column.table.measure(count_where(is_unusual))[0]:
             return by_engine

@@ -38,7 +38,7 @@ class Reading:
 
 def _whole(engine: Engine, text: str, pattern: str) -> str:
     flags = "(?i)" if pattern.startswith("(?i)") else ""
-    return engine.matches(text, rf"{flags}\A(?:{pattern.removeprefix(flags)})\z")
+    return engine.finds(text, rf"{flags}\A(?:{pattern.removeprefix(flags)})\z")
 
 
 def _trimmed(cell: str) -> str:

@@ -1,27 +1,50 @@
 """Text columns in the DuckDB types that users' SQL sees: ones that keep every digit."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
 
 from validated.base.kinds import Kind
-from validated.engines.engine import MOST_DIGITS, Engine
+from validated.engines.engine import MOST_DIGITS, Engine, Row
 from validated.tables.table import Field
+
+
+class Digits(NamedTuple):
+    whole: int
+    places: int
 
 
 def choose(engine: Engine, relation: str, fields: Sequence[Field]) -> list[str]:
     """The type of each field. A number column that no decimal type holds becomes a double."""
     numeric = [field for field in fields if field.kind.is_numeric]
-    sizes = iter(engine.measure(relation, [f"max({size})" for field in numeric for size in digits(engine, field.text)]))
+    sizes = iter(most_digits(engine, partial(engine.measure, relation), [field.text for field in numeric]))
     types = []
     for field in fields:
         if field.kind.is_numeric:
-            whole, scale = max(next(sizes) or 0, 1), max(next(sizes) or 0, 0)
-            exact = "bigint" if field.kind is Kind.INTEGER and whole <= 18 else _decimal(whole + scale, scale)
-            types.append(exact if whole + scale <= MOST_DIGITS else "double")
+            whole, scale = next(sizes)
+            width = max(whole, 1) + scale
+            exact = "bigint" if field.kind is Kind.INTEGER and whole <= 18 else _decimal(width, scale)
+            types.append(exact if width <= MOST_DIGITS else "double")
         else:
             plain = {Kind.BOOLEAN: "boolean", Kind.DATE: "date", Kind.JSON: engine.json_type}
             types.append(plain.get(field.kind, engine.text_type))
     return types
+
+
+def most_digits(engine: Engine, measure: Callable[[list[str]], Row], texts: Sequence[str]) -> list[Digits]:
+    """The most digits that each column's numbers have on either side of the point, as they are written."""
+
+    def largest(sizes: Iterable[str]) -> Iterator[int]:
+        return (max(size or 0, 0) for size in measure([f"max({size})" for size in sizes]))
+
+    # Most columns have no exponent, and then the place of the point says it all.
+    found = largest(size for text in texts for size in (*_sides(text), f"cast({_is_odd(engine, text)} as integer)"))
+    plain = [(Digits(next(found), next(found)), next(found)) for _ in texts]
+    odd = largest(
+        size for text, (_, is_odd) in zip(texts, plain, strict=True) if is_odd for size in digits(engine, text)
+    )
+    return [Digits(next(odd), next(odd)) if is_odd else sizes for sizes, is_odd in plain]
 
 
 def cast(engine: Engine, field: Field, type_: str) -> str:
@@ -42,18 +65,23 @@ def cast(engine: Engine, field: Field, type_: str) -> str:
 
 def digits(engine: Engine, text: str) -> list[str]:
     """SQL for how many digits a number has before the point, and after it."""
-
-    def sides(number: str) -> list[str]:
-        point, size = f"nullif(instr({number}, '.'), 0)", f"length({number})"
-        return [f"coalesce({point} - 1, {size}) - instr({number}, '-')", f"coalesce({size} - {point}, 0)"]
-
     beyond = 2 * MOST_DIGITS  # NaN and Infinity need a double too
-    is_plain = f"not {engine.matches(text, '[^-0-9.]')}"
     exponent = f"coalesce(try_cast(split_part(lower({text}), 'e', 2) as integer), {beyond})"
     return [
-        f"(case when {is_plain} then {plain} when not {is_plain} then {other} {sign} {exponent} end)"
-        for plain, other, sign in zip(sides(text), sides(f"split_part(lower({text}), 'e', 1)"), "+-", strict=True)
+        f"(case when {_is_odd(engine, text)} then {other} {sign} {exponent} else {plain} end)"
+        for plain, other, sign in zip(_sides(text), _sides(f"split_part(lower({text}), 'e', 1)"), "+-", strict=True)
     ]
+
+
+def _sides(number: str) -> list[str]:
+    """SQL for the digits before and after the point of a number with no exponent."""
+    point = f"instr({number} || '.', '.')"
+    return [f"{point} - 1 - instr({number}, '-')", f"length({number}) - least({point}, length({number}))"]
+
+
+def _is_odd(engine: Engine, number: str) -> str:
+    """SQL for the numbers with an exponent, and for NaN and Infinity."""
+    return engine.finds(number, "[^-0-9.]")
 
 
 def _exact_double(engine: Engine, text: str) -> str:

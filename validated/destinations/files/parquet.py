@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 from validated.base import durable, wording
 from validated.base.errors import DestinationFailure, InputFailure
@@ -19,6 +19,7 @@ from validated.engines.engine import MOST_DIGITS, QueryError
 from validated.engines.sql import identifier
 from validated.tables import as_text, sql_types
 from validated.tables.rejects import Misfit
+from validated.tables.sql_types import Digits
 from validated.tables.staged import StagedRows
 from validated.tables.table import Field
 from validated.tables.text_table import TextColumn
@@ -27,11 +28,6 @@ MARK = "written by singer-validated"  # in each file's footer
 APPENDED_PLACES = (9, 18)  # with room to spare, so that a table's files keep one type
 GROUP_CELLS = 1_000_000
 _TYPES = {Kind.BOOLEAN: "boolean", Kind.DATE: "date", Kind.DATE_TIME: "timestamptz"}
-
-
-class _Digits(NamedTuple):
-    whole: int
-    places: int
 
 
 @dataclass(frozen=True)
@@ -84,7 +80,7 @@ class Parquet:
         stored_digits = _digits(old, [one for one in kept if one.kind.is_numeric]) if old else {}
         misfits = []
         for name, needed in _digits(rows, numbers).items():
-            column, least = rows.by_name[name], stored_digits.get(name, _Digits(0, 0))
+            column, least = rows.by_name[name], stored_digits.get(name, Digits(0, 0))
             if sum(map(max, needed, least)) > MOST_DIGITS:
                 whole, places = _significant(column.id)
                 best = _best_places(rows, column, least)
@@ -133,10 +129,9 @@ def _kind_of(found: Kind, type_: str, known: Kind) -> Kind:
     return known if is_text or (known is Kind.INTEGER and type_.endswith(",0)")) else found
 
 
-def _digits(rows: StagedRows, columns: Sequence[TextColumn]) -> dict[str, _Digits]:
-    """The most digits that each column's numbers have on either side of the point, as they are written."""
-    found = iter(rows.measure([f"max({size})" for one in columns for size in sql_types.digits(rows.engine, one.id)]))
-    return {column.name: _Digits(max(next(found) or 0, 0), max(next(found) or 0, 0)) for column in columns}
+def _digits(rows: StagedRows, columns: Sequence[TextColumn]) -> dict[str, Digits]:
+    found = sql_types.most_digits(rows.engine, rows.measure, [column.id for column in columns])
+    return {column.name: digits for column, digits in zip(columns, found, strict=True)}
 
 
 def _significant(text: str) -> tuple[str, str]:
@@ -147,7 +142,7 @@ def _significant(text: str) -> tuple[str, str]:
     return f"if({text} is not null, greatest({point}, 0), null)", f"if({text} is not null, greatest({places}, 0), null)"
 
 
-def _best_places(rows: StagedRows, column: TextColumn, least: _Digits) -> int:
+def _best_places(rows: StagedRows, column: TextColumn, least: Digits) -> int:
     """The places at which the most rows fit, and all the stored ones."""
     whole, places = _significant(column.id)
     sizes = rows.engine.rows(
@@ -160,13 +155,13 @@ def _best_places(rows: StagedRows, column: TextColumn, least: _Digits) -> int:
     return max(range(least.places, max(MOST_DIGITS - least.whole, least.places) + 1), key=fitting)
 
 
-def _number_type(rows: StagedRows, column: TextColumn, digits: _Digits, before: str, is_appended: bool) -> str:
+def _number_type(rows: StagedRows, column: TextColumn, digits: Digits, before: str, is_appended: bool) -> str:
     if column.kind is Kind.INTEGER and not before.startswith("DECIMAL"):
         beyond = f"count({column.id}) - count(try_cast({column.id} as bigint))"
         if digits.whole <= 18 or not rows.measure([beyond])[0]:
             return "bigint"
     if sum(digits) > MOST_DIGITS:
-        digits = _Digits(*(size or 0 for size in rows.measure([f"max({size})" for size in _significant(column.id)])))
+        digits = Digits(*(size or 0 for size in rows.measure([f"max({size})" for size in _significant(column.id)])))
     roomy = [int(before[:-1].partition(",")[2])] if before.startswith("DECIMAL") else []
     roomy += APPENDED_PLACES if is_appended and column.kind is Kind.NUMBER else ()
     places = next((scale for scale in roomy if digits.places <= scale <= MOST_DIGITS - digits.whole), digits.places)

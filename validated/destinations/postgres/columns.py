@@ -135,7 +135,7 @@ def _widening_question(column: TextColumn, old: StoredColumn | None) -> str | No
 def _needs_wider(kind: Kind, text: str) -> str | None:
     """DuckDB SQL for the values that a kind's usual type cannot hold: long integers, and times with a zone."""
     if kind is Kind.INTEGER:
-        too_long = f"length({text}) > 18 and try_cast({text} as bigint) is null"
+        too_long = f"strlen({text}) > 18 and try_cast({text} as bigint) is null"
         return f"{too_long} or contains({text}, 'E') or contains({text}, 'e')"
     return f"regexp_matches({text}, '[Zz+-]')" if kind is Kind.TIME else None
 

@@ -75,8 +75,8 @@ def _doubt_of_type(placement: Placement) -> str | None:
             return f"length({text}) > {limited[1]}"
         if placement.type not in ROOMY or (family is INSTANTS and not kind.is_dated):
             return f"{text} is not null"
-    if family is NUMBERS:
-        return f"contains({text}, 'E') or contains({text}, 'e') or {text}[-1] = 'y' or strlen({text}) > 16000"
+    if family is NUMBERS and not (placement.ours and placement.type == "bigint"):  # that was chosen since all fit
+        return f"contains({text}, 'E') or contains({text}, 'e') or contains({text}, 'y') or strlen({text}) > 16000"
     if family is JSONB and not kind.is_string:
         many_digits = f"strlen({text}) > 16000 and regexp_matches({text}, '[0-9]{{999}}')"
         return f"regexp_matches({text}, '[0-9][eE][+-]?[0-9]{{4}}') or {many_digits}"
