@@ -148,12 +148,29 @@ def test_malformed_row_is_rejected_also_under_types_only(csv):
     assert (run.counts, csv.ids()) == ({"loaded": 1, "rejected": 1}, [1])
 
 
-def test_set_does_not_discard_what_select_calculates(csv):
-    run = csv.feed(
-        send(people=(PERSON, ANN)), streams=PRIVATE | {"people": {"select": {"id": "id", "email": "trim(email)"}}}
-    )
+@pytest.mark.parametrize(
+    ("own", "said"),
+    [
+        ({"select": {"id": "id", "contact": "lower(EMAIL)"}}, '"set": {"email": null}'),
+        ({"select": {"id": "id", "mail": "email", "contact": "lower(mail)"}}, '"set": {"email": null}'),
+        ({"select": {"id": "id", "social": "trim(ssn)"}}, '"set": {"ssn": null}'),
+        ({"set": {"contact": "email"}}, '"set": {"email": null}'),
+        ({"select": {"id": "id", "email": "trim(email)"}}, 'discard what "select" gives for "email"'),
+    ],
+)
+def test_column_that_would_get_round_a_pattern_is_refused(csv, own, said):
+    run = csv.feed(send(people=(PERSON, ANN)), streams=PRIVATE | {"people": own})
 
-    assert run.exit_code == 2 and 'discard what "select" gives for "email"' in run.stderr
+    assert (run.exit_code, csv.rows("people")) == (2, []) and said in run.stderr
+
+
+def test_null_under_set_lifts_a_pattern_and_adds_nothing_to_a_select(csv):
+    select = {"id": "id", "contact": "md5(lower(email))", "last": "right(ssn, 4)"}
+    own = {"select": select, "set": {"email": None, "ssn": None}}
+
+    run = csv.feed(send(people=(PERSON, ANN)), streams=PRIVATE | {"people": own})
+
+    assert (csv.rows("people"), run.result["warnings"]) == ([{"id": "1", "contact": HASHED, "last": "1120"}], [])
 
 
 def test_undeclared_part_of_a_flattened_field_can_be_dropped(csv):

@@ -27,8 +27,8 @@ class Selection:
         """Work out a stream's columns. What a pattern asks is passed over where the stream lacks a column for it."""
         settings, own = plan.settings, plan.own
         outputs = _written(settings.select or dict.fromkeys(inputs))
-        order, applied = list(outputs), set()
-        selected = dict(outputs)
+        changes, order, selected = _changes(settings), list(outputs), dict(outputs)
+        applied = set(settings.set or {}) - changes.keys()
 
         def outputs_for(name: str, fits: Callable[[str, str], bool]) -> list[str]:
             """The outputs of that name. For a pattern, also those that only rename such an input."""
@@ -37,7 +37,7 @@ class Selection:
                 one for one in order if fits(name, one) or fits(name, renamed_from(renames.get(one, ""), inputs) or "")
             ]
 
-        for name, sql in _written(settings.set or {}).items():
+        for name, sql in changes.items():
             columns = outputs_for(name, lambda name, other: name.casefold() == other.casefold())
             if len(alike := [one for one in inputs if one.casefold() == name.casefold()]) > 1 and name not in (
                 own.set or {}
@@ -70,6 +70,7 @@ class Selection:
             return cls(where=settings.where)
         keeps_extra = not (settings.select or EXTRA in (settings.drop or []))
         outputs = {name: sql for name, sql in outputs.items() if name in order}
+        _refuse_bypass(plan, stream, outputs, inputs, uses)
         return cls(outputs, order, settings.where, keeps_extra, frozenset(applied))
 
     @property
@@ -106,7 +107,7 @@ def output_key(settings: StreamSettings, taps_key: list[str], stream: str) -> li
         renames = {renamed_from(sql, key): output for output, sql in reversed(selected.items())}
         key = [renames.get(name, name) for name in key]
     for name in key:
-        if selected and name not in selected and name not in (settings.set or {}):
+        if selected and name not in selected and name not in _changes(settings):
             raise UsageFailure(
                 f'The key of "{stream}" has "{name}", which "select" does not give.',
                 f'Select it, or set "key_properties" to output columns. {did_you_mean(name, selected)}',
@@ -117,6 +118,37 @@ def output_key(settings: StreamSettings, taps_key: list[str], stream: str) -> li
                 'Hash it with "set" instead, or set "key_properties" to other columns.',
             )
     return key
+
+
+def _refuse_bypass(plan: StreamPlan, stream: str, outputs: dict[str, str], inputs: list[str], uses: Uses) -> None:
+    """Refuse an output that is made from a column which a pattern hides. Only its author can tell what it gives away.
+
+    A stream's own `set` may read a dropped column: that is how to keep a part of one.
+    """
+    settings, own = plan.settings, plan.own
+    exempt, selected = [*(own.set or {}), *(own.drop or [])], _written(settings.select or {})
+    changed = [name for name, sql in (settings.set or {}).items() if sql is not None and name not in exempt]
+    dropped = [name for name in settings.drop or [] if name not in exempt]
+    for output, sql in outputs.items() if changed or dropped else ():
+        is_selected = selected.get(output) == sql
+        if not is_selected and sql not in _written(own.set or {}).values():
+            continue
+        for used in [source] if (source := renamed_from(sql, inputs)) else uses(output, sql):
+            column = matching(used, inputs) or (renamed_from(selected.get(used, ""), inputs) if is_selected else None)
+            hidden = [name for name in changed if column and name.casefold() == column.casefold()]
+            hidden += [name for name in dropped if column and is_selected and covers(name, column)]
+            if hidden:
+                raise UsageFailure(
+                    f'In the stream "{stream}", "{output}" would be made from "{column}" as it arrived,'
+                    f" although a pattern {'sets' if hidden[0] in changed else 'drops'} that column.",
+                    f'If that is meant, exempt the stream with "set": {{"{hidden[0]}": null}} in its own entry.',
+                )
+
+
+def _changes(settings: StreamSettings) -> dict[str, str]:
+    """The SQL of each entry of `set`. A null changes nothing, so it adds no column to a `select`."""
+    entries = (settings.set or {}).items()
+    return _written({name: sql for name, sql in entries if sql is not None or not settings.select})
 
 
 def _written(expressions: Expressions) -> dict[str, str]:
