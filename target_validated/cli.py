@@ -1,7 +1,9 @@
 """The target-validated command."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -44,5 +46,23 @@ def _refuse_conflicts(chosen: settings.Settings, paths: list[Path | None], tap: 
         raise UsageFailure(f'Unexpected argument "{tap[0]}".', "Give a config with --config, and a tap after `--`.")
     if sum(map(bool, [*paths, tap])) > 1:
         raise UsageFailure("--input, --replay and a tap after `--` are each a source.", "Give one of them.")
-    if chosen.state_id and any(argument.partition("=")[0] == "--state" for argument in tap):
+    if chosen.state_id and _gives_state(tap):
         raise UsageFailure('The tap has its own --state, and "state_id" would give it another.', "Keep one.")
+    if _gives_state(tap) or _gives_state(" ".join(tap).split()):  # it may stand in a line for a shell
+        settings.refuse_replace(chosen, "the tap's state", settings.RESUMES)
+
+
+def _gives_state(arguments: Sequence[str]) -> bool:
+    """Whether a command gives a tap a state. To other programs, such as curl, `-s` means something else."""
+    return any(
+        argument.partition("=")[0] == "--state" or (argument == "-s" and _holds_an_object(Path(following)))
+        for argument, following in pairwise([*arguments, ""])
+    )
+
+
+def _holds_an_object(path: Path) -> bool:
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return file.read(100).lstrip().startswith(b"{")
+    return False

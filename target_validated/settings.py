@@ -20,6 +20,7 @@ KEYS_BY_DESTINATION = {
     "csv": ["destination_path", "file_name"],
 }
 NOT_FORWARDED = ["flatten_depth", "add_record_metadata", "hard_delete", "state_id", "checkpoint"]
+RESUMES = "a tap that resumes sends only new rows, and the older ones would be lost"
 
 
 class Settings(LoadSettings, frozen=True, kw_only=True):
@@ -49,6 +50,16 @@ def load(
     settings = msgspec.structs.replace(settings, destination=settings.destination or _infer_destination(given))
     _refuse_conflicts(settings)
     return settings
+
+
+def refuse_replace(settings: Settings, rival: str, reason: str) -> None:
+    """Refuse the mode `replace` beside something that would give it only a part of a table."""
+    for name, stream in settings.streams.items():
+        if stream.mode == "replace":
+            raise UsageFailure(
+                f'{rival[0].upper()}{rival[1:]} cannot go with the mode "replace" of streams.{name}: {reason}.',
+                f'Use "upsert", or remove {rival}.',
+            )
 
 
 def _merge(earlier: dict[str, Any], later: dict[str, Any]) -> dict[str, Any]:
@@ -118,18 +129,10 @@ def _refuse_conflicts(settings: Settings) -> None:
         raise UsageFailure('"delimiter" and "quotechar" are the same character.', "Change one of them.")
     if settings.checkpoint and not (settings.checkpoint.records or settings.checkpoint.seconds):
         raise UsageFailure('"checkpoint" is empty.', 'Write it like {"records": 10000, "seconds": 60}.')
-    for name, stream in settings.streams.items():
-        if settings.checkpoint and stream.mode == "replace":
-            raise UsageFailure(
-                f'"checkpoint" cannot go with the mode "replace" of streams.{name}: a part would replace the whole.',
-                'Use "upsert", or remove "checkpoint".',
-            )
-        if settings.state_id and stream.mode == "replace":
-            raise UsageFailure(
-                f'"state_id" cannot go with the mode "replace" of streams.{name}:'
-                " a tap that resumes sends only new rows, and the older ones would be lost.",
-                'Use "upsert", or remove "state_id".',
-            )
+    if settings.checkpoint:
+        refuse_replace(settings, '"checkpoint"', "a part would replace the whole")
+    if settings.state_id:
+        refuse_replace(settings, '"state_id"', RESUMES)
     if settings.destination == "singer":
         if not settings.forward_to:
             raise UsageFailure('The destination "singer" needs "forward_to".', 'Write it like ["target-jsonl"].')

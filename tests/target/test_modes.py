@@ -4,7 +4,7 @@ import re
 from decimal import Decimal
 
 import pytest
-from harness import DATE_TIME, INTEGER, NUMBER, TEXT, TIME, finished, record, schema
+from harness import DATE_TIME, INTEGER, NUMBER, TEXT, TIME, encode, finished, record, schema
 
 pytestmark = pytest.mark.parquet
 
@@ -89,6 +89,25 @@ def test_replace_with_nothing_needs_allow_empty(target):
 
     assert (target.run([], stream=REPLACE).exit_code, target.ids()) == (1, [1])
     assert (target.run([], stream=REPLACE | {"allow_empty": True}).exit_code, target.ids()) == (0, [])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "exit_code"),
+    [
+        ("cat sent|--state|state.json", 2),
+        ("cat sent|--state=state.json", 2),
+        ("cat sent|-s|state.json", 2),
+        ("cat sent # --state state.json", 2),
+        ("cat sent|-s|shop", 0),
+    ],
+)
+def test_replace_is_refused_a_tap_that_resumes(csv, arguments, exit_code):
+    (csv.folder / "sent").write_bytes(encode([schema(), record({"id": 2})]))
+    (csv.folder / "state.json").write_text('{"after": 1}')
+
+    run = csv.feed(b"", ["--", "sh", "-c", *arguments.split("|")], stream=REPLACE)
+
+    assert (run.exit_code, "remove the tap's state" in run.stderr) == (exit_code, exit_code == 2)
 
 
 def test_replace_needs_proof_that_the_tap_finished(target):
