@@ -1,7 +1,10 @@
 """A load whose records come as Singer messages. For each batch that `read` gives, call `check` and `publishing`."""
 
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import replace
+from functools import partial
+from hashlib import sha256
 from pathlib import Path
 
 from target_validated import deleted_keys
@@ -21,8 +24,8 @@ from target_validated.unpublished import UnpublishedValues
 from target_validated.workers import Workers
 from validated import plugins
 from validated.base import limits
-from validated.base.errors import DataFailure, InputFailure
-from validated.destinations.opening import open_destination
+from validated.base.errors import DataFailure, InputFailure, UsageFailure
+from validated.destinations.opening import address, open_destination
 from validated.destinations.protocol import Change, Destination, RowsRefused, StoredTable, TableSpec
 from validated.engines.duckdb import DuckDB
 from validated.expectations.parameters import Parameters
@@ -52,8 +55,12 @@ class Run:
         replay: Replay | None,
         recording: Recording,
         stack: ExitStack,
+        only_stream: str | None = None,
     ) -> None:
-        folder, result = recording.begin(settings, settings.destination or ""), recording.result
+        """Begin a run. `only_stream` is for a caller that chooses the stream, so that no other can be missing."""
+        recording.memory = replace(recording.memory, expects_all=only_stream is None)
+        folder = recording.begin(settings, settings.destination or "", partial(_place_id, settings, only_stream))
+        result = recording.result
         plugins.load(settings.plugins)
         self.state: bytes | None = None  # after a publish: what may be printed
         self.warnings = result.warnings
@@ -275,3 +282,12 @@ class Run:
             rows, notes = self._replay.new_rows(checked, destination, journal)
             self._load.tally.note(checked.stream.spec.stream, notes)
         return change_for(checked, rows, journal, self.is_last)
+
+
+def _place_id(settings: Settings, only_stream: str | None) -> str:
+    """A digest of where a load goes: its folder, schema or target, and the tables that it names."""
+    with suppress(UsageFailure):  # opening the destination will say what is wrong
+        home = settings.forward_to or address(settings, TableSpec(only_stream or "", None, "append", []))[0]
+        tables = sorted((name, stream.table) for name, stream in settings.streams.items() if stream.table)
+        return sha256(ascii((home, settings.file_name, tables, only_stream)).encode()).hexdigest()[:12]
+    return ""

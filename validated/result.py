@@ -225,6 +225,7 @@ class RunResult(Struct, kw_only=True):
     command: str = "load"  # or check, sql or pipeline
     title: str = ""
     job: str = ""
+    place_id: str = ""  # of a load whose job has no name of its own: tells where it goes from other places
     pipeline_id: str | None = None  # tells one pipeline's file from another's
     part_of: str | None = None  # the run of the pipeline whose step this is
     is_replay: bool = False

@@ -113,6 +113,21 @@ def test_stream_that_stops_coming_is_drift(csv):
     run = started(csv, [state({})], job="j")
 
     assert (run.exit_code, run.stream["drift"]) == (0, ["0 records came; usually about 100"])
+    assert list(validated.load(rows(1), "others", csv.settings | {"job": "j"}).streams) == ["others"]
+
+
+def test_loads_that_name_no_job_are_compared_only_in_one_place(target):
+    def load(records, **settings):
+        config = target.settings | {"streams": {"s": at_least("previous")}} | settings
+        return validated.load(records, "s", config).streams["s"]
+
+    load(rows(9))
+    home = "destination_path" if target.name == "csv" else "default_target_schema"
+    elsewhere = [{home: f"{target.settings[home]}_other"}, {"streams": {"s": at_least("previous") | {"table": "t"}}}]
+
+    assert [load([{"id": 1}], **settings).drift for settings in elsewhere] == [[], []]
+    with pytest.raises(validated.Failure, match="rule"):
+        load(rows(8))
 
 
 def test_count_on_history_is_refused_with_checkpoints(csv):

@@ -68,7 +68,7 @@ def load(data: Data, stream: str, config: Config | None = None) -> Result:
         recording.result.data_state = "Nothing was published."
         recording.configs = [config or {}]
         settings = target_settings.load(recording.configs)
-        run = Run(settings, (), None, recording, stack)
+        run = Run(settings, (), None, recording, stack, only_stream=stream)
         run.open_here(local_taps.of_data(settings, data, stream))
         for _ in run.read():
             run.check()

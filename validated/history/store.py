@@ -1,6 +1,6 @@
 """The history under `runs_path`. It is worked out from the results, and outlives those that are pruned.
 
-One small file lists the runs, and each job has another with its measures. So a run reads no earlier result.
+One small file lists the runs, and each lineage has another with its measures. So a run reads no earlier result.
 """
 
 import os
@@ -19,10 +19,11 @@ from validated.result import RESULT_FILE, RunResult, is_dry, run_ids
 
 FOLDER = ".history"
 STARTED = ".started"
-RUNS_KEPT, RUNS_WITH_DETAIL = 200, 35  # of a job: with their volume, and with their columns and rules too
+RUNS_KEPT, RUNS_WITH_DETAIL = 200, 35  # of a lineage: with their volume, and with their columns and rules too
 KILLED = "The run was killed, or its machine went down, before it could save a result."
 
 Job = tuple[str, str]  # its command and its name
+Lineage = tuple[str, str, str]  # the runs that are compared: those of one job and one `place_id`
 Stored = TypeVar("Stored")
 
 
@@ -42,7 +43,12 @@ class Listing(Struct):
     part_of: str | None = None
     is_replay: bool = False
     steps: dict[str, str] = {}  # of a pipeline: the status of each that was not optional
+    place_id: str = ""
     version: tuple[int, int] = (0, 0)  # the size and the time of its result file
+
+    @property
+    def lineage(self) -> Lineage:
+        return *self.job, self.place_id
 
 
 Describe = Callable[[RunResult], Listing]
@@ -53,9 +59,9 @@ class History:
         self.runs_path, self._describe = runs_path, describe
         self.runs: dict[str, Listing] = self._load("runs", dict[str, Listing]) or {}  # those that have a folder
         self.killed: list[RunResult] = []  # the runs that were just found to be
-        self._jobs: dict[Job, dict[str, Past]] = {}
-        self._changed: set[Job | None] = set()
-        self._private: set[Job] = set()
+        self._pasts: dict[Lineage, dict[str, Past]] = {}
+        self._changed: set[Lineage | None] = set()
+        self._private: set[Lineage] = set()
 
     @classmethod
     @contextmanager
@@ -67,33 +73,33 @@ class History:
             yield history
             history._save()
 
-    def pasts(self, job: Job) -> dict[str, Past]:
-        """A job's runs by their ids, oldest first."""
-        if job not in self._jobs:
-            stored = self._load(_file_of(job), dict[str, Past])
-            self._jobs[job] = stored or {}
+    def pasts(self, lineage: Lineage) -> dict[str, Past]:
+        """A lineage's runs by their ids, oldest first."""
+        if lineage not in self._pasts:
+            stored = self._load(_file_of(lineage), dict[str, Past])
+            self._pasts[lineage] = stored or {}
             for listing in self.runs.values() if stored is None else ():
                 if (
-                    listing.job == job
+                    listing.lineage == lineage
                     and listing.seconds is not None
                     and (result := read(self.runs_path / listing.run_id))
                 ):
                     self.keep(listing, past_of(result))
-        return dict(sorted(self._jobs[job].items()))
+        return dict(sorted(self._pasts[lineage].items()))
 
-    def series(self, job: Job, stream: str, through: str = "9") -> list[PastStream]:
+    def series(self, lineage: Lineage, stream: str, through: str = "9") -> list[PastStream]:
         """A stream's runs, up to the one with that id."""
-        return [past[stream] for run_id, past in self.pasts(job).items() if stream in past and run_id <= through]
+        return [past[stream] for run_id, past in self.pasts(lineage).items() if stream in past and run_id <= through]
 
     def keep(self, listing: Listing, past: Past, is_private: bool = False) -> None:
-        """Add a run's measures to its job's. They are private if they hold values that its result hides."""
+        """Add a run's measures to its lineage's. They are private if they hold values that its result hides."""
         if is_private:
-            self._private.add(listing.job)
-        if listing.job not in self._jobs:
-            self.pasts(listing.job)
+            self._private.add(listing.lineage)
+        if listing.lineage not in self._pasts:
+            self.pasts(listing.lineage)
         if past:
-            self._jobs[listing.job][listing.run_id] = past
-            self._changed.add(listing.job)
+            self._pasts[listing.lineage][listing.run_id] = past
+            self._changed.add(listing.lineage)
 
     def forget(self, run_id: str) -> None:
         """Take a run off the list. Its measures stay."""
@@ -144,11 +150,11 @@ class History:
         return None
 
     def _save(self) -> None:
-        for job in sorted(self._changed, key=lambda job: job is None):  # the list last: it says what has been read
-            content: Any = self.runs if job is None else _thinned(self.pasts(job))
-            path = self.runs_path / FOLDER / (_file_of(job) if job else "runs")
+        for lineage in sorted(self._changed, key=lambda one: one is None):  # the list last: it says what has been read
+            content: Any = self.runs if lineage is None else _thinned(self.pasts(lineage))
+            path = self.runs_path / FOLDER / (_file_of(lineage) if lineage else "runs")
             # A private file stays so, since it still has the earlier runs' values.
-            is_private = job and (job in self._private or (path.exists() and not path.stat().st_mode & 0o077))
+            is_private = lineage and (lineage in self._private or (path.exists() and not path.stat().st_mode & 0o077))
             path.parent.mkdir(exist_ok=True)
             (draft := path.with_name("draft")).unlink(missing_ok=True)
             draft.touch(durable.OWNER_ONLY if is_private else 0o666)
@@ -164,8 +170,8 @@ def read(folder: Path) -> RunResult | None:
     return None
 
 
-def _file_of(job: Job) -> str:
-    return sha256(repr(job).encode(errors="replace")).hexdigest()[:16]
+def _file_of(lineage: Lineage) -> str:
+    return sha256(repr(lineage).encode(errors="replace")).hexdigest()[:16]
 
 
 def _thinned(pasts: dict[str, Past]) -> dict[str, Past]:
@@ -179,3 +185,7 @@ def _thinned(pasts: dict[str, Past]) -> dict[str, Past]:
         for place, (run_id, past) in enumerate(pasts.items(), -len(pasts))
         if run_id in detailed or place >= -RUNS_KEPT
     }
+
+
+def lineage_of(result: RunResult) -> Lineage:
+    return result.command, result.job, result.place_id

@@ -48,7 +48,7 @@ def listing_of(result: RunResult) -> Listing:
     counted = loaded or [one for name, one in streams.items() if name not in result.sources or name in result.streams]
     return Listing(
         result.run_id,
-        phrases.job_of(result),
+        (result.command, result.job),
         result.started_at,
         result.seconds,
         phrases.run_status(result),
@@ -60,6 +60,7 @@ def listing_of(result: RunResult) -> Listing:
         result.part_of,
         result.is_replay,
         {name: step.status for name, step in result.steps.items() if not step.optional},
+        result.place_id,
     )
 
 

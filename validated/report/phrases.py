@@ -43,10 +43,6 @@ def title(result: RunResult) -> str:
     return ", ".join(names) if len(names) <= 3 else wording.count(len(names), "stream")
 
 
-def job_of(result: RunResult) -> tuple[str, str]:
-    return result.command, result.job
-
-
 def run_status(result: RunResult) -> str:
     return "failed" if not result.success else "warning" if result.has_warnings else "passed"
 

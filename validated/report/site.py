@@ -48,23 +48,23 @@ def rebuild(runs_path: Path) -> int:
 
 def draw(history: History, folder: Path, result: RunResult) -> None:
     """Draw a run's pages."""
-    job, links = phrases.job_of(result), {"index": "../index.html" if history.runs else None}
+    lineage, links = store.lineage_of(result), {"index": "../index.html" if history.runs else None}
     if result.command != "pipeline":
         links["pipeline"] = f"../{result.part_of}/{REPORT}" if result.part_of in history.runs else None
         series = {
-            name: history.series(job, past.stream_key(name, result.command), folder.name) for name in result.streams
+            name: history.series(lineage, past.stream_key(name, result.command), folder.name) for name in result.streams
         }
-        _write_report(folder, result, series if folder.name in history.pasts(job) else {}, links=links)
+        _write_report(folder, result, series if folder.name in history.pasts(lineage) else {}, links=links)
         return
     for name, step in result.steps.items():
         step_folder = folder / "steps" / name
         # A tap step's target draws its own page. The other steps keep their results under the pipeline's.
         if step.kind != "tap" and (own := store.read(step_folder)):
             key = past.stream_key("", step.kind, name)
-            series = dict.fromkeys(own.streams, history.series(job, key, folder.name))
+            series = dict.fromkeys(own.streams, history.series(lineage, key, folder.name))
             step_links = {"index": "../../../index.html", "pipeline": f"../../{REPORT}"}
             own.job = result.job
-            is_kept = key in history.pasts(job).get(folder.name, {})
+            is_kept = key in history.pasts(lineage).get(folder.name, {})
             _write_report(step_folder, own, series if is_kept else {}, links=step_links, held_up=step.held_up)
         if step.log_tail and (step_folder / "log.txt").exists():
             log = wording.without_escapes(

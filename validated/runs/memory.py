@@ -21,6 +21,7 @@ class Memory:
     pasts: list[Past] = field(default_factory=list)  # oldest first
     command: str = "load"
     step: str | None = None
+    expects_all: bool = False  # whether a stream of the last run that does not come again is drift
     # By stream and rule: what this run's rules on history observed. The result may not show that.
     observed: dict[str, dict[str, Any]] = field(default_factory=lambda: defaultdict(dict))
 
@@ -41,9 +42,7 @@ class Memory:
             return
         for name, stream in result.streams.items():
             self._compare(name, stream)
-        for name in (
-            sorted(self.pasts[-1].keys() - result.streams.keys()) if self.pasts and self.command == "load" else ()
-        ):
+        for name in sorted(self.pasts[-1].keys() - result.streams.keys()) if self.pasts and self.expects_all else ():
             self._compare(name, absent := StreamResult())
             result.streams |= {name: absent} if absent.drift else {}
 

@@ -3,7 +3,7 @@
 import os
 import re
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -16,7 +16,7 @@ from validated.base.errors import Failure, UsageFailure, as_failure
 from validated.base.masking import masked
 from validated.base.settings import RunSettings
 from validated.history import store
-from validated.report import phrases, site
+from validated.report import site
 from validated.result import DRY, RESULT_FILE, RunResult
 from validated.runs import run_folder
 from validated.runs.memory import Memory
@@ -50,12 +50,16 @@ class Recording:
         except OSError as error:
             raise UsageFailure(f"Cannot write the result to {path}: {error.strerror}.", "Check --result.") from None
 
-    def begin(self, settings: RunSettings, last_resort: str = "") -> Path:
-        """Make the run's folder, and recall its job's earlier runs. `last_resort` names a job that has no name."""
+    def begin(self, settings: RunSettings, last_resort: str = "", place_id: Callable[[], str] = str) -> Path:
+        """Make the run's folder, and recall its job's earlier runs.
+
+        `last_resort` names a job that has no name. Unrelated runs may share it, so only those of one place count.
+        """
         self._settings, result = settings, self.result
         stems = (job_named_after(source) for source in self.configs if not isinstance(source, Mapping))
         named = next((stem for stem in stems if not _MADE_UP.search(stem)), None)
-        result.job = settings.job or getattr(settings, "state_id", None) or named or last_resort or result.command
+        name = settings.job or getattr(settings, "state_id", None) or named
+        result.job, result.place_id = (name, "") if name else (last_resort or result.command, place_id())
         result.part_of = os.environ.get(PIPELINE_VARIABLE)
         kind = DRY if result.is_dry_run else result.command
         self._folder = folder = run_folder.create(config.path(settings.runs_path), kind)
@@ -95,7 +99,7 @@ class Recording:
             started.write_bytes(self.result.masked().encode())
             self._running.enter_context(locks.locked(started))
         with site.updating(folder.parent) as history:
-            self.memory.pasts.extend(history.pasts(phrases.job_of(self.result.masked())).values())
+            self.memory.pasts.extend(history.pasts(store.lineage_of(self.result.masked())).values())
 
     def _begin_anyway(self) -> None:
         """Give a run whose config is wrong its place in the history, as far as that config can be read."""
