@@ -195,6 +195,32 @@ def test_later_change_wins_where_two_keys_become_one(target, first):
     assert table(target) == ["1 a 2"]
 
 
+@pytest.mark.parametrize(
+    ("key", "first", "second"),
+    [
+        ({"id": "abs(id)"}, {"id": -1}, {"id": 1}),
+        ({"size": "abs(code)", "id": "size + 0"}, {"code": -1}, {"code": 1}),
+        ({"id": "coalesce(id, code)"}, {"id": None, "code": 1}, {"id": 1, "code": None}),
+    ],
+)
+def test_changes_are_folded_by_their_calculated_key(csv, key, first, second):
+    stream = CHECKED | {"select": key | {"name": "name", "n": "n"}, "key_properties": ["id"]}
+    broken = [dict.fromkeys(first, bad) | {"n": 1} for bad in ("x", "y")]
+    changes = [first | {"name": "a", "n": -1}, second | {"n": 2}, *broken]
+
+    run = send(csv, *changes, properties=FEED | {"code": INTEGER}, stream=stream, **QUARANTINE)
+
+    assert (run.counts, table(csv, "name", "n")) == ({"loaded": 1, "duplicates": 1, "rejected": 2}, ["a 2"])
+
+
+def test_key_that_reads_another_output_keeps_its_rows_apart(csv):
+    select = {"loud": "upper(name)", "code": "loud || n", "id": "id"}
+
+    send(csv, A, A | {"id": 2, "name": "b"}, stream={"select": select, "key_properties": ["code"]})
+
+    assert table(csv, "code") == ["A1", "B1"]
+
+
 @pytest.mark.parametrize("stream", [CHECKED, {"where": "n > 0"}])
 def test_large_value_of_a_change_that_was_set_aside_arrives_with_the_next(target, stream):
     send(target, A)

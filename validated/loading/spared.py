@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec import Raw
 
-from validated.base import exact_json, formats
+from validated.base import exact_json
 from validated.base.kinds import Kind
 from validated.engines.engine import BATCH_ROWS
 from validated.files.typed import MALFORMED
@@ -21,15 +21,6 @@ from validated.tables.staged import StagedRows
 from validated.tables.writer import TableWriter
 
 Key = dict[str, Any]
-
-_SPELLINGS = {
-    Kind.INTEGER: "-?[0-9]+",
-    Kind.NUMBER: formats.DECIMAL,
-    Kind.BOOLEAN: "true|false",
-    Kind.DATE: formats.DATE,
-    Kind.TIME: f"{formats.TIME}|{formats.SHORT_TIME}",
-    Kind.DATE_TIME: formats.DATE_TIME,
-}
 
 
 class UnknownKey(Exception):
@@ -78,7 +69,7 @@ def _could_be_stored(value: Any, kind: Kind) -> bool:
     if kind.is_json:
         return True
     if isinstance(value, str):
-        return kind is Kind.TEXT or re.fullmatch(_SPELLINGS[kind], value) is not None
+        return kind is Kind.TEXT or re.fullmatch(as_text.SPELLINGS[kind], value) is not None
     if isinstance(value, bool):
         return kind is Kind.BOOLEAN
     if isinstance(value, Decimal) and kind is Kind.INTEGER:

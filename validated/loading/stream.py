@@ -20,6 +20,7 @@ from validated.loading.breaches import Breaches
 from validated.loading.cleaning.expression import Expression
 from validated.loading.cleaning.selection import Selection
 from validated.loading.column_map import ColumnMap, Columns
+from validated.loading.feeds.key import FeedKey
 from validated.loading.feeds.log import ChangeLog, is_change_feed
 from validated.loading.journal import Journal
 from validated.loading.own_columns import OwnColumns, Values
@@ -115,7 +116,10 @@ class Stream:
         known = (earlier.text for earlier in self.schema_lines[-KNOWN_SCHEMAS:] if earlier.text == line)
         self.schema_lines.append(SchemaLine(self.journal.next_seq, next(known, line)))  # a tap may send two in turn
         self._use(check)
-        if is_feed and not self.log:
+        if self.log:
+            kinds = {name: self.writer.columns[name].kind for name in self.log.key.inputs}  # they may have widened
+            self.log.key = replace(self.log.key, inputs=kinds)
+        elif is_feed:
             self._become_feed()
 
     def with_overrides(self, schema: Any) -> Any:
@@ -275,17 +279,8 @@ class Stream:
 
     def _become_feed(self) -> None:
         """Start the list of changes, with the records that came under an earlier schema."""
-        kinds, outputs = self.record_check.column_map.kinds, self.selection.outputs
-        calculated = [
-            (name, outputs[name]) for name in self.spec.key if name not in self.key_sources and name in outputs
-        ]
-        used = [matching(name, kinds) for output in calculated for name in self._uses(*output)]
-        self.log = ChangeLog(self.engine, {name: kinds[name] for name in [*self.key_sources.values(), *used] if name})
-        if not self.log.key:
-            raise UsageFailure(
-                f'The key of the change feed "{self.spec.stream}" is not made from its columns.',
-                'Calculate it from them directly, or set "change_feed": false.',
-            )
+        key = FeedKey.of(self.spec, self.selection, self.record_check.column_map.kinds, self._uses)
+        self.log = ChangeLog(self.engine, key)
         earlier = self.finish() if self.received else None
         for seqs in earlier.seqs() if earlier else ():
             lines = [line for _, line in self.journal.read(seqs)]

@@ -8,6 +8,14 @@ from validated.base.kinds import Kind
 from validated.engines.sql import string
 
 JSON_NUMBER = r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]+)?"
+SPELLINGS = {
+    Kind.INTEGER: "-?[0-9]+",
+    Kind.NUMBER: formats.DECIMAL,
+    Kind.BOOLEAN: "true|false",
+    Kind.DATE: formats.DATE,
+    Kind.TIME: f"{formats.TIME}|{formats.SHORT_TIME}",
+    Kind.DATE_TIME: formats.DATE_TIME,
+}
 
 
 def matches(text: str, pattern: str) -> str:

@@ -103,7 +103,7 @@ def _changes(stream: Stream, query: str) -> Iterator[_Change]:
                 fields, is_new = {}, True
             check, (envelope, sent) = checks[starts[bisect_right(starts, seq) - 1]], _read(text)
             if is_delete(sent.get(DELETED_AT)):  # it blanks no value
-                sent = {name: value for name, value in sent.items() if value != NULL}
+                sent = {name: value for name, value in sent.items() if value != NULL or name in stream.log.key.inputs}
             fields |= sent
             came_under |= dict.fromkeys(sent if len(checks) > 1 else (), check)
             positions.append(sent.get(POSITION, NULL))
@@ -175,7 +175,7 @@ def _with_sound_deletes(stream: Stream, check: RecordCheck, chunk: list[_Change]
         faults = check.split_lines([chunk[place].text for place in deletes])[2]
         deletes = [deletes[place] for place, found in faults.items() if any(one.rule != "required" for one in found)]
     fields = check.column_map.columns_by_field
-    kept = [*MARKS, *(name for name, columns in fields.items() if stream.log.key.keys() & columns)]
+    kept = [*MARKS, *(name for name, columns in fields.items() if stream.log.key.inputs.keys() & columns)]
     for place in deletes:
         bare = {name: value for name, value in chunk[place].fields.items() if name in kept}
         chunk[place] = chunk[place]._replace(fields=bare, is_new=False)

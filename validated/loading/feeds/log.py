@@ -12,13 +12,13 @@ from validated.base.kinds import Kind
 from validated.destinations.bookkeeping import DELETED_AT, POSITION
 from validated.destinations.protocol import TableSpec
 from validated.engines.duckdb import DuckDB
-from validated.engines.sql import all_of, string
+from validated.engines.sql import string
 from validated.loading.column_map import NULL, Columns
+from validated.loading.feeds.key import FeedKey, column_for
 from validated.loading.records import RecordCheck
 from validated.loading.settings import StreamSettings
 from validated.schema.drafts import Schema
 from validated.schema.types import TypeReader
-from validated.tables import as_text
 from validated.tables.writer import TableWriter
 
 MARKS = (DELETED_AT, POSITION)
@@ -40,28 +40,28 @@ def is_delete(mark: Raw | None) -> bool:
 class ChangeLog:
     """Each record's key and shape, on disk. Records of one shape have the same fields, so a later one supersedes."""
 
-    def __init__(self, engine: DuckDB, key: dict[str, Kind]) -> None:
-        self.key = key  # the input columns that tell a record's row
+    def __init__(self, engine: DuckDB, key: FeedKey) -> None:
+        self.key = key
         self.checks: dict[int, RecordCheck] = {}  # by the first seq that each applied to
         self._engine, self._writer = engine, TableWriter(engine)
         self._writer.declare("shape", Kind.TEXT)
-        for name in key:
-            self._writer.declare(f"key {name}", Kind.JSON)
+        for name in key.inputs:
+            self._writer.declare(column_for(name), Kind.JSON)
 
     def add(self, seqs: list[int], columns: Columns, check: RecordCheck) -> set[int]:
         """Note some records. Returns the places of those that say nothing until they are folded: deletes and parts."""
         if not self.checks or self.checks[next(reversed(self.checks))] is not check:
             self.checks[seqs[0]] = check
-        key = {name: columns.values.get(name) or [NULL] * len(seqs) for name in self.key}
+        key = {name: columns.values.get(name) or [NULL] * len(seqs) for name in self.key.inputs}
         partial = {
             place: lacking
             for place, lacking in _lacking(columns, len(seqs)).items()
-            if all(values[place] != NULL for values in key.values())
+            if self.key.is_in([name for name, values in key.items() if values[place] != NULL])
         }
         shapes = [whole := str(len(self.checks) - 1)] * len(seqs)
         for place, lacking in partial.items():
             shapes[place] = f"{whole} {lacking}"
-        self._writer.append(seqs, {"shape": shapes} | {f"key {name}": values for name, values in key.items()})
+        self._writer.append(seqs, {"shape": shapes} | {column_for(name): values for name, values in key.items()})
         return set(partial)
 
     def superseded(self) -> Iterator[int]:
@@ -77,9 +77,7 @@ class ChangeLog:
         fold. A key's last delete also stands for itself there, in case the changes after it are not published.
         """
         rows, checks = self._writer.finish(), list(self.checks.values())
-        ids = {rows.by_name[f"key {name}"].id: kind for name, kind in self.key.items()}
-        key = ", ".join(map(_as_key, ids, ids.values()))
-        keyed = f"(from {rows.relation} where {all_of(f'{id_} is not null' for id_ in ids)})"
+        keyed, key = self.key.among(rows)
         full = checks[-1].column_map.kinds.keys()
         whole = [string(place) for place, check in enumerate(checks) if check.column_map.kinds.keys() >= full]
         is_whole = f"{(shape := rows.by_name['shape'].id)} in ({', '.join(whole)})"
@@ -94,14 +92,6 @@ class ChangeLog:
             needed = f"""select seq, key, last, is_whole and seq = last as stands from {changes} where seq >= last_whole
                 union all select seq, key, seq, false from {changes} where seq = last_delete and seq < last"""
         return keyed, self._engine.keep(needed)
-
-
-def _as_key(json: str, kind: Kind) -> str:
-    """SQL that is equal where two values of a key are. They are still as they arrived, so an integer may be 1.0."""
-    text = json if kind.is_json else as_text.plain(json, Kind.JSON)
-    if kind is Kind.INTEGER:
-        return rf"if(contains({text}, '.'), regexp_replace({text}, '\.0+$', ''), {text})"
-    return as_text.key(text, kind)
 
 
 def _lacking(columns: Columns, size: int) -> dict[int, list[int | str]]:

@@ -128,7 +128,7 @@ def _flags(folded: Folded) -> dict[str, str]:
 
 def _with_absent(rows: StagedRows, folded: Folded, stream: Stream) -> StagedRows:
     absent = {name: f"coalesce({flag}, false)" for name, flag in _flags(folded).items()}
-    key = stream.log.key if stream.log else {}
+    key = stream.log.key.inputs if stream.log else {}
     columns = [replace(one, absent=absent.get(one.name), is_key=one.name in key) for one in rows.columns]
     return replace(rows, columns=columns)
 
