@@ -53,7 +53,7 @@ class Held:
     def __init__(self, settings: LoadSettings, plans: StreamPlans, folder: Path, is_apart: bool) -> None:
         """Find the held records beside a run's folder. A run that `is_apart` holds them inside it, and takes none."""
         self._settings, self._plans = settings, plans
-        self._runs_path, self._run_id = folder.parent, folder.name
+        self._runs_path, self.run_id = folder.parent, folder.name
         self._root = (folder if is_apart else folder.parent) / FOLDER
         self._own: dict[str, _File] = {}
         self._earlier: dict[str, list[Path]] = {}  # the files of other runs that this one has taken
@@ -165,10 +165,10 @@ class Held:
             chosen = self._plans.settings_for(stream)
             spec = table_spec(stream, message.key, chosen, self._settings)
             if is_change_feed(spec, chosen, message.schema):
-                self._own[stream] = _File(self._folder(spec) / f"{self._run_id}.singer", line)
+                self._own[stream] = _File(self._folder(spec) / f"{self.run_id}.singer", line)
 
     def _as_held(self, file: _File, number: int, records: Iterable[bytes]) -> Iterator[bytes]:
-        start = b'%b%d of the run %b",' % (_RECORD, number, self._run_id.encode())
+        start = b'%b%d of the run %b",' % (_RECORD, number, self.run_id.encode())
         file.last_line = number
         for record in records:
             if file.written_schema is not file.schema:

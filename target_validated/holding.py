@@ -54,7 +54,7 @@ class Holding:
         """Let go of what a batch that ended on this line has published, and thin out the rest."""
         with suppress(OSError, sqlite3.Error):  # what stays is only applied once more
             for name, checked in published.items():
-                self._values[name].update(checked)
+                self._values[name].update(checked, self.files.run_id)
             for name, stream in self._batch.streams.items():
                 if name not in failed:
                     self._first_seqs.pop(name, None)

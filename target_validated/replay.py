@@ -15,6 +15,7 @@ from validated.base import wording
 from validated.destinations.bookkeeping import POSITION
 from validated.destinations.protocol import Destination, Origin, Replayed, TableSpec
 from validated.loading.check import CheckedStream
+from validated.loading.feeds.log import position_of
 from validated.loading.journal import Journal
 from validated.result import RESULT_FILE, RunResult, run_ids
 from validated.tables.staged import StagedRows
@@ -42,7 +43,7 @@ class Replay:
     overwrite: bool
     show_values: bool
     states: dict[str, bytes] = field(default_factory=dict)  # to store with the rows
-    _origin: str = UNKNOWN_ORIGIN
+    origin: str = UNKNOWN_ORIGIN  # the run that rejected the records
     _copies_of_line: Counter[int | None] = field(default_factory=Counter)
     _lines_read: int = 0
     _origins: dict[int, Origin] = field(default_factory=dict)  # by line of the replay
@@ -62,7 +63,7 @@ class Replay:
     ) -> tuple[StagedRows, list[str]]:
         """The rows to publish, and notes on the others."""
         table, spec, rows, notes = checked.stream.table, checked.stream.spec, checked.rows, []
-        if checked.stream.log and not self.overwrite and (gone := deleted_since(self._origin, checked, destination)):
+        if checked.stream.log and not self.overwrite and (gone := deleted_since(self.origin, checked, destination)):
             notes.append(
                 f"Skipped {wording.count(len(gone), 'record')} whose row may have been deleted since"
                 f"{self._some_keys(spec, rows, gone)}; --overwrite brings them back."
@@ -93,11 +94,11 @@ class Replay:
 
     def warnings(self, runs_path: Path) -> list[str]:
         with suppress(OSError, ValueError):
-            if self._origin in run_ids(runs_path):
-                origin = RunResult.read(runs_path / self._origin / RESULT_FILE)
+            if self.origin in run_ids(runs_path):
+                origin = RunResult.read(runs_path / self.origin / RESULT_FILE)
                 if withheld := sum(stream.withheld for stream in origin.streams.values()):
                     return [
-                        f"The run {self._origin} published nothing, and this file lacks its"
+                        f"The run {self.origin} published nothing, and this file lacks its"
                         f" {wording.count(withheld, 'good record')}. Only the tap can send those again."
                     ]
         return []
@@ -106,21 +107,21 @@ class Replay:
         self._lines_read += 1
         with suppress(ValueError, RecursionError):
             message = _decode(line)
-            self._origin = message.run_id or self._origin
+            self.origin = message.run_id or self.origin
             if message.type.upper() in ("STATE", "ACTIVATE_VERSION"):
                 return b"\n"
             if message.raw is not None and not len(message.record):
                 line = " ".join(message.raw.split("\n")).encode() + b"\n"
             if first_line := message.first_line or message.seq or message.line:  # kept, should it be rejected again
                 self._copies_of_line[first_line] += 1
-                if self._origin != UNKNOWN_ORIGIN:
-                    self._origins[self._lines_read] = Origin(self._origin, message.stream, first_line)
+                if self.origin != UNKNOWN_ORIGIN:
+                    self._origins[self._lines_read] = Origin(self.origin, message.stream, first_line)
                 return line.rstrip().removesuffix(b"}") + b',"first_line":%d}\n' % first_line
         return line
 
     def _replayed_before(self, place: str, rows: StagedRows, destination: Destination, journal: Journal) -> list[int]:
         """The rows that an earlier replay loaded, by the fingerprints that it left among the stored states."""
-        state_id = f"replay of {self._origin} into {place}"
+        state_id = f"replay of {self.origin} into {place}"
         destination.claim_state(state_id)
         earlier = msgspec.json.decode(destination.state(state_id) or b"[]", type=set[str])
         seqs = [seq for (seq,) in rows.engine.rows(f"select seq from {rows.relation} order by seq")]
@@ -139,7 +140,7 @@ class Replay:
                 text = b"%a %b" % (first_line, msgspec.json.format(bytes(message.record), indent=-1))
             digest = sha256(text).digest()
             copies[digest] += 1
-            is_alone = self._origin != UNKNOWN_ORIGIN and self._copies_of_line[first_line] == 1
+            is_alone = self.origin != UNKNOWN_ORIGIN and self._copies_of_line[first_line] == 1
             of_line = [f"line {first_line}"] if is_alone else []
             yield [f"{digest.hex()[:20]}-{copies[digest]}", *of_line]
 
@@ -165,15 +166,7 @@ def _superseded(checked: CheckedStream, rows: StagedRows) -> list[int]:
         seq: position for query in queries for seq, position in rows.engine.rows(query)
     }  # a fold is as old as its start
     # A row with no position is from the first copy, which comes before all changes.
-    return [seq for seq, stored in table.lookup(rows, [POSITION]) if _position(own[seq]) <= _position(stored)]
-
-
-def _position(text: str | None) -> int:
-    """A position as a number, also from Postgres's own spelling, `16/B374D848`."""
-    high, slash, low = (text or "").strip('"').rpartition("/")
-    with suppress(ValueError):
-        return int(high, 16) << 32 | int(low, 16) if slash else int(low)
-    return -1
+    return [seq for seq, stored in table.lookup(rows, [POSITION]) if position_of(own[seq]) <= position_of(stored)]
 
 
 def _relation(rows: StagedRows, seqs: list[int]) -> str:

@@ -158,9 +158,10 @@ class Run:
         self.state = self._resuming.note_stored(state)
         if self._holding:
             self._holding.release(self._load.passed, self._load.failed, self._intake.next_line - 1, self.is_last)
-        for change in changes if self._replay else ():
-            with closing(UnpublishedValues(self._held.values_path(change.spec))) as values:
-                values.forget(self._load.passed[change.spec.stream], change.rows)
+        if self._replay:
+            for change in changes:
+                with closing(UnpublishedValues(self._held.values_path(change.spec))) as values:
+                    values.forget(self._load.passed[change.spec.stream], change.rows, self._replay.origin)
 
     def _open_destination(self) -> None:
         if self._settings.destination == "singer":

@@ -14,8 +14,10 @@ import msgspec
 from msgspec import Raw
 
 from validated.base import durable
+from validated.destinations.bookkeeping import POSITION
 from validated.loading.check import CheckedStream
 from validated.loading.feeds.folding import Folded
+from validated.loading.feeds.log import position_of
 from validated.singer import messages
 from validated.tables.staged import StagedRows
 
@@ -35,7 +37,7 @@ class UnpublishedValues:
         found = self._database and self._database.execute("select fields from kept where key = ?", [key]).fetchone()
         return messages.decode_fields(found[0]) if found else {}
 
-    def update(self, checked: CheckedStream) -> None:
+    def update(self, checked: CheckedStream, run_id: str) -> None:
         """After a publish: keep the values of the keys that it left out, and forget those of all its other keys."""
         folded, engine = checked.folded, checked.stream.engine
         if self._database and checked.stream.spec.mode == "replace":
@@ -45,27 +47,31 @@ class UnpublishedValues:
             return
         every = _changes(folded)
         left_out = f"from ({every}) where not is_delete and seq not in (select seq from {checked.rows.relation})"
-        values = self._large(checked, f"select seq, key {left_out} order by seq")
+        values = (
+            (key, msgspec.json.encode(large), _position(fields), run_id)
+            for key, line in _lines(checked, left_out)
+            if len(line) > LARGE_BYTES
+            and (fields := _fields(line))
+            and (large := {name: value for name, value in fields.items() if len(value) >= LARGE_BYTES})
+        )
         if not (first := list(islice(values, 1))) and not self._database:
             return
         with self._opened() as database:
             database.executemany("delete from kept where key = ?", engine.stream(f"select key from ({every})"))
-            database.executemany("insert or replace into kept values (?, ?)", chain(first, values))
+            database.executemany("insert or replace into kept values (?, ?, ?, ?)", chain(first, values))
 
-    def forget(self, checked: CheckedStream, published: StagedRows) -> None:
-        """After a replay: forget the values of the keys that it published."""
-        if self._database and checked.folded.standing:
-            keys = f"select key from ({_changes(checked.folded)}) semi join {published.relation} using (seq)"
-            with self._database:
-                self._database.executemany("delete from kept where key = ?", published.engine.stream(keys))
-
-    def _large(self, checked: CheckedStream, query: str) -> Iterator[tuple[str, bytes]]:
-        keys, for_seqs = tee(checked.stream.engine.stream(query))
-        for (_, key), (_, line) in zip(keys, checked.stream.journal.read(seq for seq, _ in for_seqs), strict=True):
-            if len(line) > LARGE_BYTES and isinstance(message := messages.parse_line(line), messages.Record):
-                fields = messages.decode_fields(message.record).items()
-                if large := {name: value for name, value in fields if len(value) >= LARGE_BYTES}:
-                    yield key, msgspec.json.encode(large)
+    def forget(self, checked: CheckedStream, published: StagedRows, origin: str) -> None:
+        """After a replay of a run's rejects: forget the values of the keys that it published, unless they are newer."""
+        if not (self._database and checked.folded.standing):
+            return
+        replayed = f"from ({_changes(checked.folded)}) semi join {published.relation} using (seq)"
+        with self._database as database:
+            for key, line in _lines(checked, replayed):
+                if kept := database.execute("select position, run_id from kept where key = ?", [key]).fetchone():
+                    newest, own = position_of(kept[0]), position_of(_position(_fields(line)))
+                    is_newer = newest > own if min(newest, own) >= 0 else kept[1] > origin  # ids sort by time
+                    if not is_newer:
+                        database.execute("delete from kept where key = ?", [key])
 
     def _opened(self) -> sqlite3.Connection:
         if not self._database:
@@ -73,7 +79,7 @@ class UnpublishedValues:
             draft = self._path.with_suffix(".new")
             durable.write(draft, [], durable.OWNER_ONLY)
             with closing(sqlite3.connect(draft)) as database:
-                database.execute("create table kept (key text primary key, fields blob not null)")
+                database.execute("create table kept (key text primary key, fields blob, position text, run_id text)")
             self._database = sqlite3.connect(draft.replace(self._path))
         return self._database
 
@@ -82,3 +88,19 @@ def _changes(folded: Folded) -> str:
     """A query for each key's folded change."""
     whole = f"select seq, key, false as is_delete from {folded.standing}"
     return f"{whole} union all select seq, key, is_delete from {folded.partial}" if folded.partial else whole
+
+
+def _lines(checked: CheckedStream, changes: str) -> Iterator[tuple[str, bytes]]:
+    """The key and the line of some folded changes."""
+    keys, for_seqs = tee(checked.stream.engine.stream(f"select seq, key {changes} order by seq"))
+    for (_, key), (_, line) in zip(keys, checked.stream.journal.read(seq for seq, _ in for_seqs), strict=True):
+        yield key, line
+
+
+def _fields(line: bytes) -> dict[str, Raw]:
+    message = messages.parse_line(line)
+    return messages.decode_fields(message.record) if isinstance(message, messages.Record) else {}
+
+
+def _position(fields: dict[str, Raw]) -> str:
+    return bytes(fields.get(POSITION, b"")).decode()

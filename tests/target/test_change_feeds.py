@@ -419,6 +419,19 @@ def test_replayed_update_applies_only_if_no_newer_change_is_stored(target):
     assert table(target) == ["1 a 2", "2 b 3"] and "Skipped 1 record" in run.stderr
 
 
+@pytest.mark.parametrize("has_positions", [True, False])
+def test_replay_of_an_older_change_keeps_the_large_value_of_a_newer_one(csv, has_positions):
+    older, newer = ({"id": 1, "n": -at, "_sdc_lsn": at if has_positions else None} for at in (2, 3))
+    send(csv, A)
+    failed = send(csv, older, **QUARANTINE)
+    send(csv, newer | {"name": "x" * 300}, **QUARANTINE)
+
+    assert replayed(csv, failed, "--overwrite").counts == {"loaded": 1}
+    send(csv, {"id": 1, "n": 4})
+
+    assert table(csv) == [f"1 {'x' * 300} 4"]
+
+
 @pytest.mark.parametrize("hard_delete", [False, True])
 def test_replay_does_not_bring_back_a_row_that_was_deleted_since(target, hard_delete):
     bad = [{"id": id_, "name": str(id_), "n": -1, "_sdc_lsn": id_} for id_ in (1, 2)]

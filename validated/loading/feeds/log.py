@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import compress, repeat
 from operator import is_
 from typing import Any
@@ -35,6 +36,14 @@ def is_change_feed(spec: TableSpec, settings: StreamSettings, written: Any) -> b
 
 def is_delete(mark: Raw | None) -> bool:
     return mark is not None and mark not in _LIVE
+
+
+def position_of(text: str | None) -> int:
+    """A position as a number, also from Postgres's own spelling, `16/B374D848`. With none, it is -1."""
+    high, slash, low = (text or "").strip('"').rpartition("/")
+    with suppress(ValueError):
+        return int(high, 16) << 32 | int(low, 16) if slash else int(low)
+    return -1
 
 
 class ChangeLog:
