@@ -1,12 +1,14 @@
 """Some lines of the input, and their messages."""
 
 import io
+import re
 from collections.abc import Container, Iterator
 
 from validated.singer import messages
 from validated.singer.messages import Message, Record
 
 Parsed = list[list[Record] | Message]
+_ESCAPED_LETTER = re.compile(rb"\\u00(?:73|6[1358dD])")  # of "schema"
 
 
 class Block:
@@ -14,7 +16,7 @@ class Block:
 
     def __init__(self, text: bytes, lines: list[bytes] | None = None, parsed: Parsed | None = None) -> None:
         self.text, self._lines, self._parsed = text, lines, parsed
-        self.may_have_schema = b"chema" in text and b'"schema"' in text  # the first is quicker to rule out
+        self.may_have_schema = _may_have_schema(text)
         self.count = text.count(b"\n") + (text[-1:] not in b"\n") if lines is None else len(lines)
 
     @classmethod
@@ -45,3 +47,8 @@ class Block:
                 lines = self.lines[start:end]
                 yield self if len(lines) == self.count else Block(b"".join(lines), lines, self.parsed[first:place])
                 first, start = place, end
+
+
+def _may_have_schema(text: bytes) -> bool:
+    """Whether a text may have the key "schema", however JSON spells it. Each first test is the quicker to rule out."""
+    return (b"chema" in text and b'"schema"' in text) or (b"\\" in text and bool(_ESCAPED_LETTER.search(text)))

@@ -355,6 +355,14 @@ def test_records_are_held_through_a_kill_and_for_their_owner_only(target):
     assert table(target) == ["1 a 1"]
 
 
+def test_records_are_held_however_their_schema_is_spelled(csv):
+    escaped = encode([schema(FEED)]).replace(b'"schema"', rb'"sche\u006Da"')
+
+    started(csv, [escaped, record(A)], 1, stream=CHECKED)
+
+    assert len(held(csv)) == 2
+
+
 def test_held_records_go_to_their_own_table_only(csv):
     send(csv, A, exit_code=1)
 
