@@ -90,7 +90,7 @@ class Held:
         return _lines(self._earlier[spec.stream])
 
     def values_path(self, spec: TableSpec) -> Path:
-        return self._folder(spec).with_suffix(".sqlite")
+        return values_path(self._settings, self._root.parent, spec)
 
     def untaken(self) -> list[Path]:
         """The folders with records for other tables beside those that this run has claimed."""
@@ -177,13 +177,22 @@ class Held:
             yield start + record.partition(b"{")[2].rstrip() + b"\n"
 
     def _folder(self, spec: TableSpec) -> Path:
-        home, table = address(self._settings, spec)
-        digest = "".join(sha256(part.encode(errors="replace")).hexdigest()[: DIGEST // 2] for part in (home, table))
-        return self._root / f"{re.sub(r'[^A-Za-z0-9_]', '_', table)[:100]}-{digest}"
+        return self._root / _name_for(self._settings, spec)
+
+
+def values_path(settings: LoadSettings, runs_path: Path, spec: TableSpec) -> Path:
+    """The file with a table's unpublished values."""
+    return runs_path / FOLDER / f"{_name_for(settings, spec)}.sqlite"
 
 
 def is_record(line: bytes) -> bool:
     return line.startswith(_RECORD)
+
+
+def _name_for(settings: LoadSettings, spec: TableSpec) -> str:
+    home, table = address(settings, spec)
+    digest = "".join(sha256(part.encode(errors="replace")).hexdigest()[: DIGEST // 2] for part in (home, table))
+    return f"{re.sub(r'[^A-Za-z0-9_]', '_', table)[:100]}-{digest}"
 
 
 def _records(message: messages.Record | Message, line: bytes) -> Iterator[bytes]:

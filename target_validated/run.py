@@ -11,7 +11,7 @@ from target_validated import deleted_keys
 from target_validated.block import Block
 from target_validated.checkpoints import Checkpoints
 from target_validated.forward import Forward
-from target_validated.held import Held
+from target_validated.held import Held, values_path
 from target_validated.holding import Holding
 from target_validated.intake import Intake
 from target_validated.read_ahead import ReadAhead
@@ -71,9 +71,10 @@ class Run:
         self._batch = stack.enter_context(closing(Batch(settings, self._plans, self._claim, self._scratch)))
         self._load = Load(self._batch, settings, result, recording.memory, folder, self._scratch)
         checkpoint = None if replay or result.is_dry_run else settings.checkpoint
-        self._held, self._holding = Held(settings, self._plans, folder, result.is_dry_run), None
+        self._holding = None
         if not (replay or settings.destination == "singer"):
-            self._holding = Holding(self._held, self._batch, self._load.tally, result.warnings)
+            files = Held(settings, self._plans, folder, result.is_dry_run)
+            self._holding = Holding(files, self._batch, self._load.tally, result.warnings)
         self._intake = Intake(self._batch, self._holding, cuts_at_states=checkpoint is not None)
         self._checkpoints = Checkpoints(checkpoint, self._intake, self._scratch)
         self._resuming = Resuming(settings.state_id, self._scratch)
@@ -160,7 +161,8 @@ class Run:
             self._holding.release(self._load.passed, self._load.failed, self._intake.next_line - 1, self.is_last)
         if self._replay:
             for change in changes:
-                with closing(UnpublishedValues(self._held.values_path(change.spec))) as values:
+                path = values_path(self._settings, self._folder.parent, change.spec)
+                with closing(UnpublishedValues(path)) as values:
                     values.forget(self._load.passed[change.spec.stream], change.rows, self._replay.origin)
 
     def _open_destination(self) -> None:
