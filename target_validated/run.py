@@ -34,7 +34,8 @@ from validated.loading import freshness
 from validated.loading.batch import Batch
 from validated.loading.changes import change_for
 from validated.loading.check import CheckedStream
-from validated.loading.load import Emptying, Load
+from validated.loading.emptying import Emptying
+from validated.loading.load import Load
 from validated.loading.plans import StreamPlans
 from validated.runs import run_folder
 from validated.runs.recording import Recording
@@ -125,6 +126,8 @@ class Run:
 
     def check(self) -> None:
         self._load.check(self.is_last, is_replay=self._replay is not None)
+        if self._result.is_dry_run:
+            self._load.rehearse(self.is_last)
         if self.is_last and not self._replay:
             try:
                 freshness.require_of_absent(self._plans.absent, self._outlet.claim, self._batch.engine)

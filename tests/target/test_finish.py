@@ -96,11 +96,31 @@ def test_deleting_every_row_needs_allow_empty(target):
     assert started(target, announced(6), stream=UPSERT, hard_delete=True).exit_code == 0
     target.feed(copy(7, 1), stream=UPSERT)
 
-    refused = started(target, announced(8), stream=UPSERT, hard_delete=True)
-    assert (refused.exit_code, target.ids()) == (1, [1]) and "allow_empty" in refused.stderr
+    for arguments in (["--dry-run"], []):
+        refused = target.feed(finished(*announced(8)), arguments, stream=UPSERT, hard_delete=True)
+        assert (refused.exit_code, target.ids()) == (1, [1]) and "allow_empty" in refused.stderr
 
     started(target, announced(8), stream=UPSERT | {"allow_empty": True}, hard_delete=True)
     assert target.ids() == []
+
+
+@pytest.mark.parametrize(
+    ("stored", "arriving", "ids"),
+    [
+        (None, [], [1]),
+        (7, [record({"id": 1, "quantity": 0}, version=8)], [1]),
+        (7, [record({"id": 3, "quantity": 0}, version=8)], None),
+    ],
+)
+def test_table_is_emptied_only_if_no_row_would_stay(target, stored, arriving, ids):
+    target.feed([schema(), record({"id": 1}, version=stored), record({"id": 2}, version=7)], stream=UPSERT)
+
+    messages = finished(schema(), *arriving, activate(8))
+
+    dry, real = (target.feed(messages, one, stream=UPSERT, hard_delete=True, **LENIENT) for one in (["--dry-run"], []))
+
+    assert ("allow_empty" in dry.stderr, "allow_empty" in real.stderr) == (not ids, not ids)
+    assert target.ids() == (ids or [1, 2])
 
 
 @pytest.mark.parametrize("hard_delete", [False, True])

@@ -12,9 +12,10 @@ from validated.base.errors import DataFailure, Failure, InputFailure, UsageFailu
 from validated.destinations.protocol import Change, Destination, Receipt, Replayed, RowsRefused
 from validated.expectations.expectation import Expectation
 from validated.expectations.rule import Scope
-from validated.loading import advice, changes, rejected_file
+from validated.loading import advice, changes, emptying, rejected_file
 from validated.loading.batch import Batch
 from validated.loading.check import CheckedStream, check
+from validated.loading.emptying import Emptying
 from validated.loading.settings import LoadSettings
 from validated.loading.tally import Tally
 from validated.result import RunResult, StreamResult
@@ -26,17 +27,6 @@ MOST_REFUSALS = 10  # of one batch. Leaving rows out can expose others, such as 
 MOST_WARNINGS = 10  # for one stream
 
 log = logging.getLogger(__name__)
-
-
-class Emptying(DataFailure):
-    """A change would delete every row of a table. Its transaction is rolled back."""
-
-    def __init__(self, stream: str, place: str | None) -> None:
-        super().__init__(
-            f"The tap sent no rows, so its ACTIVATE_VERSION would delete every row of {place}.",
-            'If the source is empty, set "allow_empty" under "streams".',
-        )
-        self.stream = stream
 
 
 class Load:
@@ -90,6 +80,16 @@ class Load:
             self._write_rejected(rejects | {name: one.checked.rejects for name, one in self.checked.items()})
         self._is_replay = is_replay
         self._decide(problems, is_last, were_checked=not failures)
+
+    def rehearse(self, is_last: bool) -> None:
+        """In a dry run: refuse what only the write would otherwise show."""
+        for name, checked in self.passed.items():
+            stream = checked.stream
+            appends_a_file = stream.spec.mode == "append" and self._settings.destination != "postgres"
+            if stream.retires and not (stream.plan.settings.allow_empty or appends_a_file):
+                change = changes.change_for(checked, checked.rows, self._batch.journal, is_last)
+                if emptying.is_foreseen(change, stream.table):
+                    self.recover(Emptying(name, stream.table.place), is_last)
 
     def recover(self, refusal: Emptying | RowsRefused, is_last: bool) -> None:
         """Go on without what the destination refused, so that the rest can be published. Raises if the run must end."""
