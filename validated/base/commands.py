@@ -17,7 +17,10 @@ class Command(click.Command):
         _occupy_closed_descriptors()
         if sys.stderr is not None:
             sys.stderr = _MaskingStream(sys.stderr.buffer, sys.stderr.encoding, "backslashreplace", line_buffering=True)
-        return super().main(*arguments, **options)
+        try:
+            return super().main(*arguments, **options)
+        finally:
+            gc.freeze()  # or Python would search all its objects for cycles before it exits
 
 
 class Group(Command, click.Group):

@@ -34,7 +34,7 @@ def _compiled(forms: list[tuple[str, str]]) -> re.Pattern[str]:
     return re.compile("|".join(f"(?:{kept})({secret})" for kept, secret in forms), re.IGNORECASE)
 
 
-_IN_OUR_TEXT, _IN_LOGS = _compiled(_FORMS), _compiled(_FORMS + _FORMS_IN_LOGS)
+_IN_OUR_TEXT = _compiled(_FORMS)
 
 
 @lru_cache(maxsize=1024)  # a result repeats its keys
@@ -55,7 +55,8 @@ class LogMask:
     """Masks another program's output, including bare copies of the secrets that it was given."""
 
     def __init__(self, given: Iterable[str]) -> None:
-        found = {match[match.lastindex or 0].strip("\"'") for text in given for match in _IN_LOGS.finditer(text)}
+        self._forms = _compiled(_FORMS + _FORMS_IN_LOGS)
+        found = {match[match.lastindex or 0].strip("\"'") for text in given for match in self._forms.finditer(text)}
         # A plain word, such as the password "postgres", is in a log for other reasons too.
         known = (secret for secret in found if len(secret) >= SHORTEST_KNOWN and not secret.isalpha())
         self._known = sorted(known, key=len, reverse=True)
@@ -63,7 +64,7 @@ class LogMask:
     def __call__(self, line: str) -> str:
         for secret in self._known:
             line = line.replace(secret, MASK)
-        return _IN_LOGS.sub(_without_secret, line)
+        return self._forms.sub(_without_secret, line)
 
 
 def _without_secret(match: re.Match[str]) -> str:
