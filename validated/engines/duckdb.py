@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import chain, count, islice
 from pathlib import Path
@@ -43,6 +44,40 @@ Result = TypeVar("Result")
 _open: "WeakSet[DuckDB]" = WeakSet()
 
 
+@dataclass
+class _Database:
+    connection: duckdb.DuckDBPyConnection
+    cores: int
+    threads: ThreadPoolExecutor  # for `ahead`
+    memory_limit: int
+    most_memory: int
+
+    @classmethod
+    def start(cls, folder: Path, threads: int | None, memory_share: float | None) -> "_Database":
+        connection = duckdb.connect(
+            config={
+                "async_threads": 0,  # they wait for remote files, and each reserves address space
+                # Freed memory goes back to the system soon.
+                "allocator_flush_threshold": "16MB",
+                "allocator_bulk_deallocation_flush_threshold": "16MB",
+                "temp_directory": str(folder / "spill"),
+                "autoinstall_known_extensions": False,
+                "autoload_known_extensions": False,
+                "ieee_floating_point_ops": False,  # dividing by zero fails, as on the other engines
+            }
+        )
+        # DuckDB has found the limits of a container or a job. It does not know those of `taskset` and `ulimit -v`.
+        ((cores, memory),) = connection.execute(_LIMITS).fetchall()
+        cores = min(cores, len(os.sched_getaffinity(0))) if sys.platform == "linux" else cores
+        address_space, _ = resource.getrlimit(resource.RLIMIT_AS)
+        most_memory = min(memory, address_space) if address_space > 0 else memory
+        limit = int(memory_share * most_memory) if memory_share else min(FIRST_MEMORY_LIMIT, memory)
+        connection.execute(f"set threads = {min(threads or cores, cores)}; set memory_limit = '{limit}B'")
+        # The host's zone and locale would otherwise choose both.
+        connection.execute("set global TimeZone = 'UTC'; set global Calendar = 'gregorian'")
+        return cls(connection, cores, ThreadPoolExecutor(min(cores, MOST_THREADS)), limit, most_memory)
+
+
 class DuckDB(Engine):
     """An embedded DuckDB. Several threads may use it, since each query has its own cursor."""
 
@@ -57,32 +92,16 @@ class DuckDB(Engine):
         self._cursors: set[duckdb.DuckDBPyConnection] = set()
         self._idle: list[duckdb.DuckDBPyConnection] = []
         _open.add(self)
-        self._database = duckdb.connect(
-            config={
-                "async_threads": 0,  # they wait for remote files, and each reserves address space
-                # Freed memory goes back to the system soon.
-                "allocator_flush_threshold": "16MB",
-                "allocator_bulk_deallocation_flush_threshold": "16MB",
-                "temp_directory": str(folder / "spill"),
-                "autoinstall_known_extensions": False,
-                "autoload_known_extensions": False,
-                "ieee_floating_point_ops": False,  # dividing by zero fails, as on the other engines
-            }
-        )
-        # DuckDB has found the limits of a container or a job. It does not know those of `taskset` and `ulimit -v`.
-        ((cores, memory),) = self._database.execute(_LIMITS).fetchall()
-        cores = min(cores, len(os.sched_getaffinity(0))) if sys.platform == "linux" else cores
-        self.cores: int = cores
         self.worker = ThreadPoolExecutor(1)  # for queries that run beside Python
-        self._threads = ThreadPoolExecutor(min(cores, MOST_THREADS))
-        address_space, _ = resource.getrlimit(resource.RLIMIT_AS)
-        self._most_memory = min(memory, address_space) if address_space > 0 else memory
-        self._memory_limit = int(memory_share * self._most_memory) if memory_share else min(FIRST_MEMORY_LIMIT, memory)
-        self._database.execute(
-            f"set threads = {min(threads or cores, cores)}; set memory_limit = '{self._memory_limit}B'"
-        )
-        # The host's zone and locale would otherwise choose both.
-        self._database.execute("set global TimeZone = 'UTC'; set global Calendar = 'gregorian'")
+        self._starting = self.worker.submit(_Database.start, folder, threads, memory_share)  # it takes 25 ms
+
+    @property
+    def cores(self) -> int:
+        return self._database.cores
+
+    @property
+    def _database(self) -> _Database:
+        return self._starting.result()
 
     @classmethod
     def roomy(cls, folder: Path) -> "DuckDB":
@@ -98,9 +117,10 @@ class DuckDB(Engine):
 
     def close(self) -> None:
         _open.discard(self)
+        database = self._database
         self.worker.shutdown(cancel_futures=True)
-        self._threads.shutdown(cancel_futures=True)
-        self._database.close()
+        database.threads.shutdown(cancel_futures=True)
+        database.connection.close()
         if "for_parts" in vars(self):
             self.for_parts.close()
 
@@ -109,7 +129,7 @@ class DuckDB(Engine):
         # The threads are the engine's: a dropped generator that joined its own could deadlock in the collector.
         waiting: deque[Future[Result]] = deque()
         for item in items:
-            waiting.append(self._threads.submit(work, item))
+            waiting.append(self._database.threads.submit(work, item))
             if len(waiting) > min(self.cores, MOST_THREADS) + 1:
                 yield waiting.popleft().result()
         while waiting:
@@ -240,20 +260,21 @@ class DuckDB(Engine):
     def _idle_cursor(self) -> duckdb.DuckDBPyConnection:
         with suppress(IndexError):
             return self._idle.pop()
-        return self._database.cursor().execute("set enable_progress_bar = false")  # it would print on stdout
+        return self._database.connection.cursor().execute("set enable_progress_bar = false")  # it would print on stdout
 
     def _execute(self, cursor: duckdb.DuckDBPyConnection, query: str) -> None:
         """Run a query, and raise the memory limit if it needs more. Long values and wide rows cannot spill."""
+        database = self._database
         while True:
-            limit = self._memory_limit
+            limit = database.memory_limit
             try:
                 cursor.execute(query)
                 return
             except duckdb.OutOfMemoryException:
-                if 2 * limit > self._most_memory:
+                if 2 * limit > database.most_memory:
                     raise
-                self._memory_limit = max(self._memory_limit, 2 * limit)
-                cursor.execute(f"set memory_limit = '{self._memory_limit}B'")
+                database.memory_limit = max(database.memory_limit, 2 * limit)
+                cursor.execute(f"set memory_limit = '{database.memory_limit}B'")
 
 
 def interrupt_all() -> None:
