@@ -10,6 +10,7 @@ from importlib import import_module
 from pathlib import Path
 from subprocess import CompletedProcess
 
+import target_validated
 import validated
 
 COMMANDS = {
@@ -20,12 +21,23 @@ COMMANDS = {
 }
 _MODULES = [
     module.name
-    for module in pkgutil.walk_packages(validated.__path__, "validated.")
+    for package in (validated, target_validated)
+    for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}.")
     if not re.search("spark|hadoop", module.name)
+]
+_LIBRARIES = [
+    "dateutil.parser",
+    "jinja2",
+    "jmespath",
+    "python_calamine",
+    "simplejson",
+    "tenacity",
+    "xlsxwriter",
+    "yaml",
 ]
 
 _forks = multiprocessing.get_context("forkserver")
-_forks.set_forkserver_preload(["pytest", "yaml", "target_validated.run", *COMMANDS.values(), *_MODULES])
+_forks.set_forkserver_preload(["pytest", *_LIBRARIES, *COMMANDS.values(), *_MODULES])
 
 
 def run(arguments, stdin, folder, environment):
