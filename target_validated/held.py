@@ -14,9 +14,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from hashlib import sha256
-from itertools import chain, count
 from pathlib import Path
-from typing import Any
 
 from target_validated import batch_files
 from target_validated.block import Block
@@ -74,12 +72,14 @@ class Held:
             return
         with self._writing:
             texts: dict[str, list[bytes]] = defaultdict(list)
-            parsed: Iterator[Any] = chain.from_iterable(one if isinstance(one, list) else [one] for one in block.parsed)
-            for number, line, message in zip(count(first), block.lines, parsed):
-                if message.type == "SCHEMA":
-                    self._note_schema(message, line)
-                elif file := self._own.get(message.stream):
-                    texts[message.stream] += self._as_held(file, number, _records(message, line))
+            start = 0
+            for item in block.parsed:
+                message, end = (item[0], start + len(item)) if isinstance(item, list) else (item, start + 1)
+                if isinstance(message, Message) and message.type == "SCHEMA":
+                    self._note_schema(message, block.lines[start])
+                elif file := self._own.get(stream := message.stream or ""):
+                    texts[stream] += self._as_held(file, _records(message, block.lines[start:end], first + start))
+                start = end
             for stream, text in texts.items() if self._is_open else ():
                 _append(self._own[stream], text)
 
@@ -167,14 +167,14 @@ class Held:
             if is_change_feed(spec, chosen, message.schema):
                 self._own[stream] = _File(self._folder(spec) / f"{self.run_id}.singer", line)
 
-    def _as_held(self, file: _File, number: int, records: Iterable[bytes]) -> Iterator[bytes]:
-        start = b'%b%d of the run %b",' % (_RECORD, number, self.run_id.encode())
-        file.last_line = number
-        for record in records:
-            if file.written_schema is not file.schema:
-                file.written_schema = file.schema
-                yield file.schema.strip() + b"\n"
-            yield start + record.partition(b"{")[2].rstrip() + b"\n"
+    def _as_held(self, file: _File, records: Iterable[tuple[int, bytes]]) -> list[bytes]:
+        """Numbered records as a file's next lines, after their SCHEMA if that is new to it."""
+        form = _RECORD + b"%d of the run " + self.run_id.encode() + b'",%b\n'
+        if not (lines := [form % (number, record.partition(b"{")[2].rstrip()) for number, record in records]):
+            return []
+        is_new, file.written_schema = file.written_schema is not file.schema, file.schema
+        file.last_line = _number(lines[-1])
+        return [file.schema.strip() + b"\n", *lines] if is_new else lines
 
     def _folder(self, spec: TableSpec) -> Path:
         return self._root / _name_for(self._settings, spec)
@@ -195,9 +195,10 @@ def _name_for(settings: LoadSettings, spec: TableSpec) -> str:
     return f"{re.sub(r'[^A-Za-z0-9_]', '_', table)[:100]}-{digest}"
 
 
-def _records(message: messages.Record | Message, line: bytes) -> Iterator[bytes]:
+def _records(message: messages.Record | Message, lines: list[bytes], first: int) -> Iterator[tuple[int, bytes]]:
+    """The RECORDs that some lines hold or name, each with the number of its line. `message` is the first line's."""
     if isinstance(message, messages.Record) or message.type == messages.UNSOUND_RECORD:
-        yield line
+        yield from enumerate(lines, first)
     elif message.type == "BATCH":
         with suppress(Failure):
             blocks = (
@@ -205,7 +206,7 @@ def _records(message: messages.Record | Message, line: bytes) -> Iterator[bytes]
                 for path in batch_files.paths(message, "")
                 for block in batch_files.record_lines(message, path, "")
             )
-            yield from (one for block in blocks for one in block if one.startswith(b'{"'))
+            yield from ((first, one) for block in blocks for one in block if one.startswith(b'{"'))
 
 
 def _append(file: _File, lines: list[bytes]) -> None:

@@ -28,7 +28,6 @@ from validated.loading.journal import Segment
 from validated.loading.shares import Share
 from validated.singer import messages
 from validated.singer.messages import Message, Record
-from validated.tables.writer import Spool
 
 if TYPE_CHECKING:
     from multiprocessing.connection import Connection
@@ -90,8 +89,8 @@ class Workers:
 
     def _can_help(self) -> bool:
         has_cores = sys.platform == "linux" and self._batch.engine.cores > 1
-        are_routine = all(stream.may_be_shared for stream in self._batch.streams.values())
-        return has_cores and are_routine and self._failures < MOST_FAILURES
+        has_work = any(stream.may_be_shared for stream in self._batch.streams.values())
+        return has_cores and has_work and self._failures < MOST_FAILURES
 
     def _premises(self) -> object:
         streams = self._batch.streams.items()
@@ -168,9 +167,10 @@ class Workers:
         waiting: dict[str, tuple[list[int], list[Record]]] = defaultdict(lambda: ([], []))
 
         def flush(name: str) -> None:
-            spool = Spool(segment.path.with_suffix(f".{len(routine.shares)}"))
-            routine.shares.setdefault(name, Share(spool)).add(streams[name], *waiting.pop(name))
+            new = Share.at(segment.path.with_suffix(f".{len(routine.shares)}"))
+            routine.shares.setdefault(name, new).add(streams[name], *waiting.pop(name))
 
+        shared = {name for name, stream in streams.items() if stream.may_be_shared}
         for text in segment.texts():
             for item in messages.parse(io.BytesIO(text).readlines(), text):
                 if isinstance(item, Message):
@@ -179,7 +179,9 @@ class Workers:
                     routine.events.append(seq)
                     seq += 1
                     continue
-                seqs, records = waiting[name := item[0].stream]
+                if (name := item[0].stream) not in shared:
+                    return None
+                seqs, records = waiting[name]
                 seqs += range(seq, seq + len(item))
                 records += item
                 routine.events.append(Arrival(name, seq, {record.version for record in item}))

@@ -5,7 +5,7 @@ import signal
 from functools import cache
 
 import pytest
-from harness import PARTS, TEXT, CsvTarget, encode, finished, record, schema, state, wait_until
+from harness import DATE_TIME, PARTS, TEXT, CsvTarget, encode, finished, record, schema, state, wait_until
 
 from benchmarks.timing import family_of
 
@@ -53,6 +53,25 @@ def test_workers_change_no_result(tmp_path, ending, exit_code):
     together, alone = (outcome(tmp_path / str(len(some)), ending, some) for some in (cores, {min(cores)}))
 
     assert together == alone and (alone[0], len(alone[4])) == (exit_code, COUNT // 500)
+
+
+def test_workers_give_a_feeds_last_changes(csv):
+    columns, expected, changes = COLUMNS | {"_sdc_deleted_at": DATE_TIME}, {}, []
+    for n in range(COUNT):
+        change = {"id": n % 5003, "note": f"{n}{'x' * 1000}"} | ({"quantity": n + 1} if n % 3 else {})
+        changes.append({"id": change["id"], "_sdc_deleted_at": "2031-01-01T00:00:00Z"} if n % 11 == 0 else change)
+        stored = expected.pop(change["id"], {})
+        expected |= {} if n % 11 == 0 else {change["id"]: stored | change}
+    idle = schema(columns, stream="idle")
+
+    with csv.start(streams={"*": {"mode": "upsert"}}, hard_delete=True) as process:
+        process.stdin.write(encode([idle, schema(columns), *map(record, changes)]))
+        wait_until(lambda: family_of(process.pid)[1:])
+        process.communicate()
+
+    assert {int(row["id"]): (row["note"], int(row["quantity"] or 0)) for row in csv.rows()} == {
+        id_: (row["note"], row.get("quantity", 0)) for id_, row in expected.items()
+    }
 
 
 def test_worker_that_is_killed_loses_nothing(csv):

@@ -61,7 +61,8 @@ class RecordCheck:
 
     def split_lines(self, lines: list[bytes]) -> tuple[list[Record], Columns, dict[int, list[Fault]]]:
         """As `split`, for RECORD lines. One that strict JSON cannot hold is also judged on the rest of its fields."""
-        parsed = list(map(messages.parse_line, lines))
+        found = messages.parse(lines, b"".join(lines))
+        parsed = [one for item in found for one in (item if isinstance(item, list) else [item])]
         records = [one if isinstance(one, Record) else _sound_rest(one) for one in parsed]
         columns, faults = self.split(records)
         for place, message in enumerate(parsed):

@@ -145,7 +145,8 @@ class Stream:
     def may_be_shared(self) -> bool:
         """Whether what becomes of a good record depends on no other, so that a worker may stage it."""
         is_stamped = self.settings.add_record_metadata  # with a time, which must not go back
-        return not (self.log or self._defaulted or self._deletes_as_pipelinewise or is_stamped)
+        is_settled = self.log.is_under(self.record_check) if self.log else not self._deletes_as_pipelinewise
+        return is_settled and not (self._defaulted or is_stamped)
 
     @property
     def has_no_columns(self) -> bool:

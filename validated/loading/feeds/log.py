@@ -52,26 +52,35 @@ class ChangeLog:
     def __init__(self, engine: DuckDB, key: FeedKey) -> None:
         self.key = key
         self.checks: dict[int, RecordCheck] = {}  # by the first seq that each applied to
-        self._engine, self._writer = engine, TableWriter(engine)
-        self._writer.declare("shape", Kind.TEXT)
+        self._engine, self.writer = engine, TableWriter(engine)
+        self.writer.declare("shape", Kind.TEXT)
         for name in key.inputs:
-            self._writer.declare(column_for(name), Kind.JSON)
+            self.writer.declare(column_for(name), Kind.JSON)
 
     def add(self, seqs: list[int], columns: Columns, check: RecordCheck) -> set[int]:
         """Note some records. Returns the places of those that say nothing until they are folded: deletes and parts."""
-        if not self.checks or self.checks[next(reversed(self.checks))] is not check:
+        if not self.is_under(check):
             self.checks[seqs[0]] = check
-        key = {name: columns.values.get(name) or [NULL] * len(seqs) for name in self.key.inputs}
+        entries, partial = self.entries(columns, len(seqs))
+        self.writer.append(seqs, entries)
+        return partial
+
+    def is_under(self, check: RecordCheck) -> bool:
+        """Whether the last record came under this check."""
+        return bool(self.checks) and self.checks[next(reversed(self.checks))] is check
+
+    def entries(self, columns: Columns, size: int) -> tuple[dict[str, Sequence[Any]], set[int]]:
+        """What `add` writes and returns, for records that came under the same check as the last."""
+        key = {name: columns.values.get(name) or [NULL] * size for name in self.key.inputs}
         partial = {
             place: lacking
-            for place, lacking in _lacking(columns, len(seqs)).items()
+            for place, lacking in _lacking(columns, size).items()
             if self.key.is_in([name for name, values in key.items() if values[place] != NULL])
         }
-        shapes = [whole := str(len(self.checks) - 1)] * len(seqs)
+        shapes = [whole := str(len(self.checks) - 1)] * size
         for place, lacking in partial.items():
             shapes[place] = f"{whole} {lacking}"
-        self._writer.append(seqs, {"shape": shapes} | {column_for(name): values for name, values in key.items()})
-        return set(partial)
+        return {"shape": shapes, **{column_for(name): values for name, values in key.items()}}, set(partial)
 
     def superseded(self) -> Iterator[int]:
         """The seq of each record that adds nothing to later ones, in order."""
@@ -85,7 +94,7 @@ class ChangeLog:
         The second has `key`; `last`, the seq of the change that it is folded into; and `stands`, if there is nothing to
         fold. A key's last delete also stands for itself there, in case the changes after it are not published.
         """
-        rows, checks = self._writer.finish(), list(self.checks.values())
+        rows, checks = self.writer.finish(), list(self.checks.values())
         keyed, key = self.key.among(rows)
         full = checks[-1].column_map.kinds.keys()
         whole = [string(place) for place, check in enumerate(checks) if check.column_map.kinds.keys() >= full]
