@@ -9,6 +9,7 @@ from pathlib import Path
 from validated.base.kinds import Kind
 from validated.engines.duckdb import MEGABYTE, PART_FORMAT, DuckDB, file_name, parquet
 from validated.tables import as_text, text_table
+from validated.tables.catalog import mentions
 from validated.tables.table import Table
 from validated.tables.text_table import TextColumn
 
@@ -36,6 +37,7 @@ class StagedRows:
     count: int
     joins: tuple[tuple[str, str], ...] = ()  # relations with a `seq`, each after its kind of join
     rewrites: dict[str, str] = field(default_factory=dict)  # by column id: SQL for what stands in for its text
+    flags: tuple[str, ...] = ()  # further columns of every part, which joins once gave for `absent` and `unsent`
 
     @classmethod
     def of_query(cls, engine: DuckDB, query: str, columns: list[TextColumn]) -> "StagedRows":
@@ -119,14 +121,19 @@ class StagedRows:
     def key(self, names: Sequence[str]) -> list[str]:
         return [as_text.key(self.by_name[name].id, self.by_name[name].kind) for name in names]
 
-    def restaged(self, texts: dict[TextColumn, str]) -> "StagedRows":
-        """Stage other columns, each from its SQL, a part at a time on several cores. The result has no joins."""
-        listed = ["seq", *(f"{text} as {column.id}" for column, text in texts.items())]
+    def settled(self) -> "StagedRows":
+        """The same rows with their joins worked out, a part at a time. They are quicker to read."""
+        if not (self.joins and self.count):
+            return self
+        ids = ["seq", *(column.id for column in self.columns)]
+        conditions = " ".join(f"{column.absent} {column.unsent}" for column in self.columns)
+        names = (name for name, _ in self.engine.describe(f"from {self.relation}"))
+        flags = tuple(name for name in names if name not in ids and mentions(conditions, name))
 
-        def stage(engine: DuckDB, part: Part) -> StagedRows:
-            return self.of_query(engine, self._in_order(listed, part), list(texts))
+        def stage(part: Part) -> StagedRows:  # on this engine, since sorting takes all the memory that it may
+            return self.of_query(self.engine, self._in_order([*ids, *flags], part), self.columns)
 
-        return self.of_pieces(self.engine, self.engine.piecewise(stage, self.parts), list(texts))
+        return replace(self.of_pieces(self.engine, self.engine.ahead(stage, self.parts), self.columns), flags=flags)
 
     def csv(self, expressions: Sequence[str], options: str) -> Iterator[bytes]:
         """The rows in their order, as blocks of whole lines. The next parts are made while the caller writes."""
@@ -170,7 +177,7 @@ class StagedRows:
         for reading in first.readings:
             rows = f"(select {reading} from {rows})"
         chosen = "" if first.slice is None else f" where {_span(alike)}"
-        return f"select seq, {self._projection(first.kinds)} from {rows}{chosen}"
+        return f"select {', '.join(['seq', self._projection(first.kinds), *self.flags])} from {rows}{chosen}"
 
     def _projection(self, kinds: dict[str, Kind]) -> str:
         def cell(column: TextColumn) -> str:

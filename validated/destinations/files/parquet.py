@@ -98,8 +98,7 @@ class Parquet:
     def write(
         self, rows: StagedRows, entry: FileEntry, path: Path, mode: int, earlier: list[Path] | None
     ) -> list[Note]:
-        if rows.joins:  # they lose the order, and parts are quicker to sort than the whole
-            rows = rows.restaged({column: column.id for column in rows.columns})
+        rows = rows.settled()  # a join loses their order
         engine, digits = rows.engine, _digits(rows, [one for one in rows.columns if one.kind.is_numeric])
         before = dict(engine.describe(f"from {parquet(earlier[:1])}")) if earlier else {}
         cells = []

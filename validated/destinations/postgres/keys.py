@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from psycopg import sql
+from psycopg import capabilities, sql
 
 from validated.base.kinds import Kind
 from validated.destinations.postgres.columns import INSTANTS, NUMBERS, TIMES, Placement
@@ -15,6 +15,7 @@ from validated.tables import as_text
 from validated.tables.rejects import Misfit
 from validated.tables.staged import StagedRows
 
+ROWS_AT_ONCE = 100  # of stored values, which may be large
 _KINDS = {NUMBERS: Kind.NUMBER, INSTANTS: Kind.DATE_TIME, TIMES: Kind.TIME}
 
 
@@ -79,7 +80,8 @@ def lookup(
         arrays = (f"{sql.Literal(list(texts)).as_string(connection)}::text[]" for texts in zip(*batch, strict=True))
         yield from connection.cursor().stream(
             f"select new.seq::bigint{values} from unnest({', '.join(arrays)}) as new(seq, {ids})"
-            f" join {table.sql} as old on {same}"
+            f" join {table.sql} as old on {same}",
+            size=ROWS_AT_ONCE if capabilities.has_stream_chunked() else 1,
         )
 
 

@@ -60,7 +60,8 @@ class Deletes:
         is_bare = f"seq in (select seq from {self.stored}) and seq not in (select seq from {sound.relation})"
         bare = engine.keep(f"select seq, true as is_bare from {self.seqs} where {is_bare}")
         written = " union all ".join(f"select seq from {one}" for one in (live.relation, sound.relation, bare))
-        return self.rows.only(engine.keep(written)).beside(bare)
+        unwritten = engine.keep(f"select seq from {self.rows.relation} anti join ({written}) using (seq)")  # the fewer
+        return self.rows.without(unwritten).beside(bare)
 
     def keys(self, key: list[str]) -> StagedRows | None:
         """The stored keys that they remove."""

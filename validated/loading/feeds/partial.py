@@ -62,7 +62,7 @@ class StoredValues:
         if self.stream.selection.cleans:
             rows = self._filled(rows.beside(self.relation), {name: name for name in self.columns})
         extra = extra_of(rows)
-        return self._with_stored_extra(rows, extra) if extra and extra.name in self.columns else rows
+        return (self._with_stored_extra(rows, extra) if extra and extra.name in self.columns else rows).settled()
 
     def missing(self, rows: StagedRows) -> list[Failing]:
         """The rows that are new, and lack a field that their schema requires."""
