@@ -13,7 +13,7 @@ from validated.files import arrow_types, opening, pandas_index, partitions, path
 from validated.files.options import FileOptions
 from validated.files.survey import LINES_PER_FILE, Survey
 from validated.tables.staged import StagedRows
-from validated.tables.table import Field, Table
+from validated.tables.table import Field, Table, matching
 from validated.tables.text_table import TextColumn
 
 
@@ -32,24 +32,23 @@ def query(engine: DuckDB, names: list[str]) -> str:
     files = [_on_disk(engine, name) for name in names]
     listed = ", ".join(map(file_name, files))
     rows = f"read_parquet([{listed}], union_by_name = true, hive_partitioning = false)"
-    columns = {name.lower(): type_.lower() for name, type_ in engine.describe(f"from {rows}")}
-    _refuse_changes(engine, listed, columns)
-    footers = engine.rows(f"select file_name, key::varchar, value from parquet_kv_metadata([{listed}])")
-    by_file = {(Path(file), key): value for file, key, value in footers}
-    readings = arrow_types.readings(by_file.get((file.absolute(), arrow_types.FOOTER_KEY)) for file in files)
-    changed = {name: sql.format(identifier(name)) for name, sql in readings.items()}
-    indexes = _indexes([by_file.get((file.absolute(), pandas_index.FOOTER_KEY)) for file in files])
+    described = engine.describe(f"from {rows}")
+    _refuse_changes(engine, listed, {name.lower(): type_.lower() for name, type_ in described})
+    found = engine.rows(f"select file_name, key::varchar, value from parquet_kv_metadata([{listed}])")
+    footers = {(Path(file), key): value for file, key, value in found}
+    ids = [f"c{number}" for number in range(len(described))]  # or a column named file_index would hide DuckDB's own
+    cells = {name: id_ for (name, _), id_ in zip(described, ids, strict=True)}
+    for name, sql in arrow_types.readings(
+        footers.get((one.absolute(), arrow_types.FOOTER_KEY)) for one in files
+    ).items():
+        if column := matching(name, cells):
+            cells[column] = sql.format(cells[column])
+    for name, sql in _indexes([footers.get((one.absolute(), pandas_index.FOOTER_KEY)) for one in files]).items():
+        column = matching(name, cells) or name
+        cells[column] = f"coalesce({cells[column]}, {sql})" if column in cells else sql
     seq = f"cast(file_index as bigint) * {LINES_PER_FILE} + file_row_number + 1"
-    if hidden := columns.keys() & {"file_index", "file_row_number"}:  # a real column hides DuckDB's own
-        seq = engine.row_number
-    for name in indexes if hidden else ():
-        raise QueryError(f'its index "{name}" cannot be read beside a column named "{hidden.pop()}"')
-    changed |= {
-        name: f"coalesce({identifier(name)}, {sql})" for name, sql in indexes.items() if name.lower() in columns
-    }
-    added = "".join(f", {sql} as {identifier(name)}" for name, sql in indexes.items() if name not in changed)
-    replaced = ", ".join(f"{sql} as {identifier(name)}" for name, sql in changed.items())
-    return f"select {seq} as _validated_seq, * {replaced and f'replace ({replaced})'}{added} from {rows}"
+    named = ", ".join(f"{sql} as {identifier(name)}" for name, sql in cells.items())
+    return f"select {seq} as _validated_seq, {named} from {rows} as file({', '.join(ids)})"
 
 
 def stage(engine: DuckDB, survey: Survey, options: FileOptions) -> StagedRows:
