@@ -57,18 +57,21 @@ def _suit_parquet(names: list[str]) -> bool:
 
 def _write_pandas(frame: Any, path: Path) -> Iterable[dict[str, Any]] | None:
     """Write the frame, or return its records if a column holds Python objects or durations."""
-    if any(name is not None and name not in frame.columns for name in frame.index.names):
-        frame = frame.reset_index(level=[name for name in frame.index.names if name not in (None, *frame.columns)])
+    if indexes := [name for name in frame.index.names if name not in (None, *frame.columns)]:
+        frame = frame.reset_index(level=indexes)
     frame = frame.set_axis(names := list(map(str, frame.columns)), axis=1)
-    infer = sys.modules["pandas"].api.types.infer_dtype
-    if _suit_parquet(names) and all(
-        infer(frame[name]) == "string" for name in names if frame[name].dtype == object or frame[name].dtype.kind == "m"
-    ):
+    if _suit_parquet(names) and not any(_needs_python(frame[name]) for name in names):
         with closing(DuckDB(path.parent, memory_share=0.3)) as engine, suppress(QueryError):
             engine.write_frame(frame, path)
             return None
     columns = [frame[name].array for name in names]  # a row would make doubles of short floats
     return (dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True))
+
+
+def _needs_python(column: Any) -> bool:
+    """Whether a pandas column holds durations, or objects other than text."""
+    is_doubtful = column.dtype == object or column.dtype.kind == "m"
+    return bool(is_doubtful and sys.modules["pandas"].api.types.infer_dtype(column) != "string")
 
 
 def _write_polars(frame: Any, path: Path) -> Iterable[dict[str, Any]] | None:
