@@ -1,8 +1,8 @@
 """A stream's staged rows: Parquet files of text, read through DuckDB."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
+from collections.abc import Iterable, Iterator, Sequence, Sized
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property, partial
+from functools import cached_property
 from itertools import groupby
 from pathlib import Path
 
@@ -86,14 +86,16 @@ class StagedRows:
         return text_table.build(self.engine, self.relation, self.columns)
 
     def measure(self, aggregates: Sequence[str]) -> tuple[int, ...]:
-        if not (aggregates and self.count):
+        """Work out aggregates, each once: the rows never change, and a destination asks the same things twice."""
+        if not self.count:
             return (0,) * len(aggregates)
-        return self._measured(tuple(aggregates))
+        new = [one for one in dict.fromkeys(aggregates) if one not in self._measured]
+        self._measured.update(zip(new, self.engine.measure(self.relation, new), strict=True))
+        return tuple(map(self._measured.__getitem__, aggregates))
 
     @cached_property
-    def _measured(self) -> Callable[[tuple[str, ...]], tuple[int, ...]]:
-        """Work out aggregates once. The rows never change, and a destination asks the same things twice."""
-        return cache(partial(self.engine.measure, self.relation))
+    def _measured(self) -> dict[str, int]:
+        return {}
 
     def without(self, seqs: str | None) -> "StagedRows":
         return self if seqs is None else self._fewer("anti", seqs)
