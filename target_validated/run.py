@@ -71,6 +71,7 @@ class Run:
         self._scratch = stack.enter_context(run_folder.scratch(folder))
         self._batch = stack.enter_context(closing(Batch(settings, self._plans, self._claim, self._scratch)))
         self._load = Load(self._batch, settings, result, recording.memory, folder, self._scratch)
+        stack.callback(self._load.add_profiles)
         checkpoint = None if replay or result.is_dry_run else settings.checkpoint
         self._holding = None
         if not (replay or settings.destination == "singer"):

@@ -14,6 +14,7 @@ from validated.expectations.suite import Suite, WrittenSuite
 from validated.result import RunResult, StreamResult
 from validated.runs import row_files, rule_results
 from validated.runs.memory import Memory
+from validated.runs.profile import profile
 from validated.tables.catalog import Catalog
 from validated.workspaces.settings import WorkspaceSettings
 from validated.workspaces.workspace import Opened, Workspace
@@ -75,7 +76,8 @@ class Checking:
         verdicts = evaluate(self.memory.recall(opened.name, self.suite.expectations), opened.table, catalog)
         self.memory.note(opened.name, verdicts)
         showing = rule_results.Showing(opened.name, self.folder, partial(map, opened.locate), self.settings.show_values)
-        rule_results.record(stream, self.suite.name, verdicts, opened.table, stream.withheld, showing)
+        rule_results.record(stream, self.suite.name, verdicts, showing)
+        stream.profile = profile(opened.table, stream.withheld, showing.show_values)
         rule_results.write_failing_rows(stream, verdicts, showing)
         if opened.rejected_rows:
             stream.rejected_file = row_files.name_for("rejected", opened.name)

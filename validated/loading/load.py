@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
@@ -18,9 +19,10 @@ from validated.loading.check import CheckedStream, check
 from validated.loading.emptying import Emptying
 from validated.loading.settings import LoadSettings
 from validated.loading.tally import Tally
-from validated.result import RunResult, StreamResult
+from validated.result import ColumnProfile, RunResult, StreamResult
 from validated.runs import rule_results, run_folder
 from validated.runs.memory import Memory
+from validated.runs.profile import profile
 from validated.tables.table import matching
 
 MOST_REFUSALS = 10  # of one batch. Leaving rows out can expose others, such as an earlier one with the same key
@@ -43,6 +45,7 @@ class Load:
         self._advice = advice.CORRECT_IT
         self._stored_rejects = self._refusals = 0
         self._is_replay = False
+        self._profiles: dict[str, Future[list[ColumnProfile]]] = {}  # made while the batch is written
 
     @property
     def passed(self) -> dict[str, CheckedStream]:
@@ -70,8 +73,13 @@ class Load:
             if (suite := self._suite(name, is_last, is_replay)) is not None
         }
         failures: dict[str, str] = {}
+        shows_values = self._settings.show_values
         with self._step():
             self.checked = check(self._batch, suites, failures if self._settings.publish == "each_stream" else None)
+            self._profiles = {
+                name: self._batch.engine.worker.submit(profile, one.seen.table(), one.seen.count, shows_values)
+                for name, one in self.checked.items()
+            }
             problems = {name: [failure] for name, failure in failures.items()}
             problems |= {name: self._record(name, checked) for name, checked in self.checked.items()}
             for name, checked in self.checked.items():
@@ -162,8 +170,17 @@ class Load:
             self.tally.note(name, changes.notes_on(receipt, self._batch.streams[name]))
         self._show()
 
+    def add_profiles(self) -> None:
+        """Wait for the batch's profiles. One that failed is left out: by now the rows may be published."""
+        profiles, self._profiles = self._profiles, {}
+        for name, future in profiles.items():
+            with suppress(Failure, MemoryError):
+                self.tally.batch[name].profile = future.result()
+        self._show()
+
     def next_batch(self) -> None:
         """Go on after a checkpoint."""
+        self.add_profiles()
         self.checked, self._refusals = {}, 0
         self._rejected.next_batch()
         self.tally.end_batch()
@@ -194,13 +211,13 @@ class Load:
 
     def _record(self, name: str, checked: CheckedStream) -> list[str]:
         """Put a stream's check into the tally. Returns its problems; the limit on rejects is for the run so far."""
-        stream, seen, result = checked.stream, checked.seen, self.tally.batch[name]
+        stream, result = checked.stream, self.tally.batch[name]
         result.count(stream.received, checked.rejected, checked.filtered)
         locate = partial(rejected_file.places_of, self._batch.journal)
         showing = rule_results.Showing(name, self._rejected.path.parent, locate, self._settings.show_values)
         self._memory.note(name, checked.verdicts)
         written = [rule.rows_file for rule in result.validation.results]
-        rule_results.record(result, stream.plan.suite.name, checked.verdicts, seen.table(), seen.count, showing)
+        rule_results.record(result, stream.plan.suite.name, checked.verdicts, showing)
         if checked.refused:  # it is judged a second time
             for rule, rows_file in zip(result.validation.results, written, strict=True):
                 rule.rows_file = rows_file

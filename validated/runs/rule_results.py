@@ -14,8 +14,6 @@ from validated.expectations.rule import Verdict
 from validated.result import RuleResult, Sample, StreamResult, Validation
 from validated.runs import row_files
 from validated.runs.memory import key_of
-from validated.runs.profile import profile
-from validated.tables.table import Table
 
 MOST_SAMPLES = 5
 MOST_CELLS = 12
@@ -34,15 +32,13 @@ class Showing:
     show_values: bool
 
 
-def record(
-    stream: StreamResult, suite_name: str, verdicts: Verdicts, table: Table, rows: int, showing: Showing
-) -> None:
-    """Put into a stream's result what its rules found in a table of so many rows, and what its columns hold."""
+def record(stream: StreamResult, suite_name: str, verdicts: Verdicts, showing: Showing) -> None:
+    """Put into a stream's result what its rules found."""
     results = [
         _rule_result(expectation, verdict, _samples(verdict, stream.key, showing), showing.show_values)
         for expectation, verdict in verdicts.items()
     ]
-    stream.validation, stream.profile = Validation.of(suite_name, results), profile(table, rows, showing.show_values)
+    stream.validation = Validation.of(suite_name, results)
 
 
 def write_failing_rows(stream: StreamResult, verdicts: Verdicts, showing: Showing) -> None:
