@@ -89,6 +89,7 @@ class DuckDB(Engine):
         self._folder = folder
         self._numbers = count()
         self._repeats: dict[tuple[str, str], bool] = {}
+        self._remembered: dict[str, str] = {}
         self._cursors: set[duckdb.DuckDBPyConnection] = set()
         self._idle: list[duckdb.DuckDBPyConnection] = []
         _open.add(self)
@@ -196,7 +197,9 @@ class DuckDB(Engine):
         return self._repeats[relation, key]
 
     def remember(self, relation: str) -> str:
-        return self.keep(f"from {relation}")
+        if relation not in self._remembered:
+            self._remembered[relation] = self.keep(f"from {relation}")
+        return self._remembered[relation]
 
     def copy(self, query: str, path: Path, options: str) -> int:
         """Write a query's rows to a file, and return their number."""

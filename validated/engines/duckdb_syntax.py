@@ -90,7 +90,7 @@ def as_table(engine: Engine, select: Node) -> Node:
 def filled(tree: Node, parts: Mapping[str, Node]) -> Node:
     """A copy of a tree, with a copy of each part in place of the column that has its name."""
     tree = copy(tree)
-    for node in list(walk(tree)):
+    for node in list(walk(tree)) if parts else ():
         if node.get("class") == "COLUMN_REF" and (part := parts.get(node["column_names"][0])):
             replace(node, copy(part))
     return tree

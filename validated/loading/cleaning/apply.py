@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from validated.base.errors import DataFailure
@@ -30,7 +31,7 @@ def clean(rows: StagedRows, stream: str, selection: Selection, show_values: bool
         return Cleaned(rows, None, [])
     try:
         plan = Cleaning(rows, stream, selection)
-        parts = [_clean_part(plan, part) for part in rows.parts]
+        parts = list(rows.engine.ahead(partial(_clean_part, plan), rows.parts))
     except QueryError as error:  # one of the few errors that DuckDB cannot confine to a row
         reason = f": {error}" if show_values else ""
         raise DataFailure(f'Cleaning "{stream}" failed{reason}.', "Guard that expression with CASE.") from None

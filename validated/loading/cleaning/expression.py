@@ -27,7 +27,7 @@ class Expression:
         self._engine = engine
         self._stream = stream
         self._operands: dict[tuple[str, bool], str] = {}  # our own name for each use of a column
-        (self._select,) = self._statements("null")
+        self._select = duckdb_syntax.query(engine, "select (null\n)")
         self._parse = cache(self._parsed)
         tree = self._over_operands(self._parse(written))
         self._query = f"select {self._spelled(tree)} as value from operands"

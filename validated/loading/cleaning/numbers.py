@@ -6,6 +6,7 @@ rows. So each number keeps its own, and the expression is repeated for each comb
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from validated.base.kinds import Kind
 from validated.engines.duckdb import DuckDB
@@ -36,13 +37,17 @@ class Numbers:
     @property
     def columns(self) -> list[str]:
         """What the typings' conditions read."""
-        scales, huge = [], []
+        return [f"{sql} as {name}" for name, sql in self._sizes.items()]
+
+    @cached_property
+    def _sizes(self) -> dict[str, str]:
+        sizes, huge = {}, []
         for field, name in zip(self._fields, self._scales, strict=True):
             whole, places = sql_types.digits(self._engine, field.text)
             scale = f"greatest({places}, 0)"
-            scales.append(f"if(greatest({whole}, 0) + {scale} > {MOST_DIGITS}, {DOUBLE}, {scale}) as {name}")
+            sizes[name] = f"if(greatest({whole}, 0) + {scale} > {MOST_DIGITS}, {DOUBLE}, {scale})"
             huge.append(f"{whole} > {USUAL_DIGITS}")
-        return scales and [*scales, f"coalesce({any_of(huge)}, false) as {self._is_huge}"]
+        return sizes and sizes | {self._is_huge: f"coalesce({any_of(huge)}, false)"}
 
     @property
     def usual(self) -> Typing:
@@ -59,10 +64,13 @@ class Numbers:
         """
         if not self._fields:
             return
-        relation, most = f"(select {', '.join(self.columns)} from {relation})", MOST_CASTS // len(self._fields)
+        # Its query has none of our names, so that expressions with the same numbers share one scan.
+        listed = ", ".join(f"{sql} as size{place}" for place, sql in enumerate(self._sizes.values()))
+        counted = self._engine.remember(f"(select {listed}, count(*) as copies from {relation} group by all)")
+        relation, most = f"{counted} as counted({', '.join(self._sizes)})", MOST_CASTS // len(self._fields)
         short = f"greatest({', '.join(f'if({name} <= {SHORT_SCALE}, {name}, 0)' for name in self._scales)})"
         for scales in (self._scales, [f"greatest({name}, {short})" for name in self._scales]):
-            yield from (commonest := self._found(relation, scales, f"order by count(*) desc limit {most}"))
+            yield from (commonest := self._found(relation, scales, f"order by sum(copies) desc limit {most}"))
             if len(commonest) < most:
                 return
         yield from self._found(relation, [f"greatest({', '.join(self._scales)})"] * len(self._scales))

@@ -19,7 +19,7 @@ from validated.loading.cleaning.selection import Selection, renamed_from
 from validated.tables import as_text
 from validated.tables.rejects import shown
 from validated.tables.staged import StagedRows
-from validated.tables.table import Field, blanks, matching
+from validated.tables.table import matching
 from validated.tables.text_table import TextColumn
 
 INITCAP = r"""create or replace macro initcap(text) as case when text = '' then '' else array_to_string(list_transform(
@@ -151,7 +151,7 @@ class Cleaning:
         return replace(step, kind=kind, is_blank=not count, reads_blanks=True)
 
     def _is_blank(self, column: TextColumn) -> bool:
-        return bool(blanks(self._engine, self.rows.relation, [Field(column.name, column.kind, column.id, column.id)]))
+        return column.kind is Kind.TEXT and not self.rows.measure([f"count({column.id})"])[0]
 
     def _source(self, expression: Expression, name: str) -> TextColumn | Output:
         """The input column or the earlier output that a name stands for."""
