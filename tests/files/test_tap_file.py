@@ -96,6 +96,26 @@ def test_other_spellings_of_times(tmp_path):
     ]
 
 
+@pytest.mark.parametrize(
+    "spellings",
+    [
+        {
+            "2031-01-13 14:30:15": "2031-01-13T14:30:15",
+            " 2031-01-13 14:30:15.25-03 ": "2031-01-13T14:30:15.25-03:00",
+            "2031-01-13 00:00:00+05:30": "2031-01-13T00:00:00+05:30",
+        },
+        {
+            "1/2/2031 1:05:09 pm utc ": "2031-01-02T13:05:09Z",
+            "12/13/2031 12:00 PM -0530": "2031-12-13T12:00:00-05:30",
+            "1-13-2031": "2031-01-13T00:00:00",
+            "2031/10/1T9:00": "2031-10-01T09:00:00",
+        },
+    ],
+)
+def test_times_become_iso(tmp_path, spellings):
+    assert [row["at"] for row in tap(tmp_path, "\n".join(["at", *spellings])).records] == list(spellings.values())
+
+
 def test_one_column_with_decimal_commas(tmp_path):
     assert tap(tmp_path, "n\n1,5\n2,25\n").records == [{"n": Decimal("1.5")}, {"n": Decimal("2.25")}]
 

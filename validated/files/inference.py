@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 
 import msgspec
 
@@ -39,6 +40,7 @@ class _Column:
     amounts: Amounts | None = None
     candidates: list[Reading] = field(default_factory=list)
     seen: list[str] = field(default_factory=list)  # in the first rows
+    wrong_orders: set[str] = field(default_factory=set)
     filled: int = 0
     misfits: dict[Reading, int] = field(default_factory=dict)
 
@@ -81,6 +83,7 @@ class _Inference:
             seen = {*column.seen, *filter(_is_prose, starts)}
             offered = self._offered(column)
             column.candidates = offered if column.given else [one for one in offered if all(map(one.could_be, seen))]
+        self._rule_out_orders([column for column in columns if not column.given])
         self._count_misfits([(column, reading) for column in columns for reading in column.candidates[:1]])
         self._count_misfits([(column, reading) for column in columns for reading in _still_open(column)])
         in_use = (
@@ -115,7 +118,7 @@ class _Inference:
         bare_dots = bool(mark or given) or ";" in self._delimiters
         pairs = [readings.numbers(one, bool(given), bare_dots) for one in mark or ".,"]
         numbers += [pair[place] for place in (0, 1) for pair in pairs]
-        dates = [readings.ISO_DATE, readings.ISO_DATE_TIME, *readings.dates(None)]
+        dates = [readings.ISO_DATE, readings.ISO_DATE_TIME, readings.SPACED_DATE_TIME, *readings.dates(None)]
         dates += [
             reading for order in ([self._order] if self._order else ["DMY", "MDY"]) for reading in readings.dates(order)
         ]
@@ -129,11 +132,24 @@ class _Inference:
     def _count_misfits(self, questions: list[tuple[_Column, Reading]]) -> None:
         aggregates = []
         for column, reading in questions:
-            aggregates.append(f"count(nullif(trim({column.cell}), ''))" if reading.respell else f"count({column.cell})")
+            aggregates.append(count_where(f"trim({column.cell}) <> ''") if reading.respell else f"count({column.cell})")
             aggregates.append(count_where(f"not {reading.fits(self._engine, column.cell)}"))
         counts = self._measure(*aggregates)
         for (column, reading), filled, misfits in zip(questions, counts[::2], counts[1::2], strict=True):
             column.filled, column.misfits[reading] = filled, misfits
+
+    def _rule_out_orders(self, columns: list[_Column]) -> None:
+        """Put last the orders of dates that would give a month above 12. That is far quicker than reading them."""
+        asked = [
+            (column, order, pattern)
+            for column in columns
+            for order, pattern in readings.NO_SUCH_MONTH.items()
+            if column.candidates and column.candidates[0].convention in readings.NO_SUCH_MONTH
+        ]
+        counts = self._measure(*(count_where(self._engine.finds(column.cell, pattern)) for column, _, pattern in asked))
+        for column, order, _ in compress(asked, counts):
+            column.wrong_orders.add(order)
+            column.candidates.sort(key=lambda reading: reading.convention == order)
 
     def _choose(self, column: _Column, marks: set[str]) -> Reading | None:
         if not column.filled:
@@ -283,7 +299,13 @@ def _still_open(column: _Column) -> list[Reading]:
     first, *others = column.candidates
     if column.misfits[first]:
         return others
-    return [one for one in others if _may_disagree(first, one)]
+    return [
+        one
+        for one in others
+        if _may_disagree(first, one)
+        and one.convention not in column.wrong_orders
+        and (first.kind, one.kind) != (Kind.DATE, Kind.DATE_TIME)  # with no clock, it says what its date does
+    ]
 
 
 def _may_disagree(one: Reading, other: Reading) -> bool:
