@@ -70,6 +70,7 @@ def rfc3339(text: str) -> str:
     zone = f"regexp_extract(upper({text}[20:]), '({formats.ZONE})$')"
     return f"""(case
         when {matches(text, r".{10}T.*(Z|[+-]..:..)")} then {text}
+        when {matches(text, r".{10}T[0-9:.]+")} then {text} || 'Z'
         when length({text}) = 10 then {text} || 'T00:00:00Z'
         else {text}[:10] || 'T' || regexp_extract({text}[12:], '^[0-9:.]+') || case length({zone})
             when 0 then 'Z' when 3 then {zone} || ':00' when 5 then {zone}[:3] || ':' || {zone}[4:] else {zone} end
