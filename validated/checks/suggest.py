@@ -35,13 +35,15 @@ def read(engine: DuckDB, source: str, stream: str | None, settings: dict[str, An
     first, *others = names = options.files()
     singer, is_singer = SingerStream(stream), False
     if parquet.are_all(names):
-        staged, _ = staging.read(engine, names, options)
+        staged, rows = staging.read(engine, names, options)
     else:
         with opening.opened(first) as content:
             file = Text.of(first, content, options.encoding, show_values=True)
             is_singer = any(map(_MESSAGE.match, file.start().splitlines()))
             chunks = {first: singer.chunks(file.blocks()) if is_singer else readers.chunks(file, options)}
-            staged, _ = staging.stage(engine, chunks | {name: readers.read(name, options) for name in others}, options)
+            staged, rows = staging.stage(
+                engine, chunks | {name: readers.read(name, options) for name in others}, options
+            )
     if is_singer and singer.check is None:
         raise InputFailure(
             f"The tap sent no SCHEMA{f' for {stream}' if stream else ''}.", did_you_mean(stream or "", singer.others)
@@ -52,7 +54,7 @@ def read(engine: DuckDB, source: str, stream: str | None, settings: dict[str, An
         files = files.without(frozenset(staged.ids) - frozenset(files.asked.declared))
     if singer.others and not stream:
         notes.append(f"The suite is for {singer.name}. --stream chooses among {wording.listing(singer.others)}.")
-    table = files.table(f"(from {staged.relation} where {staged.flaw} is null) as good")
+    table = files.table(f"(from {staged.relation} where {staged.flaw} is null) as good", rows.count)
     return singer.name or stem(source if source.lower().endswith(ARCHIVE) else first), table, notes
 
 

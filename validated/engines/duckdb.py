@@ -83,6 +83,7 @@ class DuckDB(Engine):
 
     sum, mean = "fsum", "favg"  # like NumPy's, they do not let rounding errors pile up
     regexes_backtrack = False
+    most_cells_remembered = 1_000_000  # more take longer to write than to work out, and much memory
 
     def __init__(self, folder: Path, threads: int | None = 2, memory_share: float | None = None) -> None:
         """Start a database that spills into `folder`. None means every core, or little memory to begin with."""
@@ -166,6 +167,9 @@ class DuckDB(Engine):
     def finds(self, text: str, pattern: str) -> str:
         # Unlike regexp_matches, this runs once for each value in a Parquet dictionary.
         return f"(regexp_extract({text}, {sql.string(pattern)}) <> '')"
+
+    def one_in(self, step: int) -> str:
+        return f"hash(seq) < {2**64 // step}"  # with `mod`, it would work out every row's values first
 
     def strptime(self, text: str, format_: str) -> str:
         return self.text(f"cast(try_strptime({text}, {self.string(format_)}) as timestamp)")

@@ -41,6 +41,7 @@ class Engine(ABC):
     text_type, instant_type, json_type = "text", "timestamptz", "json"
     null_type = '"NULL"'  # as `describe` names that of a bare null
     sum, mean = "sum", "avg"
+    most_cells_remembered = math.inf  # of a table whose values could be worked out again instead
     is_server = False  # with tables and a dialect of its own
     regexes_backtrack = True  # so that one may take for ever
 
@@ -124,6 +125,12 @@ class Engine(ABC):
     def finds(self, text: str, pattern: str) -> str:
         """Like `matches`, for a regex whose matches are short and never empty. It is quicker where values repeat."""
         return self.matches(text, pattern)
+
+    def one_in(self, step: int) -> str:
+        """SQL that chooses about one row in so many, by its `seq`. A prime step follows no pattern in the rows."""
+        while any(step % divisor == 0 for divisor in range(2, math.isqrt(step) + 1)):
+            step += 1
+        return f"mod(seq, {step}) = 0"
 
     def comparable_text(self, expression: str) -> str:
         """Text that orders by code point, as in Python."""

@@ -105,8 +105,8 @@ class TypedFiles:
             currencies=survey.currencies,
         )
 
-    def table(self, relation: str) -> Table:
-        """Some of the cells' rows, as a table for the rules."""
+    def table(self, relation: str, rows: int) -> Table:
+        """So many of the cells' rows, as a table for the rules."""
         engine = self.cells.engine
         cells, columns = ["seq"], []
         for number, column in enumerate(self.columns):
@@ -119,17 +119,19 @@ class TypedFiles:
                 written = Written(id_, partial(_could_be, column.kind, is_asked))
             columns.append(TextColumn(column.name, column.kind, f"t{number}", written=written))
         typed = f"(select {', '.join(cells)} from {relation}) as typed"
-        if any(column.text not in self.cells.ids.values() for column in self.columns):
+        is_respelled = any(column.text not in self.cells.ids.values() for column in self.columns)
+        if is_respelled and rows * len(cells) <= engine.most_cells_remembered:
             typed = engine.remember(typed)
         return text_table.build(engine, typed, columns)
 
     def _merges_spellings(self, column: TypedColumn) -> bool:
         if column.cell in (None, column.text):
             return False
-        id_ = self.cells.ids[column.name]
-        spellings = f"(select distinct trim({id_}) as {id_} from {self.cells.relation})"
-        return self.cells.engine.may_repeat(
-            f"(from (select {column.text} as v from {spellings}) where v is not null)", "v"
+        hashes = f"hash({column.text}) as value, hash(trim({self.cells.ids[column.name]})) as spelling"
+        ordered = f"select {hashes} from {self.cells.relation} order by 1"  # a sort can spill to disk
+        is_pair = "value = lag(value) over () and spelling <> lag(spelling) over () and value <> hash(null::varchar)"
+        return bool(
+            self.cells.engine.value(f"select bool_or(merges) from (select {is_pair} as merges from ({ordered}))")
         )
 
 

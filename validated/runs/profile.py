@@ -1,4 +1,4 @@
-"""What each column holds. Nulls and ranges are exact; in a large table the rest comes from an even sample."""
+"""What each column holds. Nulls and ranges are exact; in a large table the rest comes from a sample."""
 
 import math
 from collections import Counter
@@ -22,7 +22,7 @@ TOP_VALUES = 5
 
 
 def profile(table: Table, rows: int, show_values: bool) -> list[ColumnProfile]:
-    step = _prime_from(math.ceil(rows / max(SAMPLE_CELLS // max(len(table.fields), 1), LEAST_SAMPLE_ROWS)))
+    step = max(math.ceil(rows / max(SAMPLE_CELLS // max(len(table.fields), 1), LEAST_SAMPLE_ROWS)), 1)
     starts = range(0, len(table.fields), COLUMNS_PER_SCAN)
     groups = (table.fields[start : start + COLUMNS_PER_SCAN] for start in starts)
     try:
@@ -34,7 +34,8 @@ def profile(table: Table, rows: int, show_values: bool) -> list[ColumnProfile]:
 def _profile(table: Table, fields: list[Field], rows: int, step: int, show_values: bool) -> list[ColumnProfile]:
     measured = iter(table.measure(*(aggregate for field in fields for aggregate in _aggregates(table, field))))
     texts = ", ".join(f"left({field.text}, {LONGEST_TEXT})" for field in fields)
-    sample = table.engine.rows(f"select {texts} from {table.relation} where mod(seq, {step}) = 0")
+    chosen = f" where {table.engine.one_in(step)}" if step > 1 else ""
+    sample = table.engine.rows(f"select {texts} from {table.relation}{chosen}")
     profiles = []
     for field, values in zip(fields, list(zip(*sample, strict=True)) or [()] * len(fields), strict=True):
         counts = Counter(values)
@@ -101,10 +102,3 @@ def _edge(field: Field, number: float) -> str:
         if field.kind.is_dated:
             return datetime.fromtimestamp(number, UTC).date().isoformat()
     return wording.number(number, digits=4)
-
-
-def _prime_from(number: int) -> int:
-    """The first prime from a number on. Sampling with a prime step does not follow a pattern in the rows."""
-    while any(number % divisor == 0 for divisor in range(2, math.isqrt(number) + 1)):
-        number += 1
-    return max(number, 1)

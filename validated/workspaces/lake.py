@@ -165,12 +165,12 @@ class Lake(Workspace):
 
     def _screen(self, name: str, files: list[str], options: FileOptions) -> Opened:
         check = options.read_schema()
-        rows_as_table: Callable[[str], Table]
+        rows_as_table: Callable[[str, int], Table]
         if parquet.are_all(files) and not options.changes_columns:  # then its columns keep their very types
             whole, survey, doubt = self._parquet_files(files, options), Survey(files, options), "true"
             survey.units = dict.fromkeys(range(len(files)), "row")
             rows = whole.relation, self.engine.text("null"), screening.record_of(whole)
-            rows_as_table = lambda relation: replace(whole, relation=relation)  # noqa: E731
+            rows_as_table = lambda relation, count: replace(whole, relation=relation)  # noqa: E731
         else:
             typed = TypedFiles.of(self.cells(files, options), options, check)
             rows, rows_as_table = (typed.cells.relation, typed.cells.flaw, typed.record), typed.table
@@ -189,7 +189,7 @@ class Lake(Workspace):
             self._disk_for(path).write(path, lines, durable.OWNER_ONLY)
         deque(lines, maxlen=0)  # a check writes none, but it counts their faults
         reading.faults = groups.largest_first
-        table, shown = rows_as_table(screened.good), self._settings.show_values
+        table, shown = rows_as_table(screened.good, received), self._settings.show_values
         as_rows = partial(screened.as_rows, survey, table.names if shown else [], shown) if rejected else None
         return Opened(name, table, location, survey.locate, reading, as_rows)
 
