@@ -7,7 +7,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from operator import mul
 
-from validated.base import formats, wording
+from validated.base import wording
 from validated.base.kinds import Kind
 from validated.engines.engine import QueryError
 from validated.result import Bar, ColumnProfile
@@ -81,20 +81,31 @@ def _spell(end: float | str) -> str:
 
 
 def _histogram(field: Field, counts: Counter[str]) -> list[Bar]:
-    placed = []
-    for text, copies in counts.items():
-        with suppress(ValueError):
-            moment = datetime.fromisoformat(text.upper()) if field.kind.is_dated else None
-            number = (formats.as_instant(moment) or moment).timestamp() if moment else float(text)
-            if math.isfinite(number):
-                placed.append((number, copies))
+    positions = map(_timestamp if field.kind.is_dated else _number, counts)
+    placed = [pair for pair in zip(positions, counts.values(), strict=True) if math.isfinite(pair[0])]
     low, high = min(placed, default=(0, 0))[0], max(placed, default=(0, 0))[0]
     if not 0 < (width := (high - low) / BINS) < math.inf:
         return []
     bins = [0] * BINS
     for number, copies in placed:
-        bins[min(int((number - low) / width), BINS - 1)] += copies
+        place = int((number - low) / width)
+        bins[place if place < BINS else -1] += copies
     return [Bar(_edge(field, low + place * width), copies / sum(bins)) for place, copies in enumerate(bins)]
+
+
+def _number(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        return math.nan
+
+
+def _timestamp(text: str) -> float:
+    try:
+        moment = datetime.fromisoformat(text.upper())
+    except ValueError:
+        return math.nan
+    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
 
 
 def _edge(field: Field, number: float) -> str:
