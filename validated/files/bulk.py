@@ -83,7 +83,8 @@ class Bulk:
     def _store(self, engine: DuckDB, cut: _Cut) -> StoredRows | None:
         if not cut.passages[-1].endswith(b"\n") or any(b"\0" in passage for passage in cut.passages):
             return None
-        if cut.quotes and any(map(self._reopening.search, cut.passages)):
+        spaced = f"{self.dialect.quotechar} ".encode()  # it rules most passages out more quickly
+        if cut.quotes and any(self._reopening.search(passage) for passage in cut.passages if spaced in passage):
             return None
         source, path = self.engine.new_path(".csv"), self.engine.new_path(".parquet")
         try:
