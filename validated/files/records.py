@@ -49,9 +49,7 @@ class Records:
     def some_lines(self, part: Part, seqs: Iterable[int]) -> Iterator[tuple[int, bytes]]:
         """The RECORD lines of some rows of a part, each with its place in that."""
         seqs = list(seqs)
-        numbered = (
-            f"select row_number() over (order by seq) - 1 as place, * from {replace(self.rows, parts=[part]).relation}"
-        )
+        numbered = f"select row_number() over () - 1 as place, * from {replace(self.rows, parts=[part]).relation}"
         wanted = f"select unnest(string_split('{','.join(map(str, seqs))}', ','))::bigint"
         found = self.rows.engine.stream(
             f"select seq, place, encode({self._message} || chr(10)) from ({numbered}) where seq in ({wanted})"
