@@ -12,7 +12,7 @@ demo: $(READY)  ## Load 200 items, some of them dirty, from a mock of its own in
 	@$(BIN)/python -m devtools.mock --items 200 --dirty 0.05 -- $(BIN)/python -m devtools.demo
 
 test: $(READY)
-	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
+	$(BIN)/pytest -q -n 3 --dist worksteal
 
 test-integration: $(READY)  ## Against real peers, each installed under .peers/
 	$(BIN)/pytest -q -m integration
@@ -77,5 +77,5 @@ lock: $(READY)
 $(READY): pyproject.toml requirements-dev.txt
 	@echo "Setting up .venv"
 	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	@$(BIN)/pip install -q --disable-pip-version-check -r requirements-dev.txt -e .
+	@$(BIN)/pip install -q --disable-pip-version-check --no-compile -r requirements-dev.txt -e .
 	@touch $@

@@ -2,6 +2,7 @@
 
 import ast
 import tomllib
+from functools import cache
 from graphlib import TopologicalSorter
 
 import pytest
@@ -32,22 +33,25 @@ def name_of(path):
     return ".".join(path.relative_to(ROOT).with_suffix("").parts)
 
 
+MODULES = {name_of(source) for source in SOURCES}
+
+
 def modules_used_by(path):
-    found = {module for name in imported_by(path) for module in (name, name.rpartition(".")[0])}
-    return found & {name_of(source) for source in SOURCES}
+    return MODULES & {module for name in imported_by(path) for module in (name, name.rpartition(".")[0])}
 
 
 def part_of(module):
     return next((name for name in (".".join(module.split(".")[:depth]) for depth in (2, 1)) if name in HEIGHTS), None)
 
 
+@cache
 def imported_by(path):
-    for node in ast.walk(ast.parse(path.read_text())):
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            yield from (
-                f"{node.module}.{alias.name}" if isinstance(node, ast.ImportFrom) else alias.name
-                for alias in node.names
-            )
+    return [
+        f"{node.module}.{alias.name}" if isinstance(node, ast.ImportFrom) else alias.name
+        for node in ast.walk(ast.parse(path.read_text()))
+        if isinstance(node, ast.Import | ast.ImportFrom)
+        for alias in node.names
+    ]
 
 
 def test_each_part_imports_only_from_below():
