@@ -102,9 +102,11 @@ class Csv:
     def write(
         self, rows: StagedRows, entry: FileEntry, path: Path, mode: int, earlier: list[Path] | None
     ) -> list[Note]:
-        formulas = self._formulas(rows, entry.columns)
-        cells = {one.name: as_text.published(one.id, one.kind, one.kind.published) for one in rows.columns}
-        spelled = [escaped(cell) if formulas.get(name) else cell for name, cell in cells.items()]
+        texts = self._texts(rows, entry.columns)
+        # Rows that are being merged would have to be joined twice: once to look for formulas, and once to be written.
+        doubted = texts if rows.rewrites else [one for one, count in _formulas(rows, texts).items() if count]
+        cells = {one: as_text.published(one.id, one.kind, one.kind.published) for one in rows.columns}
+        spelled = [escaped(cell) if one in doubted else cell for one, cell in cells.items()]
         csv.writer(header := io.StringIO(), delimiter=self.delimiter, quotechar=self.quotechar).writerow(entry.header)
         options = f"delimiter {string(self.delimiter)}, quote {string(self.quotechar)}, escape {string(self.quotechar)}"
         durable.write(
@@ -113,18 +115,22 @@ class Csv:
         return []
 
     def notes_on(self, rows: StagedRows, kinds: dict[str, Kind]) -> list[Note]:
-        return [Counted(ESCAPED, "value", sum(self._formulas(rows, kinds).values()))]
+        return [Counted(ESCAPED, "value", sum(_formulas(rows, self._texts(rows, kinds)).values()))]
 
-    def _formulas(self, rows: StagedRows, kinds: dict[str, Kind]) -> dict[str, int]:
-        """How many values of each column get escaped."""
-        texts = [
+    def _texts(self, rows: StagedRows, kinds: dict[str, Kind]) -> list[TextColumn]:
+        """The columns whose formulas get escaped."""
+        return [
             one for one in rows.columns if self.escape_formulas and kinds.get(one.name, one.kind.published) is Kind.TEXT
         ]
-        # The regex takes longer to compile than a small stream to write.
-        doubts = rows.measure([count_where(_starts_oddly(as_text.plain(one.id, one.kind))) for one in texts])
-        texts = list(compress(texts, doubts))
-        counts = rows.measure([count_where(is_formula(as_text.plain(column.id, column.kind))) for column in texts])
-        return {column.name: found for column, found in zip(texts, counts, strict=True)}
+
+
+def _formulas(rows: StagedRows, texts: list[TextColumn]) -> dict[TextColumn, int]:
+    """How many formulas each of these columns has, if it may have any."""
+    # The regex takes longer to compile than a small stream to write.
+    doubts = rows.measure([count_where(_starts_oddly(as_text.plain(one.id, one.kind))) for one in texts])
+    texts = list(compress(texts, doubts))
+    counts = rows.measure([count_where(is_formula(as_text.plain(column.id, column.kind))) for column in texts])
+    return dict(zip(texts, counts, strict=True))
 
 
 class _Stretch(NamedTuple):
