@@ -136,7 +136,7 @@ class _Cleaned:
         record = json_object(
             {column.name: as_text.convert(column.id, column.kind, Kind.JSON) for column in self._columns}
         )
-        self._records = rows.engine.stream(f"select seq, {record} from {rows.relation} order by seq")
+        self._records = rows.engine.in_order(rows.relation, [record])
         self._next = next(self._records, None)
 
     def announce(self, message: messages.Message) -> None:

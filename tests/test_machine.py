@@ -9,7 +9,8 @@ import pytest
 ASK = """
 import pathlib
 from validated.engines.duckdb import DuckDB
-print(*DuckDB.roomy(pathlib.Path()).row("select current_setting('threads'), current_setting('memory_limit')"))
+(engine := DuckDB(pathlib.Path(), threads=None)).make_room()
+print(*engine.row("select current_setting('threads'), current_setting('memory_limit')"))
 """
 
 

@@ -5,7 +5,7 @@ import json
 import duckdb
 import gx_cases
 import pytest
-from harness import command, recorded, rule
+from harness import command, pipeline, recorded, rule
 from psycopg.types.json import Jsonb
 
 import validated
@@ -294,3 +294,19 @@ def test_file_settings_reach_a_named_source_or_are_refused(tmp_path):
         passes("t", {"path": path, "null_values": ["-"]})
     with pytest.raises(validated.Failure, match="the source is a query"):
         passes("select * from t", path)
+
+
+def test_screened_source_and_many_failing_rows_keep_their_order(tmp_path):
+    rows = [f"{number % 25_000},{number},{number}{'x' * 400}" for number in range(50_000)]  # two stretches to sort
+    (tmp_path / "parts.csv").write_text("\n".join(["id,n,note", *rows]))
+    source = {"path": "parts.csv", "schema": {"properties": {"n": {"type": "integer", "minimum": 10}}}}
+    step = {"query": "select * from parts", "suite": {"columns": {"id": [{"unique": True, "severity": "warning"}]}}}
+
+    run = pipeline(tmp_path, {"copy": step}, sources={"parts": source}, on_invalid="quarantine")
+
+    assert run.exit_code == 0, run.stderr
+    (failing,) = tmp_path.glob("runs/*/steps/copy/failing-*.csv")
+    assert duckdb.sql(f"select n from '{tmp_path}/tables/copy.parquet'").fetchall() == [(n,) for n in range(10, 50_000)]
+    assert [int(line.split(",")[2]) for line in failing.read_text().splitlines()[1:]] == [
+        number for number in range(50_000) if number % 25_000 >= 10
+    ]

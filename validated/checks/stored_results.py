@@ -145,9 +145,8 @@ class StoredResults:
     def _record_failures(self, result_id: int, verdict: Verdict) -> None:
         if (table := verdict.culprits or verdict.evidence) is None:
             return
-        query = f"select {', '.join(field.text for field in table.fields)} from {table.relation} order by seq"
         with self._connection.cursor().copy("copy _validated_failures from stdin") as copy:
-            for texts in table.engine.stream(query):
+            for _, *texts in table.engine.in_order(table.relation, [field.text for field in table.fields]):
                 data = {field.name: field.read(text) for field, text in zip(table.fields, texts, strict=True)}
                 copy.write_row([result_id, _dumps(data)])
 

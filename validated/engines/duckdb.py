@@ -9,7 +9,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import chain, count, islice
+from itertools import chain, count, islice, pairwise
 from pathlib import Path
 from typing import TypeVar
 from weakref import WeakSet
@@ -23,11 +23,13 @@ from validated.engines import duckdb_exact, sql
 from validated.engines.engine import BATCH_ROWS, ColumnSql, Engine, QueryError, Row, kind_among, refused_by
 
 MEGABYTE = 1 << 20
-FIRST_MEMORY_LIMIT = 128 * MEGABYTE
+FIRST_MEMORY_LIMIT = 128 * MEGABYTE  # for each two threads
+ROOMY_SHARE = 0.3
 MOST_THREADS = 4  # for `ahead`. More would wait for its caller
 # These files are read soon and then deleted, so little effort goes into making them small.
 PART_FORMAT = "format parquet, compression uncompressed, dictionary_size_limit 2000, write_bloom_filter false"
 KEPT_ROWS = 30_720  # in a row group, which its writer holds in memory
+SORTED_BYTES, CELL_BYTES = 16 * MEGABYTE, 16  # what is sorted at a time, and what a cell takes beside its text
 LINES = "quote '', escape '', delimiter '\x1f'"  # CSV options that write one column of JSON as it is
 _LIMITS = "select current_setting('threads'), parse_formatted_bytes(current_setting('memory_limit'))"
 _KINDS = {
@@ -71,8 +73,10 @@ class _Database:
         cores = min(cores, len(os.sched_getaffinity(0))) if sys.platform == "linux" else cores
         address_space, _ = resource.getrlimit(resource.RLIMIT_AS)
         most_memory = min(memory, address_space) if address_space > 0 else memory
-        limit = int(memory_share * most_memory) if memory_share else min(FIRST_MEMORY_LIMIT, memory)
-        connection.execute(f"set threads = {min(threads or cores, cores)}; set memory_limit = '{limit}B'")
+        threads = min(threads or cores, cores)
+        little = min(FIRST_MEMORY_LIMIT * max(threads // 2, 1), most_memory)
+        limit = int(memory_share * most_memory) if memory_share else little
+        connection.execute(f"set threads = {threads}; set memory_limit = '{limit}B'")
         # The host's zone and locale would otherwise choose both.
         connection.execute("set global TimeZone = 'UTC'; set global Calendar = 'gregorian'")
         return cls(connection, cores, ThreadPoolExecutor(min(cores, MOST_THREADS)), limit, most_memory)
@@ -105,10 +109,11 @@ class DuckDB(Engine):
     def _database(self) -> _Database:
         return self._starting.result()
 
-    @classmethod
-    def roomy(cls, folder: Path) -> "DuckDB":
-        """An engine for users' own queries, with every core and about a quarter of the memory."""
-        return cls(folder, threads=None, memory_share=0.3)
+    def make_room(self) -> None:
+        """From now on allow about a quarter of the memory. Users' own joins are slow if they spill."""
+        database = self._database
+        database.memory_limit = max(database.memory_limit, int(ROOMY_SHARE * database.most_memory))
+        self.rows(f"set memory_limit = '{database.memory_limit}B'")
 
     @cached_property
     def for_parts(self) -> "DuckDB":
@@ -151,6 +156,17 @@ class DuckDB(Engine):
             self._execute(cursor, query)
             while batch := cursor.fetchmany(BATCH_ROWS):
                 yield batch
+
+    def in_order(self, relation: str, expressions: Sequence[str]) -> Iterator[Row]:
+        """Sorts a stretch of the rows at a time: within a low limit, DuckDB cannot spill a sort of whole rows."""
+        ids, path = [f"item{number}" for number in range(len(expressions))], self.new_path(".parquet")
+        query = f"select {', '.join(['seq', *map('{} as {}'.format, expressions, ids)])} from {relation}"
+        rows, kept = self.copy(query, path, f"{PART_FORMAT}, row_group_size {KEPT_ROWS}"), parquet([path])
+        size = max(rows * SORTED_BYTES // (path.stat().st_size + rows * len(ids) * CELL_BYTES), 1)
+        numbered = f"select seq, row_number() over () - 1 as place from (select seq from {kept} order by seq)"
+        firsts = [seq for (seq,) in self.rows(f"select seq from ({numbered}) where place % {size} = 0")]
+        for first, following in pairwise([*firsts, 2**63 - 1]):
+            yield from super().in_order(f"{kept} where seq >= {first} and seq < {following}", ids)
 
     def describe(self, query: str) -> list[tuple[str, str]]:
         return [(name, type_) for name, type_, *_ in self.rows(f"describe select * from ({query})")]

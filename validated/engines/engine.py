@@ -83,6 +83,10 @@ class Engine(ABC):
         """The query's rows, however many, in little memory."""
         return chain.from_iterable(self.batches(query))
 
+    def in_order(self, relation: str, expressions: Sequence[str]) -> Iterator[Row]:
+        """The `seq` and the expressions of each row, by seq."""
+        return self.stream(f"select {', '.join(['seq', *expressions])} from {relation} order by seq")
+
     def row(self, query: str) -> Row:
         return self.rows(query)[0]
 

@@ -112,7 +112,7 @@ def _finish(check: _RowCheck, counts: Counts | QueryError, whole: Table) -> Verd
         result = {name: result[name] for name in ("element_count", "unexpected_count", "unexpected_percent")}
     success = is_mostly_met(rows - missing, unexpected, expectation.mostly)
     culprits = check.table.where(check.unexpected) if unexpected else None
-    if culprits:
+    if culprits and unexpected * len(whole.fields) <= whole.engine.most_cells_remembered:
         culprits = replace(culprits, relation=whole.engine.remember(culprits.relation))
     result |= _samples(culprits, check.columns, whole)
     if unexpected <= SAMPLE_SIZE:

@@ -18,7 +18,7 @@ from uuid import UUID
 
 from validated.base import exact_json, formats
 from validated.base.errors import InputFailure, UsageFailure
-from validated.engines.duckdb import DuckDB
+from validated.engines.duckdb import ROOMY_SHARE, DuckDB
 from validated.engines.engine import QueryError
 from validated.files.paths import HANDED
 
@@ -61,7 +61,7 @@ def _write_pandas(frame: Any, path: Path) -> Iterable[dict[str, Any]] | None:
         frame = frame.reset_index(level=indexes)
     frame = frame.set_axis(names := list(map(str, frame.columns)), axis=1)
     if _suit_parquet(names) and not any(_needs_python(frame[name]) for name in names):
-        with closing(DuckDB(path.parent, memory_share=0.3)) as engine, suppress(QueryError):
+        with closing(DuckDB(path.parent, memory_share=ROOMY_SHARE)) as engine, suppress(QueryError):
             engine.write_frame(frame, path)
             return None
     columns = [frame[name].array for name in names]  # a row would make doubles of short floats

@@ -46,8 +46,7 @@ def write_failing_rows(stream: StreamResult, verdicts: Verdicts, showing: Showin
     for number, (result, verdict) in enumerate(zip(stream.validation.results, verdicts.values(), strict=True), 1):
         if not verdict.success and (table := verdict.culprits or verdict.evidence):
             fields = [field.as_written for field in table.fields] if showing.show_values else []
-            chosen = ", ".join(["seq", *(field.text for field in fields)])
-            rows, for_seqs = tee(table.engine.stream(f"select {chosen} from {table.relation} order by seq"))
+            rows, for_seqs = tee(table.engine.in_order(table.relation, [field.text for field in fields]))
             seqs = (row[0] for row in for_seqs)
             places = showing.locate(seqs) if verdict.culprits else ("" for _ in seqs)
             names = [field.name for field in fields]

@@ -13,17 +13,23 @@ from validated.files import parquet, staging
 from validated.files.cells import Cells
 from validated.files.options import FileOptions
 from validated.workspaces.lake import Lake
-from validated.workspaces.screening import Annotate
-from validated.workspaces.workspace import Shared
+from validated.workspaces.screening import Annotate, Annotated
+from validated.workspaces.workspace import Opened, Shared, is_query
 
 
 class DuckDBLake(Lake):
     engine: DuckDB
 
     def __init__(self, shared: Shared) -> None:
-        self.engine = DuckDB.roomy(Path(tempfile.mkdtemp(dir=shared.scratch)))
+        self.engine = DuckDB(Path(tempfile.mkdtemp(dir=shared.scratch)), threads=None)
         shared.engines.append(self.engine)  # other steps may use the sources that it read
         super().__init__(shared)
+
+    def open(self, source: str, other_tables: list[str]) -> Opened:
+        opened = super().open(source, other_tables)
+        if is_query(source):
+            self.engine.make_room()
+        return opened
 
     def files(self, options: FileOptions) -> list[str]:
         return options.files()
@@ -34,16 +40,20 @@ class DuckDBLake(Lake):
     def parquet(self, files: list[str]) -> str:
         return parquet.query(self.engine, files)
 
-    def annotated(self, relation: str, text: str, annotate: Annotate) -> str:
+    def annotated(self, relation: str, text: str, annotate: Annotate) -> Annotated:
         def annotations() -> Iterator[dict[str, object]]:
             for batch in self.engine.batches(f"select seq, {text} as item from {relation} where item is not null"):
                 found = zip(batch, annotate([text for _, text in batch]), strict=True)
                 yield from ({"seq": seq, "annotation": said} for (seq, _), said in found if said)
 
-        annotated = self.engine.load(annotations(), {"seq": "bigint", "annotation": "varchar"})
-        return self.engine.keep(f"from {relation} left join {annotated} using (seq) order by seq")
+        said = self.engine.load(annotations(), {"seq": "bigint", "annotation": "varchar"})
+        if not self.engine.value(f"select count(*) from {said}"):
+            return Annotated.none(self.engine, relation)
+        with_texts = f"{relation} left join {said} using (seq)"
+        return Annotated(relation, f"seq in (select seq from {said})", with_texts, keeps_order=False)
 
     def write_parquet(self, query: str, path: str) -> None:
+        self.engine.make_room()
         described = [(identifier(name), type_) for name, type_ in self.engine.describe(query)]
         intervals = [f"{_as_stored(name)} as {name}" for name, type_ in described if type_ == "INTERVAL"]
         # A sum of integers is a HUGEINT, which Parquet would get as a double.

@@ -54,8 +54,8 @@ class Lake(Workspace):
         """A query for their rows. Its first column, `_validated_seq`, holds each row's file and place."""
 
     @abstractmethod
-    def annotated(self, relation: str, text: str, annotate: screening.Annotate) -> str:
-        """The relation with a column `annotation`: what a Python function says of each text."""
+    def annotated(self, relation: str, text: str, annotate: screening.Annotate) -> screening.Annotated:
+        """Ask a Python function about each row's text."""
 
     @abstractmethod
     def write_parquet(self, query: str, path: str) -> None:
@@ -144,7 +144,10 @@ class Lake(Workspace):
         self.readings[name] = opened.reading
         if opened.reading.problems:
             raise DataFailure(f"{name}: {opened.reading.problems[0]}", 'Correct the file, or see "on_invalid".')
-        return opened.table
+        if opened.is_in_order:
+            return opened.table
+        # Rules go by seq, but a query may count on the file's order.
+        return replace(opened.table, relation=self.engine.remember(f"(from {opened.table.relation} order by seq)"))
 
     def _read(self, name: str, options: FileOptions) -> Opened:
         files = self.files(options)
@@ -169,14 +172,15 @@ class Lake(Workspace):
         if parquet.are_all(files) and not options.changes_columns:  # then its columns keep their very types
             whole, survey, doubt = self._parquet_files(files, options), Survey(files, options), "true"
             survey.units = dict.fromkeys(range(len(files)), "row")
-            rows = whole.relation, self.engine.text("null"), screening.record_of(whole)
-            rows_as_table = lambda relation, count: replace(whole, relation=relation)  # noqa: E731
+            relation, flaw, record = whole.relation, self.engine.text("null"), screening.record_of(whole)
+            rows_as_table = lambda good, count: replace(whole, relation=good)  # noqa: E731
         else:
             typed = TypedFiles.of(self.cells(files, options), options, check)
-            rows, rows_as_table = (typed.cells.relation, typed.cells.flaw, typed.record), typed.table
+            relation, flaw, record, rows_as_table = typed.cells.relation, typed.cells.flaw, typed.record, typed.table
             survey, doubt = typed.cells.survey, typed.doubt or "false"
             check = SchemaCheck(typed.schema()) if typed.doubt else None
-        screened = screening.Screening(self.engine, *rows).against(check, doubt, self.annotated)
+        unchecked = screening.Screening(self.engine, screening.Annotated.none(self.engine, relation), flaw, record)
+        screened = unchecked.against(check, doubt, self.annotated)
         (received, rejected), location = screened.count(), ", ".join(map(paths.shown, options.paths))
         reading = StreamResult(received=received, rejected=rejected, location=location, notes=survey.notes)
         reading.problems = self._settings.problems_with(rejected, received)
@@ -191,7 +195,7 @@ class Lake(Workspace):
         reading.faults = groups.largest_first
         table, shown = rows_as_table(screened.good, received), self._settings.show_values
         as_rows = partial(screened.as_rows, survey, table.names if shown else [], shown) if rejected else None
-        return Opened(name, table, location, survey.locate, reading, as_rows)
+        return Opened(name, table, location, survey.locate, reading, as_rows, is_in_order=screened.rows.keeps_order)
 
     def _rejects_path(self, name: str) -> str:
         earlier = sum(version[0] == name for version in self._shared.source_cache)

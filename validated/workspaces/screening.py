@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 import msgspec
 
@@ -20,36 +21,48 @@ from validated.tables.table import Table
 
 Annotate = Callable[[list[str]], list[str | None]]
 
+
+class Annotated(NamedTuple):
+    """What a Python function said of some rows."""
+
+    relation: str  # all the rows
+    condition: str  # SQL for those of which it said something
+    with_texts: str  # a relation of all the rows, with what it said as `annotation`
+    keeps_order: bool = True  # whether the condition leaves the rows in their order
+
+    @classmethod
+    def none(cls, engine: Engine, relation: str) -> "Annotated":
+        return cls(relation, "false", f"(select *, {engine.text('null')} as annotation from {relation}) as plain")
+
+
 _decode_faults = msgspec.json.Decoder(list[Fault]).decode
 
 
 @dataclass(frozen=True)
 class Screening:
-    """Rows as records. Once checked, a bad one's `annotation` has its faults, as JSON."""
+    """Rows as records. A bad one's annotation has its faults, as JSON."""
 
     engine: Engine
-    relation: str
+    rows: Annotated
     flaw: str  # SQL: null, or why the row is malformed
     record: str  # SQL: the row as a JSON object
 
     def against(
-        self, check: SchemaCheck | None, doubt: str, annotated: Callable[[str, str, Annotate], str]
+        self, check: SchemaCheck | None, doubt: str, annotated: Callable[[str, str, Annotate], Annotated]
     ) -> "Screening":
         """The same rows with annotations on those in `doubt`. `annotated` runs Python on them where they lie."""
         if not check:
-            return replace(
-                self, relation=f"(select *, {self.engine.text('null')} as annotation from {self.relation}) as unchecked"
-            )
+            return self
         record = f"case when {self.flaw} is null and {doubt} then {self.record} end"
-        return replace(self, relation=annotated(self.relation, record, partial(_annotations, check)))
+        return replace(self, rows=annotated(self.rows.relation, record, partial(_annotations, check)))
 
     def count(self) -> tuple[int, ...]:
         """How many rows there are, and how many of them are bad."""
-        return self.engine.measure(self.relation, ["count(*)", count_where(self._is_bad)])
+        return self.engine.measure(self.rows.relation, ["count(*)", count_where(self._is_bad)])
 
     @property
     def good(self) -> str:
-        return f"(select * from {self.relation} where not {self._is_bad}) as good"
+        return f"(select * from {self.rows.relation} where not {self._is_bad}) as good"
 
     def rejects(self, groups: FaultGroups, survey: Survey) -> Iterator[bytes]:
         """Each bad row as a line of JSON. On the way, its faults are counted into the groups."""
@@ -72,14 +85,14 @@ class Screening:
 
     def _bad_rows(self) -> Iterator[tuple[int, str | None, list[Fault], str]]:
         record = f"case when {self.flaw} is null then {self.record} else '{{}}' end"
-        query = f"select seq, {self.flaw}, annotation, {record} from {self.relation} where {self._is_bad} order by seq"
-        for seq, flaw, found, text in self.engine.stream(query):
+        bad = f"{self.rows.with_texts} where {self.flaw} is not null or annotation is not null"
+        for seq, flaw, found, text in self.engine.in_order(bad, [self.flaw, "annotation", record]):
             malformed = [Fault("malformed", "", "is malformed", f"the row ({flaw})")]
             yield seq, flaw, malformed if flaw else _decode_faults(found), text
 
     @property
     def _is_bad(self) -> str:
-        return f"({self.flaw} is not null or annotation is not null)"
+        return f"({self.flaw} is not null or {self.rows.condition})"
 
 
 def record_of(table: Table) -> str:

@@ -18,7 +18,7 @@ from validated.files.paths import tables_among
 from validated.files.survey import LINES_PER_FILE
 from validated.workspaces.hadoop import HadoopDisk, as_url, footer_of, is_url
 from validated.workspaces.lake import Lake
-from validated.workspaces.screening import Annotate
+from validated.workspaces.screening import Annotate, Annotated
 from validated.workspaces.workspace import Shared
 
 BATCH_TYPE = (
@@ -99,9 +99,10 @@ class SparkLake(Lake):
         columns = ", ".join(f"data.{self.engine.identifier(name)}" for name in frame.columns)
         return f"select _number * {LINES_PER_FILE} + _index + 1 as _validated_seq, {columns} from {joined}"
 
-    def annotated(self, relation: str, text: str, annotate: Annotate) -> str:
+    def annotated(self, relation: str, text: str, annotate: Annotate) -> Annotated:
         function = self.engine.function(lambda record: record and annotate([record])[0], "string")
-        return self.engine.remember(f"(select *, {function}({text}) as annotation from {relation})")
+        rows = self.engine.remember(f"(select *, {function}({text}) as annotation from {relation})")
+        return Annotated(rows, "annotation is not null", rows)
 
     def write_parquet(self, query: str, path: str) -> None:
         with explaining():

@@ -30,6 +30,7 @@ class Opened:
     reading: StreamResult | None = None  # for a source: what became of its rows
     rejected_rows: Callable[[], tuple[list[str], Iterable[Sequence[str | None]]]] | None = None  # a header and rows
     stored_as: tuple[str, str] | None = None  # in Postgres: the schema and the table
+    is_in_order: bool = True  # whether a scan gives the rows in the order of their seq
 
 
 @dataclass(frozen=True)
