@@ -1,5 +1,7 @@
 """What is particular to CSV."""
 
+from functools import partial
+
 import pytest
 from harness import INTEGER, NUMBER, TEXT, command, encode, record, schema, state
 
@@ -96,8 +98,42 @@ def test_large_file_keeps_its_rows_and_their_order_through_a_merge(csv):
     assert [(int(row["id"]), row["v"]) for row in csv.rows()] == list(expected.items())
 
 
+@pytest.mark.parametrize(
+    ("rows", "old", "new"),
+    [(2, "\n", "\r"), (2, '"v"""', 'v"'), (5000, "0,nail", '0,na"il'), (5000, 'y"\n', 'y"\r\n')],
+)
+def test_file_that_was_saved_again_keeps_its_rows(csv, rows, old, new):
+    texts = ["nail", *[f"{'x' * 1000}\ny" if rows > 2 else "pin"] * (rows - 1)]
+    send = partial(csv.load, properties={"id": INTEGER, 'v"': TEXT}, stream={"mode": "upsert"})
+    send([{"id": id_, 'v"': text} for id_, text in enumerate(texts)])
+    saved = (path := csv.lake / "parts.csv").read_text().replace(old, new)
+    path.write_text(saved.replace("\n", "\r\n", 2) if "\r\n" in new else saved, newline="")
+
+    send([{"id": rows}])
+
+    assert csv.ids() == list(range(rows + 1)) and csv.column('v"')[1:-1] == texts[1:]
+
+
+def test_line_break_in_a_name_loses_no_row(csv):
+    for id_ in (1, 2):
+        csv.load([{"id": id_}], {"id": INTEGER, "unit\r\nprice": TEXT}, stream={"mode": "upsert"})
+
+    assert csv.ids() == [1, 2]
+
+
+@pytest.mark.parametrize(("old", "new"), [(",b", ',"b'), (",c\n", ',"c')])
+def test_quote_that_was_left_open_loses_no_row(csv, old, new):
+    csv.load(numbered(["a", "b", "c"]), TEXTS, stream={"mode": "upsert"})
+    spoiled = (path := csv.lake / "parts.csv").read_text().replace(old, new)
+    path.write_text(spoiled)
+
+    run = csv.run(numbered(["new"]), TEXTS, stream={"mode": "upsert"})
+
+    assert (run.exit_code, path.read_text(), "never closed" in run.stderr) == (4, spoiled, True)
+
+
 def test_line_that_was_spoiled_by_hand_is_named(csv):
-    csv.load(numbered(["x" * 1000] * 5000), TEXTS, stream={"mode": "upsert"})
+    csv.load(numbered(["x" * 1000 + "\ny"] * 5000), TEXTS, stream={"mode": "upsert"})
     spoiled = (path := csv.lake / "parts.csv").read_text().replace("\n4900,", "\n4900,surplus,")
     path.write_text(spoiled)
 

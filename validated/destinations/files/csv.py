@@ -2,22 +2,20 @@
 
 import csv
 import io
-import re
-from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 from itertools import chain, compress
 from pathlib import Path
-from typing import BinaryIO, ClassVar, NamedTuple
+from typing import ClassVar
 
 from validated.base import durable, wording
 from validated.base.errors import DestinationFailure
 from validated.base.kinds import Kind
 from validated.base.wording import Counted, Note
+from validated.destinations.files import stored_csv
 from validated.destinations.files.form import ReadStored
 from validated.destinations.folder import FileEntry
 from validated.destinations.protocol import TableSpec
-from validated.engines.duckdb import MEGABYTE, DuckDB, file_name
+from validated.engines.duckdb import DuckDB
 from validated.engines.engine import QueryError
 from validated.engines.sql import count_where, string
 from validated.tables import as_text
@@ -25,7 +23,6 @@ from validated.tables.rejects import Misfit
 from validated.tables.staged import StagedRows
 from validated.tables.text_table import TextColumn
 
-STRETCH_BYTES, LONGEST_ROW = 4 * MEGABYTE, 512 * MEGABYTE
 ESCAPED = 'Put an apostrophe before {} that a spreadsheet would run ("escape_formulas").'
 # "=..." always computes. After +, - or @ only a function call or a DDE link ("|") can do harm.
 FORMULA = r"(?s)[\s\v\pZ\x{85}\x{1c}-\x{1f}]*(=|[+\-@].*(\||\pL\())"
@@ -82,9 +79,8 @@ class Csv:
             kinds = {name: one.kind.published if (one := like.by_name.get(name)) else Kind.TEXT for name in header}
             entry = FileEntry("", kinds, header, [], self.delimiter, self.quotechar, self.escape_formulas)
         columns = [TextColumn(name, kind, f"c{number}") for number, (name, kind) in enumerate(entry.columns.items())]
-        stretches = _stretches(engine, path, entry.quotechar.encode())
         try:
-            return StagedRows.of_pieces(engine, engine.piecewise(partial(_stage, entry, columns), stretches), columns)
+            return stored_csv.read(engine, path, entry, {one: _as_it_came(one, entry) for one in columns})
         except QueryError as error:
             raise DestinationFailure(
                 f"{path} has been edited, and is no longer sound UTF-8 CSV: {error}.",
@@ -133,61 +129,10 @@ def _formulas(rows: StagedRows, texts: list[TextColumn]) -> dict[TextColumn, int
     return dict(zip(texts, counts, strict=True))
 
 
-class _Stretch(NamedTuple):
-    """A file with the header of a stored one, and some of its rows."""
-
-    path: Path
-    lines_before: int  # of other rows
-    bytes_before: int
-
-
-def _stretches(engine: DuckDB, path: Path, quote: bytes) -> Iterator[_Stretch]:
-    """Cut a stored file between its rows."""
-    with path.open("rb") as file:
-        header, lines = b"".join(_to_row_end(file, b"", quote)), 0
-        while block := file.read(STRETCH_BYTES):
-            stretch = _Stretch(engine.new_path(".csv"), lines, file.tell() - len(block))
-            with stretch.path.open("wb") as copy:
-                copy.write(header)
-                for text in _to_row_end(file, block, quote):
-                    copy.write(text)
-                    lines += text.count(b"\n")
-            yield stretch
-
-
-def _to_row_end(file: BinaryIO, start: bytes, quote: bytes) -> Iterator[bytes]:
-    """What was read, and the file's further lines until every quote is closed."""
-    quotes, text = 0, start + file.readline()
-    while text:
-        yield text
-        quotes += text.count(quote)
-        text = file.readline() if quotes % 2 else b""
-
-
-def _stage(entry: FileEntry, columns: list[TextColumn], engine: DuckDB, stretch: _Stretch) -> StagedRows:
-    types, quote = ", ".join(f"{column.id}: 'varchar'" for column in columns), string(entry.quotechar)
-    cells = ", ".join(
-        f"{_unescaped(one.id) if entry.escape_formulas and one.kind is Kind.TEXT else one.id} as {one.id}"
-        for one in columns
-    )
-    size = min(stretch.path.stat().st_size + 1024, LONGEST_ROW)  # DuckDB's buffers grow with it
-    source = (
-        f"read_csv({file_name(stretch.path)}, auto_detect = false, header = true, columns = {{{types}}},"
-        f" delim = {string(entry.delimiter)}, quote = {quote}, escape = {quote}, allow_quoted_nulls = false,"
-        f" max_line_size = {size}, buffer_size = {size}, parallel = false, hive_partitioning = false)"
-    )
-    query = f"select {engine.row_number} + {stretch.bytes_before} as seq, {cells} from {source}"
-    try:
-        return StagedRows.of_query(engine, query, columns)
-    except QueryError as error:
-        in_file = re.sub("(?<=Line: )[0-9]+", lambda line: str(int(line[0]) + stretch.lines_before), str(error))
-        raise QueryError(in_file) from None
-    finally:
-        stretch.path.unlink()
-
-
-def _unescaped(text: str) -> str:
-    return f"if(starts_with({text}, '''') and {looks_escaped(text)}, {text}[2:], {text})"
+def _as_it_came(column: TextColumn, entry: FileEntry) -> str:
+    """SQL for a stored cell without the apostrophe that we put before a formula."""
+    text, is_escaped = column.id, entry.escape_formulas and column.kind is Kind.TEXT
+    return f"if(starts_with({text}, '''') and {looks_escaped(text)}, {text}[2:], {text})" if is_escaped else text
 
 
 def _header(path: Path, delimiter: str, quotechar: str) -> list[str]:

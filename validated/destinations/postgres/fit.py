@@ -32,7 +32,8 @@ def misfits(connection: Connection, rows: StagedRows, placements: list[Placement
     is_utf8 = connection.info.parameter_status("server_encoding") in ("UTF8", "SQL_ASCII")
     found = [misfit for placement in placements for misfit in _plain_misfits(placement)]
     doubts = {placement: doubt for placement in placements if (doubt := _doubt(placement, is_utf8))}
-    counts = rows.measure(list(map(count_where, [*doubts.values(), *(one.rows for one in found)])))  # in one scan
+    # The caller will count the plain misfits. Asked for now, they share this scan and are remembered.
+    counts = rows.measure(list(map(count_where, [*doubts.values(), *(one.rows for one in found)])))
     for (placement, doubt), count in zip(doubts.items(), counts, strict=False):
         if count:
             sendable = " and ".join(f"not ({misfit.condition})" for misfit in _plain_misfits(placement)) or "true"
