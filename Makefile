@@ -6,7 +6,7 @@ BIN := .venv/bin
 READY := .venv/ready
 
 .PHONY: demo test test-integration lint bench api csv postgres docs lock
-.PHONY: bench-spark bench-replication customers products supplier helpdesk providers flights rankings prices replication scheduled
+.PHONY: bench-sizes bench-spark bench-replication customers products supplier helpdesk providers flights rankings prices replication scheduled
 
 demo: $(READY)  ## Load 200 items, some of them dirty, from a mock of its own into lake/
 	@$(BIN)/python -m devtools.mock --items 200 --dirty 0.05 -- $(BIN)/python -m devtools.demo
@@ -24,6 +24,9 @@ lint: $(READY)
 
 bench: $(READY)
 	$(BIN)/python -m benchmarks $(ARGS)
+
+bench-sizes: $(READY)
+	$(BIN)/python -m benchmarks.sizes
 
 bench-spark: $(READY)
 	$(BIN)/python -m benchmarks.spark $(ARGS)

@@ -1,6 +1,8 @@
 """What every benchmark uses: a folder, a database, input files, and the best of several tries."""
 
 import shutil
+import subprocess
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -63,10 +65,12 @@ class Bench:
             return cursor.fetchall()[0][0] if cursor.description else None
 
     def require_stored(self, rows: int, table: str = "products") -> None:
-        if self.sql(f"select to_regclass('bench.{table}')"):
-            stored = self.sql(f"select count(*) from bench.{table}")
-        else:
-            stored = sum(sum(1 for _ in path.open("rb")) - 1 for path in self.output.glob("*.csv"))
+        """Count the rows of a table and of its numbered copies, in Postgres and in files."""
+        named = f"from pg_tables where schemaname = 'bench' and tablename ~ '^{table}[0-9]*$'"
+        tables = self.sql(f"select array(select tablename::text {named})")
+        stored = sum(self.sql(f"select count(*) from bench.{name}") for name in tables)
+        stored += sum(sum(1 for _ in path.open("rb")) - 1 for path in self.output.glob("*.csv"))
+        stored += sum(map(_rows_in, self.output.glob(f"{table}*.parquet")))
         if stored != rows:
             raise RuntimeError(f"{stored:,} rows were stored, not {rows:,}")
 
@@ -76,3 +80,9 @@ class Bench:
         self.sql("drop schema if exists bench, bench_staging cascade")
         self.sql("checkpoint")
         return job()
+
+
+def _rows_in(parquet: Path) -> int:
+    """Counted in a process of its own, since a child's peak memory starts from its parent's."""
+    count = "import sys, polars; print(polars.scan_parquet(sys.argv[1]).select(polars.len()).collect().item())"
+    return int(subprocess.check_output([sys.executable, "-c", count, parquet]))

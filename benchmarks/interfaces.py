@@ -46,6 +46,12 @@ def quoted_csv(bench: Bench) -> Iterator[Comparison]:
     yield from _beside(bench, ours, _dlt_on_arrow(bench, file) | _sling(bench, file), size)
 
 
+def exported_csv(bench: Bench) -> Iterator[Comparison]:
+    file = bench.csv(bench.size, records.events)
+    ours = {"`validated load` of rows with times, UUIDs and doubles that never repeat": _load(bench, file)}
+    yield from _beside(bench, ours, _sling(bench, file), bench.size)
+
+
 def ten_rows(bench: Bench) -> Iterator[Comparison]:
     file = bench.csv(10)
     yield from _beside(bench, {"`validated load` of ten rows": _load(bench, file)}, _sling(bench, file), 10)
@@ -55,6 +61,8 @@ def check(bench: Bench) -> Iterator[Comparison]:
     suite, csv = records.write_suite(bench.folder / "suite.json"), bench.csv(bench.size)
     files = {csv: "a CSV file", **_other_forms(bench, csv), bench.csv(10): "ten rows"}
     files[bench.csv(bench.size // 5, records.reviews)] = f"{bench.size // 5:,} rows with long, quoted text"
+    files[bench.csv(bench.size, records.events)] = "rows with times, UUIDs and doubles that never repeat"
+    files[bench.csv(bench.size // 10, records.measurements)] = f"{bench.size // 10:,} rows of 100 columns"
     for file, work in files.items():
         others: dict[str, Command] = {PANDERA: [peers.POLARS.path(), SCRIPTS / "pandera_check.py", file, SHOPS]}
         if file == csv:
@@ -64,10 +72,8 @@ def check(bench: Bench) -> Iterator[Comparison]:
 
 
 def pipeline(bench: Bench) -> Iterator[Comparison]:
-    file, definition = bench.csv(bench.size), bench.folder / "pipeline.json"
-    step = {"query": PRICES, "suite": {"rows": ["price > 0"]}}
-    definition.write_text(json.dumps({"sources": {"products": str(file)}, "steps": {"prices": step}}))
-    ours = {"`validated run`: a checked SQL step on a CSV file": [BIN / "validated", "run", definition]}
+    file = bench.csv(bench.size)
+    ours = {"`validated run`: a checked SQL step on a CSV file": _run(bench, file)}
     yield from _beside(bench, ours, {"DuckDB alone": [sys.executable, SCRIPTS / "duckdb_step.py", file, PRICES]})
 
 
@@ -91,6 +97,19 @@ def python(bench: Bench) -> Iterator[Comparison]:
         ours = {f"`validated.load` of {work} into Postgres": [sys.executable, script, "ours", *arguments]}
         others = {peers.DLT.name: [peers.DLT.path(), script, "dlt", *arguments]}
         yield from _beside(bench, ours, others, bench.size, tries=1)
+
+
+def each_way_in(bench: Bench, file: Path) -> dict[str, Command]:
+    """A command for each interface that can take a CSV file."""
+    suite, tap = records.write_suite(bench.folder / "suite.json"), ["tap-file", "-c", _tap_config(bench, file)]
+    from_python = [sys.executable, SCRIPTS / "from_python.py", "ours", "dicts", bench.postgres_url, file, suite]
+    return {
+        "`target-validated -- tap-file` into Postgres": ["target-validated", "-c", _config(bench), "--", *tap],
+        "`validated load` into Postgres": _load(bench, file),
+        "`validated.load` of dicts into Postgres": from_python,
+        "`validated check`": [BIN / "validated", "check", file, "--suite", suite],
+        "`validated run`, with one SQL step": _run(bench, file),
+    }
 
 
 def _beside(
@@ -127,6 +146,12 @@ def _tap_config(bench: Bench, file: Path) -> Path:
 
 def _load(bench: Bench, file: Path) -> Command:
     return [BIN / "validated", "load", file, "-c", _config(bench)]
+
+
+def _run(bench: Bench, file: Path) -> Command:
+    step, definition = {"query": PRICES, "suite": {"rows": ["price > 0"]}}, bench.folder / "pipeline.json"
+    definition.write_text(json.dumps({"sources": {"products": str(file)}, "steps": {"prices": step}}))
+    return [BIN / "validated", "run", definition]
 
 
 def _pipe(tap: str, tap_config: Path, config: Path) -> Command:
@@ -174,4 +199,13 @@ def _other_forms(bench: Bench, csv: Path) -> dict[Path, str]:
     return {parquet: "a Parquet file", document: "a JSON array", book: f"a workbook of {bench.size // 20:,} rows"}
 
 
-ALL: list[Callable[[Bench], Iterator[Comparison]]] = [csv_file, quoted_csv, ten_rows, check, pipeline, rest, python]
+ALL: list[Callable[[Bench], Iterator[Comparison]]] = [
+    csv_file,
+    quoted_csv,
+    exported_csv,
+    ten_rows,
+    check,
+    pipeline,
+    rest,
+    python,
+]

@@ -14,7 +14,7 @@ from benchmarks.bench import STATE_EVERY, Bench, Comparison
 from benchmarks.loaders import SCRIPTS, Loader
 from benchmarks.timing import Timing, time_process
 from devtools import peers
-from devtools.mock import BIN, mock_api
+from devtools.mock import mock_api
 
 CUSTOMERS, FEW = 15_266, 1000
 BARE_TABLE = """create schema bench; create table bench.products (id bigint, brand text, model text, price numeric,
@@ -55,20 +55,26 @@ def upsert(bench: Bench) -> Iterator[Comparison]:
 
 
 def small_upsert(bench: Bench) -> Iterator[Comparison]:
-    work, changed = f"{FEW:,} changed records into a million", bench.stream("changed", FEW)
+    work, changed = f"{FEW:,} changed records into {bench.size:,}", bench.folder / "scattered.singer"
+    records.write_stream(changed, records.products_schema(), records.scattered(FEW, bench.size))
+
+    def merge(command: list[object]) -> Timing:
+        timing = time_process(command, bench.output, changed)
+        bench.require_stored(bench.size)
+        return timing
 
     def into_table(loader: Loader) -> Timing:
         loader.load(bench, "clean", 1)  # so that the table has its own columns and types
         bench.sql(FILL.format(bench.size))
         bench.sql("vacuum analyze bench.products")
-        return time_process(loader.command(bench), bench.output, changed)
+        return merge(loader.command(bench))
 
     ours, theirs = bench.best([partial(into_table, one) for one in (loaders.OURS_POSTGRES, loaders.PIPELINEWISE)])
     yield Comparison(f"{work}, in Postgres", ours, loaders.PIPELINEWISE.name, theirs.seconds)
 
     def into_file(loader: Loader, command: list[object]) -> Timing:
         time_process(loader.command(bench), bench.output, bench.stream("clean", bench.size))
-        return time_process(command or loader.command(bench), bench.output, changed)
+        return merge(command or loader.command(bench))
 
     for form, loader in loaders.OURS_MERGING.items():
         script: list[object] = [peers.POLARS.path(), SCRIPTS / "polars_upsert.py", f"products.{form.lower()}"]
@@ -107,20 +113,6 @@ def wide(bench: Bench) -> Iterator[Comparison]:
     yield from _loads(bench, f"{work}, into Postgres", "wide", size, loaders.OURS_POSTGRES, [loaders.PIPELINEWISE])
 
 
-def ten_times(bench: Bench) -> Iterator[Comparison]:
-    sizes = (10 * bench.size, bench.size)
-    for place, loader in (("CSV", loaders.OURS_CSV), ("Postgres", loaders.OURS_POSTGRES)):
-        large, usual = bench.best([partial(loader.load, bench, "clean", size) for size in sizes], tries=1)
-        yield Comparison(
-            f"{sizes[0]:,} records into {place}", large, "ten of our usual runs", 10 * usual.seconds, False
-        )
-    bench.stream("clean", sizes[0]).unlink()
-    large, usual = bench.best(
-        [partial(time_process, [BIN / "tap-file", bench.csv(size)], bench.output) for size in sizes], tries=1
-    )
-    yield Comparison(f"tap-file on {sizes[0]:,} rows", large, "ten of our usual runs", 10 * usual.seconds, False)
-
-
 def seven_records(bench: Bench) -> Iterator[Comparison]:
     both = [partial(loader.load, bench, "clean", 7) for loader in (loaders.OURS_CSV, loaders.MELTANO_CSV)]
     ours, theirs = bench.best(both, tries=5 * bench.tries)
@@ -130,7 +122,9 @@ def seven_records(bench: Bench) -> Iterator[Comparison]:
 def many_streams(bench: Bench) -> Iterator[Comparison]:
     def load(loader: Loader, count: int) -> Timing:
         path = records.write_streams(bench.folder / "streams.singer", count)
-        return time_process(loader.command(bench), bench.output, path)
+        timing = time_process(loader.command(bench), bench.output, path)
+        bench.require_stored(10 * count)
+        return timing
 
     for place, ours, peer in [
         ("CSV", loaders.OURS_CSV, loaders.MELTANO_CSV),
@@ -191,5 +185,4 @@ ALL: list[Callable[[Bench], Iterator[Comparison]]] = [
     customers,
     bare_copy,
     quarantine,
-    ten_times,
 ]

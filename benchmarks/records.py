@@ -3,11 +3,12 @@
 import csv
 import json
 from collections.abc import Iterable, Iterator
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from itertools import chain
 from pathlib import Path
 from random import Random
 from typing import Any
+from uuid import UUID
 
 from mock_api import items
 from tap_diaper.catalog import CatalogSelection
@@ -104,6 +105,32 @@ def reviews(total: int) -> Iterator[Record]:
     for number, record in enumerate(products(total)):
         lines = (" ".join(random.choices(words, k=random.randrange(10, 50))) for _ in range(3))
         yield record | {"review": (" " if number % 10 else "\n").join(lines)}
+
+
+def events(total: int) -> Iterator[Record]:
+    """With four more fields that never repeat, as a database exports them: a UUID, a time, a measure and an address."""
+    random, start = Random(0), datetime(2030, 1, 1, tzinfo=UTC)
+    for number, record in enumerate(products(total)):
+        moment = str(start + timedelta(seconds=37 * number)).removesuffix("+00:00")
+        uuid = UUID(int=random.getrandbits(128))
+        yield record | {
+            "uuid": uuid,
+            "at": moment,
+            "weight": random.uniform(1, 999),
+            "email": f"{uuid.hex}@example.com",
+        }
+
+
+def measurements(total: int) -> Iterator[Record]:
+    """A hundred flat fields, most of them numbers that seldom repeat."""
+    random = Random(0)
+    for record in products(total):
+        yield record | {name: random.randrange(100_000) / 100 for name in _MORE_FIELDS}
+
+
+def scattered(total: int, among: int) -> Iterator[Record]:
+    """Changes to some of so many products, spread evenly over them."""
+    return (record | {"id": record["id"] * among // total} for record in products(total, seed=1))
 
 
 def customers(total: int) -> Iterator[Record]:
