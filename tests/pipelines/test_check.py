@@ -9,6 +9,7 @@ from harness import command, pipeline, recorded, rule
 from psycopg.types.json import Jsonb
 
 import validated
+from validated.engines.duckdb import SORTED_HASHES
 
 ROWS = "select * from (values (1, 'a', 1.5), (2, '', null), (2, null, 30.0)) as t(id, label, price)"
 RULES = [
@@ -230,6 +231,15 @@ def test_column_named_like_duckdbs_row_number(tmp_path):
     duckdb.sql(f"copy (select -1 as id, null::int as file_row_number, 'x' as file_index) to '{tmp_path}/a.parquet'")
 
     assert check(tmp_path, "a.parquet", [rule("rows_to_meet_condition", condition="id > 0")]).exit_code == 1
+
+
+def test_one_repeat_among_more_keys_than_are_sorted_at_once(tmp_path):
+    rows = f"select range as id, range % {SORTED_HASHES} as code from range({SORTED_HASHES + 1})"
+    duckdb.sql(f"copy ({rows}) to '{tmp_path}/a.parquet'")
+
+    run = check(tmp_path, "a.parquet", [rule("column_values_to_be_unique", column=name) for name in ("id", "code")])
+
+    assert [one["result"]["unexpected_index_list"] for one in run.verdicts] == [[], [0, SORTED_HASHES]]
 
 
 def test_odd_postgres_values(postgres):

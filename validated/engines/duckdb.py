@@ -30,8 +30,10 @@ MOST_THREADS = 4  # for `ahead`. More would wait for its caller
 PART_FORMAT = "format parquet, compression uncompressed, dictionary_size_limit 2000, write_bloom_filter false"
 KEPT_ROWS = 30_720  # in a row group, which its writer holds in memory
 SORTED_BYTES, CELL_BYTES = 16 * MEGABYTE, 16  # what is sorted at a time, and what a cell takes beside its text
+SORTED_HASHES, BUCKETS = 1 << 21, 16  # how many are sorted at once, and into how many buckets more are divided
 LINES = "quote '', escape '', delimiter '\x1f'"  # CSV options that write one column of JSON as it is
 _LIMITS = "select current_setting('threads'), parse_formatted_bytes(current_setting('memory_limit'))"
+_HAS_REPEATS = "select bool_or(item = prior) from (select item, lag(item) over () as prior from (from ({}) order by 1))"
 _KINDS = {
     r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|BIGNUM": Kind.INTEGER,
     r"FLOAT|DOUBLE|DECIMAL\([0-9,]+\)": Kind.NUMBER,
@@ -62,6 +64,7 @@ class _Database:
                 # Freed memory goes back to the system soon.
                 "allocator_flush_threshold": "16MB",
                 "allocator_bulk_deallocation_flush_threshold": "16MB",
+                "partitioned_write_flush_threshold": KEPT_ROWS,
                 "temp_directory": str(folder / "spill"),
                 "autoinstall_known_extensions": False,
                 "autoload_known_extensions": False,
@@ -211,9 +214,10 @@ class DuckDB(Engine):
         """Whether two rows share a key's hash. It is cached: a uniqueness rule and a table's key both ask."""
         if (relation, key) not in self._repeats:
             # Sorting spills to disk within the memory limit, where counting distinct values would outgrow it.
-            ordered = f"select hash({key}) as item from {relation} order by 1"
-            pairs = f"select item, lag(item) over () as previous from ({ordered})"
-            self._repeats[relation, key] = bool(self.value(f"select bool_or(item = previous) from ({pairs})"))
+            self._repeats[relation, key] = any(
+                self.value(_HAS_REPEATS.format(hashes))
+                for hashes in self._buckets(f"select hash({key}) as item from {relation}")
+            )
         return self._repeats[relation, key]
 
     def remember(self, relation: str) -> str:
@@ -255,6 +259,14 @@ class DuckDB(Engine):
         batches = ([value for (value,) in batch] for batch in self.batches(f"from {distinct}"))
         failing = self.load(({"item": value} for batch in batches for value in refused(batch)), {"item": "varchar"})
         return f"{text} not in (select item from {failing})"
+
+    def _buckets(self, hashes: str) -> list[str]:
+        """Queries that share the hashes out between them, so that each has few enough to sort in little memory."""
+        if self.value(f"select count(*) from ({hashes})") <= SORTED_HASHES:
+            return [hashes]
+        folder, options = self.new_path(""), f"{PART_FORMAT}, row_group_size {KEPT_ROWS}, partition_by bucket"
+        self.copy(f"select item, item % {BUCKETS} as bucket from ({hashes})", folder, options)
+        return [f"from {parquet(bucket.iterdir())}" for bucket in folder.iterdir()]
 
     @contextmanager
     def _cursor(self) -> Iterator[duckdb.DuckDBPyConnection]:
