@@ -220,6 +220,12 @@ class DuckDB(Engine):
             )
         return self._repeats[relation, key]
 
+    def is_unique(self, relation: str, key: str) -> str:
+        """Finds the rows once. In each query that asks, the window would sort every column that is read."""
+        if (condition := super().is_unique(relation, key)) == "true":
+            return condition
+        return f"seq not in (from {self.keep(f'select seq from {relation} qualify not {condition}')})"
+
     def remember(self, relation: str) -> str:
         if relation not in self._remembered:
             self._remembered[relation] = self.keep(f"from {relation}")

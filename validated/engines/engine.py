@@ -103,6 +103,11 @@ class Engine(ABC):
         """False only if no two rows have the same key."""
         return bool(self.rows(f"select 1 from {relation} group by {key} having count(*) > 1 limit 1"))
 
+    def is_unique(self, relation: str, key: str) -> str:
+        """SQL that is false for each row whose key another has."""
+        # Asking whether any key repeats is much cheaper than the window, and mostly none does.
+        return f"count(*) over (partition by {key}) = 1" if self.may_repeat(relation, key) else "true"
+
     def remember(self, relation: str) -> str:
         """The same rows, quicker to read several times if the engine can see to that."""
         return relation

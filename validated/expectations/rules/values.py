@@ -93,9 +93,8 @@ def expect_column_values_to_be_in_type_list(column: Column, type_list: list[Type
 
 def unique(columns: list[Column]) -> Condition:
     """A condition that fails every copy of a repeated value."""
-    table, key = columns[0].table, ", ".join(column.key for column in columns)
-    # Asking whether any value repeats is much cheaper than the window, and mostly none does.
-    return f"count(*) over (partition by {key}) = 1" if table.engine.may_repeat(table.relation, key) else "true"
+    table = columns[0].table
+    return table.engine.is_unique(table.relation, ", ".join(column.key for column in columns))
 
 
 def _follows(column: Column, operator: str) -> Condition:
