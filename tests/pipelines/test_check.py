@@ -242,6 +242,17 @@ def test_one_repeat_among_more_keys_than_are_sorted_at_once(tmp_path):
     assert [one["result"]["unexpected_index_list"] for one in run.verdicts] == [[], [0, SORTED_HASHES]]
 
 
+def test_query_runs_once_and_its_failing_rows_keep_their_values(tmp_path):
+    rows = "select n, sum(n) * 10000000000000000000 + 1 as big, interval 1 microsecond as wait from range(300) t(n)"
+    rules = [rule("rows_to_meet_condition", condition="n <> 7"), rule("column_values_to_be_unique", column="pair")]
+
+    run = check(tmp_path, f"select *, least(n, 298) as pair from ({rows} group by n) order by random()", rules)
+
+    seventh, last = (sorted(file.read_text().splitlines()[1:]) for file in sorted(tmp_path.glob("runs/*/failing-*")))
+    assert (run.exit_code, seventh) == (1, [",7,70000000000000000001,00:00:00.000001,7"])
+    assert [line.split(",")[1] for line in last] == ["298", "299"]
+
+
 def test_odd_postgres_values(postgres):
     postgres.create(
         r"""create table parts (id numeric, until date, body json, huge numeric);

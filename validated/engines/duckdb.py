@@ -1,6 +1,7 @@
 """Embedded DuckDB, with little memory and a folder to spill into."""
 
 import os
+import re
 import resource
 import sys
 from collections import deque
@@ -34,6 +35,7 @@ SORTED_HASHES, BUCKETS = 1 << 21, 16  # how many are sorted at once, and into ho
 LINES = "quote '', escape '', delimiter '\x1f'"  # CSV options that write one column of JSON as it is
 _LIMITS = "select current_setting('threads'), parse_formatted_bytes(current_setting('memory_limit'))"
 _HAS_REPEATS = "select bool_or(item = prior) from (select item, lag(item) over () as prior from (from ({}) order by 1))"
+_SUITS_PARQUET = re.compile(r"VARCHAR|JSON|BOOLEAN|INTEGER|BIGINT|DOUBLE|DATE|DECIMAL\([0-9,]+\)").fullmatch
 _KINDS = {
     r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|BIGNUM": Kind.INTEGER,
     r"FLOAT|DOUBLE|DECIMAL\([0-9,]+\)": Kind.NUMBER,
@@ -227,8 +229,14 @@ class DuckDB(Engine):
         return f"seq not in (from {self.keep(f'select seq from {relation} qualify not {condition}')})"
 
     def remember(self, relation: str) -> str:
+        """In a file, which other engines can read too. If that could change a value, then in a table."""
         if relation not in self._remembered:
-            self._remembered[relation] = self.keep(f"from {relation}")
+            query = f"from {relation}"
+            if all(_SUITS_PARQUET(type_) for _, type_ in self.describe(query)):
+                self._remembered[relation] = self.keep(query)
+            else:
+                self.rows(f"create table {(name := f'_validated_{next(self._numbers)}')} as {query}")
+                self._remembered[relation] = name
         return self._remembered[relation]
 
     def copy(self, query: str, path: Path, options: str) -> int:

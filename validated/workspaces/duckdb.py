@@ -12,9 +12,10 @@ from validated.engines.sql import identifier, string
 from validated.files import parquet, staging
 from validated.files.cells import Cells
 from validated.files.options import FileOptions
+from validated.tables.table import Table
 from validated.workspaces.lake import Lake
 from validated.workspaces.screening import Annotate, Annotated
-from validated.workspaces.workspace import Opened, Shared, is_query
+from validated.workspaces.workspace import Shared
 
 
 class DuckDBLake(Lake):
@@ -24,12 +25,6 @@ class DuckDBLake(Lake):
         self.engine = DuckDB(Path(tempfile.mkdtemp(dir=shared.scratch)), threads=None)
         shared.engines.append(self.engine)  # other steps may use the sources that it read
         super().__init__(shared)
-
-    def open(self, source: str, other_tables: list[str]) -> Opened:
-        opened = super().open(source, other_tables)
-        if is_query(source):
-            self.engine.make_room()
-        return opened
 
     def files(self, options: FileOptions) -> list[str]:
         return options.files()
@@ -51,6 +46,10 @@ class DuckDBLake(Lake):
             return Annotated.none(self.engine, relation)
         with_texts = f"{relation} left join {said} using (seq)"
         return Annotated(relation, f"seq in (select seq from {said})", with_texts, keeps_order=False)
+
+    def _query_table(self, query: str) -> Table:
+        self.engine.make_room()
+        return super()._query_table(query)
 
     def write_parquet(self, query: str, path: str) -> None:
         self.engine.make_room()
