@@ -31,7 +31,7 @@ Command = Sequence[object]
 def csv_file(bench: Bench) -> Iterator[Comparison]:
     file, url = bench.csv(bench.size), bench.postgres_url
     ours = {
-        "`validated load` of a CSV file into Postgres": _load(bench, file),
+        "`validated load` of a CSV file into Postgres": load_command(bench, file),
         "The same through `tap-file` and a pipe": _pipe("tap-file", _tap_config(bench, file), _config(bench)),
     }
     script: dict[str, Command] = {
@@ -42,38 +42,39 @@ def csv_file(bench: Bench) -> Iterator[Comparison]:
 
 def quoted_csv(bench: Bench) -> Iterator[Comparison]:
     file = bench.csv(size := bench.size // 5, records.reviews)
-    ours = {f"`validated load` of {size:,} rows with long, quoted text": _load(bench, file)}
+    ours = {f"`validated load` of {size:,} rows with long, quoted text": load_command(bench, file)}
     yield from _beside(bench, ours, _dlt_on_arrow(bench, file) | _sling(bench, file), size)
 
 
 def exported_csv(bench: Bench) -> Iterator[Comparison]:
     file = bench.csv(bench.size, records.events)
-    ours = {"`validated load` of rows with times, UUIDs and doubles that never repeat": _load(bench, file)}
+    ours = {"`validated load` of rows with times, UUIDs and doubles that never repeat": load_command(bench, file)}
     yield from _beside(bench, ours, _sling(bench, file), bench.size)
 
 
 def ten_rows(bench: Bench) -> Iterator[Comparison]:
     file = bench.csv(10)
-    yield from _beside(bench, {"`validated load` of ten rows": _load(bench, file)}, _sling(bench, file), 10)
+    yield from _beside(bench, {"`validated load` of ten rows": load_command(bench, file)}, _sling(bench, file), 10)
 
 
 def check(bench: Bench) -> Iterator[Comparison]:
-    suite, csv = records.write_suite(bench.folder / "suite.json"), bench.csv(bench.size)
-    files = {csv: "a CSV file", **_other_forms(bench, csv), bench.csv(10): "ten rows"}
+    csv, sheet_rows = bench.csv(bench.size), bench.size // 20
+    files = {csv: "a CSV file", converted(csv, ".parquet"): "a Parquet file", converted(csv, ".json"): "a JSON array"}
+    files[converted(bench.csv(sheet_rows), ".xlsx")] = f"a workbook of {sheet_rows:,} rows"
+    files[bench.csv(10)] = "ten rows"
     files[bench.csv(bench.size // 5, records.reviews)] = f"{bench.size // 5:,} rows with long, quoted text"
     files[bench.csv(bench.size, records.events)] = "rows with times, UUIDs and doubles that never repeat"
     files[bench.csv(bench.size // 10, records.measurements)] = f"{bench.size // 10:,} rows of 100 columns"
     for file, work in files.items():
         others: dict[str, Command] = {PANDERA: [peers.POLARS.path(), SCRIPTS / "pandera_check.py", file, SHOPS]}
         if file == csv:
-            others[f"{peers.GX.name} on pandas"] = [peers.GX.path(), SCRIPTS / "gx_check.py", file, suite]
-        ours = {f"`validated check` on {work}": [BIN / "validated", "check", file, "--suite", suite]}
-        yield from _beside(bench, ours, others)
+            others[f"{peers.GX.name} on pandas"] = [peers.GX.path(), SCRIPTS / "gx_check.py", file, _suite(bench)]
+        yield from _beside(bench, {f"`validated check` on {work}": check_command(bench, file)}, others)
 
 
 def pipeline(bench: Bench) -> Iterator[Comparison]:
     file = bench.csv(bench.size)
-    ours = {"`validated run`: a checked SQL step on a CSV file": _run(bench, file)}
+    ours = {"`validated run`: a checked SQL step on a CSV file": run_command(bench, file)}
     yield from _beside(bench, ours, {"DuckDB alone": [sys.executable, SCRIPTS / "duckdb_step.py", file, PRICES]})
 
 
@@ -91,25 +92,41 @@ def rest(bench: Bench) -> Iterator[Comparison]:
 
 
 def python(bench: Bench) -> Iterator[Comparison]:
-    script, suite = SCRIPTS / "from_python.py", records.write_suite(bench.folder / "suite.json")
     for form, work in {"dicts": "dicts", "frame": "an Arrow table"}.items():
-        arguments = [form, bench.postgres_url, bench.csv(bench.size), suite]
-        ours = {f"`validated.load` of {work} into Postgres": [sys.executable, script, "ours", *arguments]}
-        others = {peers.DLT.name: [peers.DLT.path(), script, "dlt", *arguments]}
-        yield from _beside(bench, ours, others, bench.size, tries=1)
+        command = partial(python_command, bench, bench.csv(bench.size), form)
+        ours = {f"`validated.load` of {work} into Postgres": command()}
+        yield from _beside(bench, ours, {peers.DLT.name: command("dlt")}, bench.size, tries=1)
 
 
-def each_way_in(bench: Bench, file: Path) -> dict[str, Command]:
-    """A command for each interface that can take a CSV file."""
-    suite, tap = records.write_suite(bench.folder / "suite.json"), ["tap-file", "-c", _tap_config(bench, file)]
-    from_python = [sys.executable, SCRIPTS / "from_python.py", "ours", "dicts", bench.postgres_url, file, suite]
-    return {
-        "`target-validated -- tap-file` into Postgres": ["target-validated", "-c", _config(bench), "--", *tap],
-        "`validated load` into Postgres": _load(bench, file),
-        "`validated.load` of dicts into Postgres": from_python,
-        "`validated check`": [BIN / "validated", "check", file, "--suite", suite],
-        "`validated run`, with one SQL step": _run(bench, file),
-    }
+def load_command(bench: Bench, file: Path) -> Command:
+    return [BIN / "validated", "load", file, "-c", _config(bench)]
+
+
+def tap_command(bench: Bench, file: Path) -> Command:
+    return ["target-validated", "-c", _config(bench), "--", "tap-file", "-c", _tap_config(bench, file)]
+
+
+def check_command(bench: Bench, file: Path) -> Command:
+    return [BIN / "validated", "check", file, "--suite", _suite(bench)]
+
+
+def run_command(bench: Bench, file: Path) -> Command:
+    step, definition = {"query": PRICES, "suite": {"rows": ["price > 0"]}}, bench.folder / "pipeline.json"
+    definition.write_text(json.dumps({"sources": {"products": str(file)}, "steps": {"prices": step}}))
+    return [BIN / "validated", "run", definition]
+
+
+def python_command(bench: Bench, file: Path, form: str, loader: str = "ours") -> Command:
+    program = sys.executable if loader == "ours" else peers.DLT.path()
+    return [program, SCRIPTS / "from_python.py", loader, form, bench.postgres_url, file, _suite(bench)]
+
+
+def converted(csv: Path, suffix: str) -> Path:
+    """A CSV file's rows in another format."""
+    if not (path := csv.with_suffix(suffix)).exists():
+        # In a process of its own, since a child's peak memory starts from its parent's.
+        subprocess.run([sys.executable, SCRIPTS / "convert.py", csv, path], check=True)
+    return path
 
 
 def _beside(
@@ -144,14 +161,8 @@ def _tap_config(bench: Bench, file: Path) -> Path:
     return path
 
 
-def _load(bench: Bench, file: Path) -> Command:
-    return [BIN / "validated", "load", file, "-c", _config(bench)]
-
-
-def _run(bench: Bench, file: Path) -> Command:
-    step, definition = {"query": PRICES, "suite": {"rows": ["price > 0"]}}, bench.folder / "pipeline.json"
-    definition.write_text(json.dumps({"sources": {"products": str(file)}, "steps": {"prices": step}}))
-    return [BIN / "validated", "run", definition]
+def _suite(bench: Bench) -> Path:
+    return records.write_suite(bench.folder / "suite.json")
 
 
 def _pipe(tap: str, tap_config: Path, config: Path) -> Command:
@@ -190,13 +201,6 @@ def _sling(bench: Bench, file: Path) -> dict[str, Command]:
         "id",
     ]
     return {"Sling 1.4.11": [*start, *options]}
-
-
-def _other_forms(bench: Bench, csv: Path) -> dict[Path, str]:
-    parquet, document, book = (csv.with_suffix(suffix) for suffix in (".parquet", ".json", ".xlsx"))
-    # In a process of its own, since a child's peak memory starts from its parent's.
-    subprocess.run([sys.executable, SCRIPTS / "other_forms.py", csv, str(bench.size // 20)], check=True)
-    return {parquet: "a Parquet file", document: "a JSON array", book: f"a workbook of {bench.size // 20:,} rows"}
 
 
 ALL: list[Callable[[Bench], Iterator[Comparison]]] = [

@@ -55,31 +55,26 @@ def upsert(bench: Bench) -> Iterator[Comparison]:
 
 
 def small_upsert(bench: Bench) -> Iterator[Comparison]:
-    work, changed = f"{FEW:,} changed records into {bench.size:,}", bench.folder / "scattered.singer"
-    records.write_stream(changed, records.products_schema(), records.scattered(FEW, bench.size))
-
-    def merge(command: list[object]) -> Timing:
-        timing = time_process(command, bench.output, changed)
-        bench.require_stored(bench.size)
-        return timing
-
-    def into_table(loader: Loader) -> Timing:
-        loader.load(bench, "clean", 1)  # so that the table has its own columns and types
-        bench.sql(FILL.format(bench.size))
-        bench.sql("vacuum analyze bench.products")
-        return merge(loader.command(bench))
-
+    work, into_table = f"{FEW:,} changed records into {bench.size:,}", partial(upsert_into_table, bench)
     ours, theirs = bench.best([partial(into_table, one) for one in (loaders.OURS_POSTGRES, loaders.PIPELINEWISE)])
     yield Comparison(f"{work}, in Postgres", ours, loaders.PIPELINEWISE.name, theirs.seconds)
-
-    def into_file(loader: Loader, command: list[object]) -> Timing:
-        time_process(loader.command(bench), bench.output, bench.stream("clean", bench.size))
-        return merge(command or loader.command(bench))
-
     for form, loader in loaders.OURS_MERGING.items():
         script: list[object] = [peers.POLARS.path(), SCRIPTS / "polars_upsert.py", f"products.{form.lower()}"]
-        ours, theirs = bench.best([partial(into_file, loader, command) for command in ([], script)])
+        ours, theirs = bench.best([partial(upsert_into_file, bench, loader, command) for command in (None, script)])
         yield Comparison(f"{work}, in a {form} file", ours, "a script on Polars", theirs.seconds)
+
+
+def upsert_into_table(bench: Bench, loader: Loader) -> Timing:
+    loader.load(bench, "clean", 1)  # so that the table has its own columns and types
+    bench.sql(FILL.format(bench.size))
+    bench.sql("vacuum analyze bench.products")
+    return _upsert_few(bench, loader.command(bench))
+
+
+def upsert_into_file(bench: Bench, loader: Loader, command: list[object] | None = None) -> Timing:
+    """The loader writes the file. Then the command merges into it, or else the loader does."""
+    time_process(loader.command(bench), bench.output, bench.stream("clean", bench.size))
+    return _upsert_few(bench, command or loader.command(bench))
 
 
 def long_text(bench: Bench) -> Iterator[Comparison]:
@@ -162,6 +157,14 @@ def customers(bench: Bench) -> Iterator[Comparison]:
     with_dlt = [peers.DLT.path(), SCRIPTS / "dlt_customers.py", bench.postgres_url, file]
     ours, theirs = bench.best([partial(run, pipe), partial(run, with_dlt)])
     yield Comparison(f"The customers job, {CUSTOMERS:,} rows into Postgres", ours, peers.DLT.name, theirs.seconds)
+
+
+def _upsert_few(bench: Bench, command: list[object]) -> Timing:
+    changes = records.scattered(min(FEW, bench.size), bench.size)
+    changed = records.write_stream(bench.folder / "scattered.singer", records.products_schema(), changes)
+    timing = time_process(command, bench.output, changed)
+    bench.require_stored(bench.size)
+    return timing
 
 
 def _loads(bench: Bench, work: str, kind: str, size: int, ours: Loader, others: list[Loader]) -> Iterator[Comparison]:
