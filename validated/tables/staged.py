@@ -103,6 +103,18 @@ class StagedRows:
     def only(self, seqs: str) -> "StagedRows":
         return self._fewer("semi", seqs)
 
+    def missing_from(self, others: Sequence["StagedRows"]) -> str | None:
+        """A relation of the seqs that none of the others has. They are found a part at a time, in little memory."""
+
+        def find(part: Part) -> Path:
+            near = (other._relation([one for one in other.parts if _overlap(one, part)]) for other in others)
+            found = " union all ".join(f"select seq from {relation}" for relation in near)
+            query = f"select seq from {self._relation([part])} anti join ({found}) using (seq)"
+            self.engine.copy(query, path := self.engine.new_path(".parquet"), PART_FORMAT)
+            return path
+
+        return self.engine.keep(f"from {parquet(self.engine.ahead(find, self.parts))}") if self.parts else None
+
     def beside(self, relation: str) -> "StagedRows":
         """With the columns of a relation that has at most one row for each seq. They are for SQL alone."""
         return replace(self, joins=(*self.joins, ("left", relation)))
@@ -196,6 +208,10 @@ def _alike(parts: list[Part]) -> Iterator[list[Part]]:
         return part.kinds, part.readings, part.aliases, None if part.slice is None else (part.path, part.slice - place)
 
     return ([part for _, part in placed] for _, placed in groupby(enumerate(parts), form))
+
+
+def _overlap(one: Part, other: Part) -> bool:
+    return one.first_seq <= other.last_seq and other.first_seq <= one.last_seq
 
 
 def _part_rows(columns: Sized) -> int:

@@ -42,7 +42,11 @@ class Deletes:
 
     def not_undone(self, live: StagedRows, key: list[str]) -> "Deletes":
         """Those that no later row to be published supersedes."""
-        whole_key, dead = f"[{', '.join(key)}] as key", self.rows.only(self.seqs).beside(self.arrivals)
+        whole_key, dead = f"[{', '.join(key)}] as key", self.rows.only(self.seqs)
+        keys = " union all ".join(f"select {whole_key} from {rows.relation}" for rows in (dead, live))
+        if not live.engine.may_repeat(f"({keys})", "key"):  # mostly, folding has left each key once
+            return self
+        dead = dead.beside(self.arrivals)
         of_the_dead = f"hash({', '.join(key)}) in (select hash({', '.join(key)}) from {dead.relation})"
         alive = f"{live.beside(self.arrivals).relation} where {of_the_dead}"
         latest = f"select {whole_key}, max(coalesce(arrived, seq)) as live from {alive} group by 1"
@@ -59,9 +63,7 @@ class Deletes:
             sound = sound.without(self.seqs if verdict.error else culprits)
         is_bare = f"seq in (select seq from {self.stored}) and seq not in (select seq from {sound.relation})"
         bare = engine.keep(f"select seq, true as is_bare from {self.seqs} where {is_bare}")
-        written = " union all ".join(f"select seq from {one}" for one in (live.relation, sound.relation, bare))
-        unwritten = engine.keep(f"select seq from {self.rows.relation} anti join ({written}) using (seq)")  # the fewer
-        return self.rows.without(unwritten).beside(bare)
+        return self.rows.without(self.rows.missing_from([live, sound, self.rows.only(bare)])).beside(bare)
 
     def keys(self, key: list[str]) -> StagedRows | None:
         """The stored keys that they remove."""

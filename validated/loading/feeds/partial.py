@@ -48,8 +48,10 @@ class StoredValues:
             column.name: replace(column, id=f"stored_{column.id}") for column in values.columns if column.name in absent
         }
         picked = "".join(f", {values.by_name[name].id} as {column.id}" for name, column in columns.items())
+        # A table with no unique index may hold a key twice. Weeding those out takes much memory.
+        once = "distinct on (seq)" if rows.engine.may_repeat(values.relation, "seq") else ""
         relation = rows.engine.keep(
-            f"select distinct on (seq) flags.*{picked} from {values.relation} join {lacking} as flags using (seq)"
+            f"select {once} flags.*{picked} from {values.relation} join {lacking} as flags using (seq)"
         )
         return cls(stream, folded, relation, columns)
 
