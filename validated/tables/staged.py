@@ -7,7 +7,7 @@ from itertools import groupby
 from pathlib import Path
 
 from validated.base.kinds import Kind
-from validated.engines.duckdb import MEGABYTE, PART_FORMAT, DuckDB, file_name, parquet
+from validated.engines.duckdb import KEPT_ROWS, MEGABYTE, PART_FORMAT, DuckDB, file_name, parquet
 from validated.tables import as_text, text_table
 from validated.tables.catalog import mentions
 from validated.tables.table import Table
@@ -144,10 +144,13 @@ class StagedRows:
         names = (name for name, _ in self.engine.describe(f"from {self.relation}"))
         flags = tuple(name for name in names if name not in ids and mentions(conditions, name))
 
-        def stage(part: Part) -> StagedRows:  # on this engine, since sorting takes all the memory that it may
-            return self.of_query(self.engine, self._in_order([*ids, *flags], part), self.columns)
+        def stage(part: Part) -> Part:  # on this engine, since sorting takes all the memory that it may
+            path = self.engine.new_path(".parquet")
+            self.engine.copy(self._in_order([*ids, *flags], part), path, f"{PART_FORMAT}, row_group_size {KEPT_ROWS}")
+            return Part(path, {column.id: column.kind for column in self.columns}, part.first_seq, part.last_seq)
 
-        return replace(self.of_pieces(self.engine, self.engine.ahead(stage, self.parts), self.columns), flags=flags)
+        parts = list(self.engine.ahead(stage, self.parts))
+        return StagedRows(self.engine, self.columns, parts, self.count, flags=flags)
 
     def csv(self, expressions: Sequence[str], options: str) -> Iterator[bytes]:
         """The rows in their order, as blocks of whole lines. The next parts are made while the caller writes."""
