@@ -5,7 +5,7 @@ import signal
 from functools import cache
 
 import pytest
-from harness import DATE_TIME, PARTS, TEXT, CsvTarget, encode, finished, record, schema, state, wait_until
+from harness import DATE_TIME, PARTS, TEXT, CsvTarget, encode, finished, record, rule, schema, state, wait_until
 
 from benchmarks.timing import family_of
 
@@ -71,6 +71,21 @@ def test_workers_give_a_feeds_last_changes(csv):
 
     assert {int(row["id"]): (row["note"], int(row["quantity"] or 0)) for row in csv.rows()} == {
         id_: (row["note"], row.get("quantity", 0)) for id_, row in expected.items()
+    }
+
+
+def test_feed_of_several_parts_marks_its_deletes_and_leaves_out_its_rejects(csv):
+    columns, mark = COLUMNS | {"_sdc_deleted_at": DATE_TIME}, {"_sdc_deleted_at": "2031-01-01T00:00:00Z"}
+    stream = {"mode": "upsert", "expectations": [rule("column_values_to_be_between", column="quantity", max_value=5)]}
+    csv.load([{"id": n, "quantity": 1} for n in range(COUNT)], columns, stream=stream)
+    changes = [
+        {"id": n, "quantity": 2 if n % 7 else 9, "note": "x" * 2000} | ({} if n % 11 else mark) for n in range(COUNT)
+    ]
+
+    csv.load(changes, columns, stream=stream, on_invalid="quarantine", max_rejected_percent=20)
+
+    assert {int(row["id"]): (row["quantity"], bool(row["_sdc_deleted_at"])) for row in csv.rows()} == {
+        n: ("2" if n % 7 else "1", not n % 11) for n in range(COUNT)
     }
 
 
