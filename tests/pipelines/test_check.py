@@ -253,6 +253,14 @@ def test_query_runs_once_and_its_failing_rows_keep_their_values(tmp_path):
     assert [line.split(",")[1] for line in last] == ["298", "299"]
 
 
+def test_query_keeps_its_collation(tmp_path):
+    query = "select name collate nocase as name from (values ('Bob'), ('bob')) as t(name)"
+
+    run = check(tmp_path, query, [rule("column_values_to_be_unique", column="name")])
+
+    assert run.verdicts[0]["result"]["partial_unexpected_list"] == ["Bob", "bob"]
+
+
 def test_odd_postgres_values(postgres):
     postgres.create(
         r"""create table parts (id numeric, until date, body json, huge numeric);

@@ -231,12 +231,8 @@ class DuckDB(Engine):
     def remember(self, relation: str) -> str:
         """In a file, which other engines can read too. If that could change a value, then in a table."""
         if relation not in self._remembered:
-            query = f"from {relation}"
-            if all(_SUITS_PARQUET(type_) for _, type_ in self.describe(query)):
-                self._remembered[relation] = self.keep(query)
-            else:
-                self.rows(f"create table {(name := f'_validated_{next(self._numbers)}')} as {query}")
-                self._remembered[relation] = name
+            suits_file = all(_SUITS_PARQUET(type_) for _, type_ in self.describe(f"from {relation}"))
+            self._remembered[relation] = (self.keep if suits_file else self.keep_as_table)(f"from {relation}")
         return self._remembered[relation]
 
     def copy(self, query: str, path: Path, options: str) -> int:
@@ -254,6 +250,11 @@ class DuckDB(Engine):
         path = self.new_path(".parquet")
         self.copy(query, path, f"{PART_FORMAT}, row_group_size {KEPT_ROWS}")
         return parquet([path])
+
+    def keep_as_table(self, query: str) -> str:
+        """Like `keep`, with the query's very types and collations. No other engine can read it."""
+        self.rows(f"create table {(name := f'_validated_{next(self._numbers)}')} as {query}")
+        return name
 
     def load(self, rows: Iterable[object], types: dict[str, str]) -> str:
         """A relation that holds rows from Python, each a map or a Struct with these fields."""

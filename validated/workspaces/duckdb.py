@@ -12,7 +12,6 @@ from validated.engines.sql import identifier, string
 from validated.files import parquet, staging
 from validated.files.cells import Cells
 from validated.files.options import FileOptions
-from validated.tables.table import Table
 from validated.workspaces.lake import Lake
 from validated.workspaces.screening import Annotate, Annotated
 from validated.workspaces.workspace import Shared
@@ -47,9 +46,9 @@ class DuckDBLake(Lake):
         with_texts = f"{relation} left join {said} using (seq)"
         return Annotated(relation, f"seq in (select seq from {said})", with_texts, keeps_order=False)
 
-    def _query_table(self, query: str) -> Table:
+    def run_once(self, relation: str) -> str:
         self.engine.make_room()
-        return super()._query_table(query)
+        return self.engine.keep_as_table(f"from {relation}")
 
     def write_parquet(self, query: str, path: str) -> None:
         self.engine.make_room()

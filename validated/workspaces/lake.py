@@ -58,6 +58,10 @@ class Lake(Workspace):
         """Ask a Python function about each row's text."""
 
     @abstractmethod
+    def run_once(self, relation: str) -> str:
+        """A user's query as a relation that keeps its rows. Run again, it might give them in another order."""
+
+    @abstractmethod
     def write_parquet(self, query: str, path: str) -> None:
         """Write a query's rows as a file, or as a folder of them."""
 
@@ -65,7 +69,8 @@ class Lake(Workspace):
         if name := matching(source, list(self._options)):
             return self._read(name, self._options[name])
         if is_query(source):
-            return Opened("query", self._query_table(self.catalog.query(source)), " ".join(source.split()))
+            table = Table.of_query(self.engine, self.catalog.query(source))
+            return Opened("query", replace(table, relation=self.run_once(table.relation)), " ".join(source.split()))
         if not is_file(source) and (matching(source, self._published()) or not Path(source).exists()):
             try:
                 return Opened(source, self.catalog.table(source), self._path(source))
@@ -125,11 +130,6 @@ class Lake(Workspace):
 
     def _path(self, name: str) -> str:
         return os.path.join(self._settings.output_path, f"{name}.parquet")  # noqa: PTH118 - it may be a URL
-
-    def _query_table(self, query: str) -> Table:
-        """A query's rows, worked out once. Each further time they might come in another order."""
-        table = Table.of_query(self.engine, query)
-        return replace(table, relation=self.engine.remember(table.relation))
 
     def _parquet_table(self, path: str) -> Table:
         options = FileOptions(path=path)

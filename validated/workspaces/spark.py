@@ -104,6 +104,9 @@ class SparkLake(Lake):
         rows = self.engine.remember(f"(select *, {function}({text}) as annotation from {relation})")
         return Annotated(rows, "annotation is not null", rows)
 
+    def run_once(self, relation: str) -> str:
+        return self.engine.remember(relation)
+
     def write_parquet(self, query: str, path: str) -> None:
         with explaining():
             frame = self._session.sql(query)
