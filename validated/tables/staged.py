@@ -183,8 +183,10 @@ class StagedRows:
             f" {kind} join (from {seqs} where {_span(parts)}) as joined{number} using (seq)"
             for number, (kind, seqs) in enumerate(self.joins)
         )
-        rewritten = ", ".join(f"{self.text(one)} as {one.id}" for one in self.columns if one.id in self.rewrites)
-        every = f"* replace ({rewritten})" if rewritten else "*"
+        # Every column is listed, since the time to plan `* replace` grows with the square of their number.
+        cells = (one.id if self.text(one) == one.id else f"{self.text(one)} as {one.id}" for one in self.columns)
+        beside = (f"joined{number}.* exclude (seq)" for number, (kind, _) in enumerate(self.joins) if kind == "left")
+        every = ", ".join(["seq", *cells, *self.flags, *beside])
         return f"(select {every} from ({rows}) as parts{joins}) as staged"
 
     def _select(self, alike: list[Part]) -> str:

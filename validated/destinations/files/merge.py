@@ -62,7 +62,8 @@ class Merge:
             cells.append(f"{self._text(rows, column.name)} as new_{column.id}")
             if (sent := rows.by_name.get(column.name)) and sent.absent:
                 cells.append(f"{sent.absent} as lacks_{column.id}")
-        return f"(select {', '.join(cells)} from {rows.relation})"
+        # Kept, since DuckDB takes minutes to plan a join with a few hundred of these expressions.
+        return rows.engine.keep(f"select {', '.join(cells)} from {rows.relation}")
 
     def _refreshed(self, old: StagedRows, matches: str) -> StagedRows:
         """The stored rows, with the values that arrived for them."""
