@@ -49,6 +49,16 @@ def test_changes_are_folded_before_anything_judges_them(target):
     assert (run.exit_code, run.counts, table(target)) == (0, {"loaded": 2, "duplicates": 2}, ["1 a 2", "2 b 1"])
 
 
+def test_row_that_nearly_fills_a_postgres_page_takes_changes(target):
+    wide = dict.fromkeys((f"w{number}" for number in range(550)), 1)
+    settings = {"properties": FEED | dict.fromkeys(wide, INTEGER), "stream": {}}
+    send(target, *({"id": id_} | wide for id_ in (1, 2, 3)), **settings)
+
+    send(target, {"id": 1} | GONE, {"id": 2} | wide | {"w0": 2}, {"id": 3, "w549": 3}, **settings)
+
+    assert table(target, "id", "w0", "w549") == ["1 1 1*", "2 2 1", "3 1 3"]
+
+
 def test_change_that_json_cannot_hold_is_superseded_too(csv):
     line = b'{"type": "RECORD", "stream": "parts", "record": {"id": 1, "name": "a", "n": NaN}}\n'
 

@@ -1,6 +1,6 @@
 """The statements that take staged rows, called `new`, into their table, called `old`."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -44,7 +44,7 @@ class Statements:
     def insert(self, staged: str) -> tuple[str, str]:
         """The statement that adds the new rows, and a relation of those."""
         written = [placement for placement in self.placed.values() if placement.is_written]
-        values = (_or_else(one, one.stored.default if one.stored else None) for one in written)
+        values = (self._or_else(one, one.stored.default if one.stored else None) for one in written)
         is_new = f"not exists (select from {self.table.sql} as old where {self.same_key})" if self.merges else "true"
         rows = f"{staged} as new where {is_new}"
         into = f"{self.table.sql} ({_names(written)}) overriding system value"
@@ -73,28 +73,31 @@ class Statements:
                 # Outside a change feed an absent field becomes null, if the column allows that.
                 keeps = self.change.is_feed or (placement.stored and placement.stored.not_null)
                 column = identifier(placement.name)
-                changes[column] = _or_else(placement, f"old.{column}" if keeps else None)
+                changes[column] = self._or_else(placement, f"old.{column}" if keeps else None)
         return changes
+
+    def _or_else(self, placement: Placement, other: str | None) -> str:
+        """The arriving value, or another in the rows that lack it."""
+        if not (placement.lacking and other):
+            return arriving(placement)
+        lacks = f"get_bit(new.lacks, {self._bits[placement.name]}) = 1"
+        return f"case when {lacks} then ({other})::{placement.type} else {arriving(placement)} end"
+
+    @cached_property
+    def _bits(self) -> dict[str, int]:
+        return {one.name: bit for bit, one in enumerate(one for one in self.placed.values() if one.lacking)}
 
 
 def arriving(placement: Placement) -> str:
     return placement.cast(f"new.{placement.source.id}")
 
 
-def staged_columns(placements: Iterable[Placement]) -> dict[str, str]:
+def staged_columns(placements: Collection[Placement]) -> dict[str, str]:
     """The definition of each staged column, and DuckDB SQL for its text."""
-    columns = {}
-    for one in placements:
-        columns[f"{one.source.id} {one.carrier}"] = one.text
-        columns |= {f"lacks_{one.source.id} boolean": one.lacking} if one.lacking else {}
-    return columns
-
-
-def _or_else(placement: Placement, other: str | None) -> str:
-    """The arriving value, or another in the rows that lack it."""
-    if not (placement.lacking and other):
-        return arriving(placement)
-    return f"case when new.lacks_{placement.source.id} then ({other})::{placement.type} else {arriving(placement)} end"
+    columns = {f"{one.source.id} {one.carrier}": one.text for one in placements}
+    # A bit for each value that a row may lack. With a column for each, a wide row would no longer fit.
+    bits = [f"if({one.lacking}, '1', '0')" for one in placements if one.lacking]
+    return columns | ({"lacks varbit": f"concat({', '.join(bits)})"} if bits else {})
 
 
 def _names(placements: Iterable[Placement]) -> str:
