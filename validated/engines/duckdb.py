@@ -30,6 +30,7 @@ MOST_THREADS = 4  # for `ahead`. More would wait for its caller
 # These files are read soon and then deleted, so little effort goes into making them small.
 PART_FORMAT = "format parquet, compression uncompressed, dictionary_size_limit 2000, write_bloom_filter false"
 KEPT_ROWS = 30_720  # in a row group, which its writer holds in memory
+KEPT_FORMAT = f"{PART_FORMAT}, row_group_size {KEPT_ROWS}"
 SORTED_BYTES, CELL_BYTES = 16 * MEGABYTE, 16  # what is sorted at a time, and what a cell takes beside its text
 SORTED_HASHES, BUCKETS = 1 << 21, 16  # how many are sorted at once, and into how many buckets more are divided
 LINES = "quote '', escape '', delimiter '\x1f'"  # CSV options that write one column of JSON as it is
@@ -166,7 +167,7 @@ class DuckDB(Engine):
         """Sorts a stretch of the rows at a time: within a low limit, DuckDB cannot spill a sort of whole rows."""
         ids, path = [f"item{number}" for number in range(len(expressions))], self.new_path(".parquet")
         query = f"select {', '.join(['seq', *map('{} as {}'.format, expressions, ids)])} from {relation}"
-        rows, kept = self.copy(query, path, f"{PART_FORMAT}, row_group_size {KEPT_ROWS}"), parquet([path])
+        rows, kept = self.copy(query, path, KEPT_FORMAT), parquet([path])
         size = max(rows * SORTED_BYTES // (path.stat().st_size + rows * len(ids) * CELL_BYTES), 1)
         numbered = f"select seq, row_number() over () - 1 as place from (select seq from {kept} order by seq)"
         firsts = [seq for (seq,) in self.rows(f"select seq from ({numbered}) where place % {size} = 0")]
@@ -247,9 +248,11 @@ class DuckDB(Engine):
 
     def keep(self, query: str) -> str:
         """Run a query now, and return a relation that holds its rows."""
-        path = self.new_path(".parquet")
-        self.copy(query, path, f"{PART_FORMAT}, row_group_size {KEPT_ROWS}")
-        return parquet([path])
+        return parquet([self.keep_as_file(query)])
+
+    def keep_as_file(self, query: str) -> Path:
+        self.copy(query, path := self.new_path(".parquet"), KEPT_FORMAT)
+        return path
 
     def keep_as_table(self, query: str) -> str:
         """Like `keep`, with the query's very types and collations. No other engine can read it."""
@@ -279,7 +282,7 @@ class DuckDB(Engine):
         """Queries that share the hashes out between them, so that each has few enough to sort in little memory."""
         if self.value(f"select count(*) from ({hashes})") <= SORTED_HASHES:
             return [hashes]
-        folder, options = self.new_path(""), f"{PART_FORMAT}, row_group_size {KEPT_ROWS}, partition_by bucket"
+        folder, options = self.new_path(""), f"{KEPT_FORMAT}, partition_by bucket"
         self.copy(f"select item, item % {BUCKETS} as bucket from ({hashes})", folder, options)
         return [f"from {parquet(bucket.iterdir())}" for bucket in folder.iterdir()]
 

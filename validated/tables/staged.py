@@ -7,7 +7,7 @@ from itertools import groupby
 from pathlib import Path
 
 from validated.base.kinds import Kind
-from validated.engines.duckdb import KEPT_ROWS, MEGABYTE, PART_FORMAT, DuckDB, file_name, parquet
+from validated.engines.duckdb import MEGABYTE, PART_FORMAT, DuckDB, file_name, parquet
 from validated.tables import as_text, text_table
 from validated.tables.catalog import mentions
 from validated.tables.table import Table
@@ -109,9 +109,7 @@ class StagedRows:
         def find(part: Part) -> Path:
             near = (other._relation([one for one in other.parts if _overlap(one, part)]) for other in others)
             found = " union all ".join(f"select seq from {relation}" for relation in near)
-            query = f"select seq from {self._relation([part])} anti join ({found}) using (seq)"
-            self.engine.copy(query, path := self.engine.new_path(".parquet"), PART_FORMAT)
-            return path
+            return self.engine.keep_as_file(f"select seq from {self._relation([part])} anti join ({found}) using (seq)")
 
         return self.engine.keep(f"from {parquet(self.engine.ahead(find, self.parts))}") if self.parts else None
 
@@ -145,8 +143,7 @@ class StagedRows:
         flags = tuple(name for name in names if name not in ids and mentions(conditions, name))
 
         def stage(part: Part) -> Part:  # on this engine, since sorting takes all the memory that it may
-            path = self.engine.new_path(".parquet")
-            self.engine.copy(self._in_order([*ids, *flags], part), path, f"{PART_FORMAT}, row_group_size {KEPT_ROWS}")
+            path = self.engine.keep_as_file(self._in_order([*ids, *flags], part))
             return Part(path, {column.id: column.kind for column in self.columns}, part.first_seq, part.last_seq)
 
         parts = list(self.engine.ahead(stage, self.parts))
