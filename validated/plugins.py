@@ -7,7 +7,6 @@ import runpy
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from inspect import Parameter
-from itertools import chain
 from string import Formatter
 from typing import Any
 
@@ -48,10 +47,7 @@ class Rows:
     def select(self, *columns: str) -> Iterator[Row]:
         """Each row as a dict of these columns. Only they are fetched."""
         fields = list(map(self._table.field, columns))
-        query = (
-            f"select {', '.join(['seq', *(field.text for field in fields)])} from {self._table.relation} order by seq"
-        )
-        for seq, *texts in chain.from_iterable(self._table.engine.batches(query)):
+        for seq, *texts in self._table.engine.in_order(self._table.relation, [field.text for field in fields]):
             row = Row(zip(columns, map(as_python, texts, (field.kind for field in fields)), strict=True))
             row.table, row.seq = self._table, seq
             yield row
