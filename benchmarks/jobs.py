@@ -88,10 +88,12 @@ def change_feed(bench: Bench) -> Iterator[Comparison]:
 
 
 def checkpoints(bench: Bench) -> Iterator[Comparison]:
-    load = partial(loaders.OURS_CHECKPOINTS.load, bench, "with states")
-    many, tenth = bench.best([partial(load, bench.size), partial(load, bench.size // 10)], tries=1)
-    other = f"ten runs with a tenth of them, each in {tenth.megabytes:.0f} MB"
-    yield Comparison(f"{bench.size // STATE_EVERY:,} checkpoints into Postgres", many, other, 10 * tenth.seconds, False)
+    ours, peer = loaders.OURS_CHECKPOINTS, loaders.PIPELINEWISE_IN_BATCHES
+    for size in (10, bench.size // 10, bench.size):
+        both = [partial(loader.load, bench, "with states", size) for loader in (ours, peer)]
+        our_time, theirs = bench.best(both, tries=1 if size == bench.size else None)
+        work = f"{size:,} records into Postgres, with a checkpoint at each {STATE_EVERY:,}"
+        yield Comparison(work, our_time, peer.name, theirs.seconds)
 
 
 def quarantine(bench: Bench) -> Iterator[Comparison]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from psycopg.conninfo import conninfo_to_dict
 
-from benchmarks.bench import Bench
+from benchmarks.bench import STATE_EVERY, Bench
 from benchmarks.records import EXPECTATIONS
 from benchmarks.timing import Timing, time_process
 from devtools import peers
@@ -66,4 +66,10 @@ MELTANO_POSTGRES = _configured(
     f"{peers.MELTANO_POSTGRES.name}, `use_copy`", peers.MELTANO_POSTGRES.path, {"use_copy": True}, "database"
 )
 PIPELINEWISE = _configured(peers.PIPELINEWISE_POSTGRES.name, peers.PIPELINEWISE_POSTGRES.path, {}, "dbname")
+PIPELINEWISE_IN_BATCHES = _configured(
+    f"{PIPELINEWISE.name}, `batch_size_rows`",
+    peers.PIPELINEWISE_POSTGRES.path,
+    {"batch_size_rows": STATE_EVERY},
+    "dbname",
+)
 DLT = Loader(peers.DLT.name, lambda bench: [peers.DLT.path(), SCRIPTS / "dlt_load.py", bench.postgres_url])
