@@ -231,11 +231,11 @@ def state(action: str, file: Path | None, stream: str | None, configs: Many) -> 
 
 @contextmanager
 def _plain_failures() -> Iterator[None]:
-    signals.catch()
     try:
-        yield
+        with signals.caught():
+            yield
     except (Exception, KeyboardInterrupt) as error:
-        failure = signals.failure() or as_failure(error)
+        failure = as_failure(error)
         console.say(str(failure), "red")
         sys.exit(failure.exit_code)
 

@@ -36,6 +36,15 @@ sys.addaudithook(count)
 from target_validated.cli import main
 main()
 """
+# Plugins that send SIGTERM in a way that Python loses.
+IN_A_FINALISER = """
+import signal, weakref
+weakref.finalize(set(), signal.raise_signal, signal.SIGTERM)
+"""
+TO_ANOTHER_THREAD = """
+import signal, threading
+threading.Timer(0.5, signal.raise_signal, [signal.SIGTERM]).start()
+"""
 TOTAL = 20_000
 
 
@@ -90,6 +99,24 @@ def test_sigterm_is_explained_and_stops_the_tap(target):
         _, stderr = process.communicate(timeout=60)  # the tap holds stderr open for as long as it lives
 
     assert process.returncode == 3 and b"stopped by SIGTERM" in stderr
+
+
+@pytest.mark.parametrize("plugin", [IN_A_FINALISER, TO_ANOTHER_THREAD], ids=["finaliser", "thread"])
+def test_signal_that_python_loses_stops_a_run_that_waits_for_input(csv, plugin):
+    (csv.folder / "signalling.py").write_text(plugin)
+    with csv.start(plugins=["signalling.py"]) as process:
+        exit_code, stderr = process.wait(30), process.stderr.read()
+
+    assert exit_code == 3 and b"stopped by SIGTERM" in stderr and b"Traceback" not in stderr
+
+
+def test_signal_that_python_loses_stops_a_run_before_its_commit(target):
+    not_repeated_in_time = "from validated.base import signals; signals.REPEAT_SECONDS = 600"
+    (target.folder / "signalling.py").write_text(not_repeated_in_time + IN_A_FINALISER)
+
+    run = target.run([{"id": 1}], plugins=["signalling.py"])
+
+    assert (run.exit_code, target.tables()) == (3, set()) and "stopped by SIGTERM" in run.stderr
 
 
 def test_kill_at_every_step_of_a_csv_publish(csv):

@@ -19,14 +19,12 @@ def recorded(command: str, copy_path: Path | None) -> Iterator[Recording]:
     recording, log = Recording(command), logging.getLogger("validated")
     log.setLevel(logging.INFO)
     log.addHandler(logging.StreamHandler())
-    signals.catch(duckdb.interrupt_all)
     try:
-        recording.copy_to(copy_path)
-        yield recording
-        signals.ignore()
+        with signals.caught(duckdb.interrupt_all):
+            recording.copy_to(copy_path)
+            yield recording
     except (Exception, KeyboardInterrupt) as error:
-        signals.ignore()
-        recording.fail(signals.failure() or error)
+        recording.fail(error)
     for text, colour in summary.lines(result := recording.finish()):
         say(text, colour)
     sys.exit(result.exit_code)

@@ -31,13 +31,13 @@ def options(command: Callable[..., None]) -> Callable[..., None]:
 @contextmanager
 def running() -> Iterator[None]:
     logging.basicConfig(level=logging.INFO, format="%(levelname)s %(message)s", force=True)
-    signals.catch()
     try:
-        yield
+        with signals.caught():
+            yield
     except BrokenPipeError:
         _exit(DestinationFailure("The target stopped reading.", "See its message."))
     except (Exception, KeyboardInterrupt) as error:
-        _exit(signals.failure() or as_failure(error))
+        _exit(as_failure(error))
 
 
 def _exit(failure: Failure) -> NoReturn:

@@ -51,6 +51,7 @@ def write_state(state: dict[str, Any], syncing: str | None) -> None:
 
 def write_catalog(entries: list[dict[str, Any]]) -> None:
     sys.stdout.buffer.write(msgspec.json.format(exact_json.dumps({"streams": entries})) + b"\n")
+    sys.stdout.buffer.flush()
 
 
 def log_count(stream: str, records: int, **tags: str) -> None:
