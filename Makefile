@@ -13,8 +13,8 @@ READY := .venv/ready
 demo: $(READY)  ## Load 200 items, some of them dirty, from a mock of its own into lake/
 	@$(BIN)/python -m devtools.mock --items 200 --dirty 0.05 -- $(BIN)/python -m devtools.demo
 
-test: $(READY)
-	$(BIN)/pytest -q -n 3 --dist worksteal
+test: $(READY)  ## A test that hangs fails, and shows its stack
+	$(BIN)/pytest -q -n 3 --dist worksteal -o faulthandler_timeout=600 -o faulthandler_exit_on_timeout=true
 
 test-integration: $(READY)  ## Against real peers, each installed under .peers/
 	$(BIN)/pytest -q -m integration
