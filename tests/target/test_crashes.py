@@ -6,9 +6,13 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import closing
 
 import pytest
 from harness import encode, record, schema, wait_until
+
+from validated.engines.duckdb import DuckDB, interrupt_all
+from validated.engines.engine import QueryError
 
 pytestmark = pytest.mark.usefixtures("fresh_processes")
 
@@ -117,6 +121,19 @@ def test_signal_that_python_loses_stops_a_run_before_its_commit(target):
     run = target.run([{"id": 1}], plugins=["signalling.py"])
 
     assert (run.exit_code, target.tables()) == (3, set()) and "stopped by SIGTERM" in run.stderr
+
+
+def test_stopping_all_queries_passes_over_an_engine_that_is_closed(tmp_path):
+    closed, working = DuckDB(tmp_path), DuckDB(tmp_path)
+    unfinished = [engine.batches("from range(1000000000)") for engine in (closed, working)]
+    for batches in unfinished:
+        next(batches)
+    closed.close()
+
+    interrupt_all()
+
+    with closing(working), pytest.raises(QueryError, match="Interrupted"):
+        sum(1 for _ in unfinished[1])
 
 
 def test_kill_at_every_step_of_a_csv_publish(csv):

@@ -13,7 +13,6 @@ from functools import cached_property, partial
 from itertools import chain, count, islice, pairwise
 from pathlib import Path
 from typing import TypeVar
-from weakref import WeakSet
 
 import duckdb
 import msgspec
@@ -48,7 +47,7 @@ _KINDS = {
 }
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-_open: "WeakSet[DuckDB]" = WeakSet()
+_running: dict[duckdb.DuckDBPyConnection, "DuckDB"] = {}  # each cursor that is in use, and its engine
 
 
 @dataclass
@@ -101,9 +100,7 @@ class DuckDB(Engine):
         self._numbers = count()
         self._repeats: dict[tuple[str, str], bool] = {}
         self._remembered: dict[str, str] = {}
-        self._cursors: set[duckdb.DuckDBPyConnection] = set()
         self._idle: list[duckdb.DuckDBPyConnection] = []
-        _open.add(self)
         self.worker = ThreadPoolExecutor(1)  # for queries that run beside Python
         self._starting = self.worker.submit(_Database.start, folder, threads, memory_share)  # it takes 25 ms
 
@@ -129,7 +126,6 @@ class DuckDB(Engine):
         return engine
 
     def close(self) -> None:
-        _open.discard(self)
         database = self._database
         self.worker.shutdown(cancel_futures=True)
         database.threads.shutdown(cancel_futures=True)
@@ -210,8 +206,7 @@ class DuckDB(Engine):
         return f"from {self.load(({'item': number} for number in numbers), {'item': 'bigint'})}"
 
     def interrupt(self) -> None:
-        for cursor in list(self._cursors):
-            cursor.interrupt()
+        _interrupt(cursor for cursor, engine in _running.copy().items() if engine is self)
 
     def may_repeat(self, relation: str, key: str) -> bool:
         """Whether two rows share a key's hash. It is cached: a uniqueness rule and a table's key both ask."""
@@ -290,14 +285,14 @@ class DuckDB(Engine):
     def _cursor(self) -> Iterator[duckdb.DuckDBPyConnection]:
         try:
             cursor = self._idle_cursor()
-            self._cursors.add(cursor)
+            _running[cursor] = self
             try:
                 yield cursor
             except BaseException:
                 cursor.close()
                 raise
             finally:
-                self._cursors.discard(cursor)
+                del _running[cursor]
             self._idle.append(cursor)
         except duckdb.OutOfMemoryException:
             raise MemoryError from None
@@ -332,8 +327,13 @@ class DuckDB(Engine):
 
 def interrupt_all() -> None:
     """From another thread: make every running query fail."""
-    for engine in list(_open):
-        engine.interrupt()
+    _interrupt(_running.copy())
+
+
+def _interrupt(cursors: Iterable[duckdb.DuckDBPyConnection]) -> None:
+    for cursor in cursors:
+        with suppress(duckdb.ConnectionException):  # its query has just failed, or its engine is closed
+            cursor.interrupt()
 
 
 def file_name(path: Path) -> str:
