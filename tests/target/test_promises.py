@@ -108,7 +108,7 @@ def test_state_waits_until_the_rows_are_stored(target):
     with target.start(on_invalid="quarantine") as process:
         process.stdin.write(encode([schema(), record(GOOD), state({"n": 1}), record(BAD), state({"n": 2})]))
         process.stdin.flush()
-        wait_until(lambda: any(path.stat().st_size for path in target.folder.glob("runs/.staging/*/batch/input")))
+        wait_until(lambda: any(path.stat().st_size for path in target.folder.glob("runs/.staging/*/batch-1/input")))
         os.set_blocking(process.stdout.fileno(), False)
         assert (process.stdout.read(), target.ids()) == (None, [])
         os.set_blocking(process.stdout.fileno(), True)

@@ -96,7 +96,7 @@ class DuckDB(Engine):
 
     def __init__(self, folder: Path, threads: int | None = 2, memory_share: float | None = None) -> None:
         """Start a database that spills into `folder`. None means every core, or little memory to begin with."""
-        self._folder = folder
+        self.folder = folder
         self._numbers = count()
         self._repeats: dict[tuple[str, str], bool] = {}
         self._remembered: dict[str, str] = {}
@@ -121,7 +121,7 @@ class DuckDB(Engine):
     @cached_property
     def for_parts(self) -> "DuckDB":
         """An engine for queries on one small file. A tight limit would make it free its memory after each."""
-        engine = DuckDB(self._folder, threads=1, memory_share=1)
+        engine = DuckDB(self.folder, threads=1, memory_share=1)
         engine._numbers = self._numbers
         return engine
 
@@ -151,7 +151,7 @@ class DuckDB(Engine):
         return self.ahead(partial(work, engine), chain(first, others))
 
     def new_path(self, suffix: str) -> Path:
-        return self._folder / f"{next(self._numbers)}{suffix}"
+        return self.folder / f"{next(self._numbers)}{suffix}"
 
     def batches(self, query: str) -> Iterator[list[Row]]:
         with self._cursor() as cursor:

@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Callable
 from datetime import UTC, datetime
+from itertools import count
 from pathlib import Path
 
 from validated.base.errors import UsageFailure
@@ -24,17 +25,21 @@ class Batch:
         self.streams: dict[str, Stream] = {}
         self._settings, self._plans, self._claim = settings, plans, claim
         self._started = datetime.now(UTC)
-        self._folder = scratch / "batch"
-        self._start(first_seq=1)
+        self._folders = (scratch / f"batch-{number}" for number in count(1))
+        self._next_engine: DuckDB | None = None
+        self._start(self._new_engine(), first_seq=1)
 
     def close(self) -> None:
         self.engine.close()
+        if self._next_engine:
+            self._next_engine.close()
 
     def clear(self) -> None:
         """Begin the next batch. The streams keep their tables and schemas; all else leaves memory and disk."""
-        self.close()
-        shutil.rmtree(self._folder)
-        self._start(self.journal.next_seq)
+        self.engine.close()
+        shutil.rmtree(self.engine.folder)
+        self._start(self._next_engine or self._new_engine(), self.journal.next_seq)
+        self._next_engine = self._new_engine()  # it starts in the background, so that no batch waits for one
         for stream in self.streams.values():
             stream.clear(self.engine, self.journal)
 
@@ -62,10 +67,12 @@ class Batch:
         for stream in self.streams.values():
             stream.flush()
 
-    def _start(self, first_seq: int) -> None:
-        self._folder.mkdir()
-        self.journal = Journal(self._folder / "input", first_seq)
-        self.engine = DuckDB(self._folder)
+    def _new_engine(self) -> DuckDB:
+        (folder := next(self._folders)).mkdir()
+        return DuckDB(folder)
+
+    def _start(self, engine: DuckDB, first_seq: int) -> None:
+        self.engine, self.journal = engine, Journal(engine.folder / "input", first_seq)
 
 
 def table_spec(stream: str, sources_key: list[str], chosen: StreamSettings, settings: LoadSettings) -> TableSpec:
