@@ -114,9 +114,11 @@ class Ledger:
         require_taken(f"{self.schema}.{PREFIX}{kind}", stored.rowcount, 1)
 
     def _find(self, kind: str, columns: str, condition: str) -> tuple[Any, ...] | None:
-        if not self.exists(kind):
+        name, exists = self._resolved(kind)
+        if not exists:
             return None
-        row = self.connection.execute(f"select format, {columns} from {self.table(kind)} where {condition}").fetchone()
+        table = TableName(self.schema, name).sql
+        row = self.connection.execute(f"select format, {columns} from {table} where {condition}").fetchone()
         if row and row[0] > FORMAT:
             raise from_newer_release(f"{self.schema}.{PREFIX}{kind}")
         return row[1:] if row else None
