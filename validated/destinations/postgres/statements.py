@@ -85,7 +85,7 @@ class Statements:
 
     @cached_property
     def _bits(self) -> dict[str, int]:
-        return {one.name: bit for bit, one in enumerate(one for one in self.placed.values() if one.lacking)}
+        return {one.name: bit for bit, one in enumerate(_with_bits(self.placed.values()))}
 
 
 def arriving(placement: Placement) -> str:
@@ -95,9 +95,13 @@ def arriving(placement: Placement) -> str:
 def staged_columns(placements: Collection[Placement]) -> dict[str, str]:
     """The definition of each staged column, and DuckDB SQL for its text."""
     columns = {f"{one.source.id} {one.carrier}": one.text for one in placements}
-    # A bit for each value that a row may lack. With a column for each, a wide row would no longer fit.
-    bits = [f"if({one.lacking}, '1', '0')" for one in placements if one.lacking]
+    bits = [f"if({one.lacking}, '1', '0')" for one in _with_bits(placements)]
     return columns | ({"lacks varbit": f"concat({', '.join(bits)})"} if bits else {})
+
+
+def _with_bits(placements: Iterable[Placement]) -> list[Placement]:
+    """The values that a row may lack, in the order of their bits. With a column for each, a wide row would not fit."""
+    return [one for one in placements if one.lacking]
 
 
 def _names(placements: Iterable[Placement]) -> str:
