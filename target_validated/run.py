@@ -163,11 +163,11 @@ class Run:
         self.state = self._resuming.note_stored(state)
         if self._holding:
             self._holding.release(self._load.passed, self._load.failed, self._intake.next_line - 1, self.is_last)
-        if self._replay:
+        if replayed:
             for change in changes:
                 path = values_path(self._settings, self._folder.parent, change.spec)
                 with closing(UnpublishedValues(path)) as values:
-                    values.forget(self._load.passed[change.spec.stream], change.rows, self._replay.origin)
+                    values.forget(self._load.passed[change.spec.stream], change.rows, replayed.origins)
 
     def _open_destination(self) -> None:
         if self._settings.destination == "singer":

@@ -5,7 +5,7 @@ for the key's next change.
 """
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing
 from itertools import chain, islice, tee
 from pathlib import Path
@@ -15,6 +15,7 @@ from msgspec import Raw
 
 from validated.base import durable
 from validated.destinations.bookkeeping import POSITION
+from validated.destinations.protocol import Origin
 from validated.loading.check import CheckedStream
 from validated.loading.feeds.folding import Folded
 from validated.loading.feeds.log import position_of
@@ -22,6 +23,7 @@ from validated.singer import messages
 from validated.tables.staged import StagedRows
 
 LARGE_BYTES = 256  # Postgres keeps only long values apart from their row, and out of its log
+KEPT = "create table kept (key text primary key, fields blob, position text, run_id text, seq integer)"
 
 
 class UnpublishedValues:
@@ -48,30 +50,28 @@ class UnpublishedValues:
         every = _changes(folded)
         left_out = f"from ({every}) where not is_delete and seq not in (select seq from {checked.rows.relation})"
         values = (
-            (key, msgspec.json.encode(large), _position(fields), run_id)
-            for key, line in _lines(checked, left_out)
-            if len(line) > LARGE_BYTES
-            and (fields := _fields(line))
+            (key, msgspec.json.encode(large), _position(fields), run_id, seq)
+            for seq, key, _, text in _lines(checked, left_out)
+            if len(text) > LARGE_BYTES
+            and (fields := _fields(text))
             and (large := {name: value for name, value in fields.items() if len(value) >= LARGE_BYTES})
         )
         if not (first := list(islice(values, 1))) and not self._database:
             return
         with self._opened() as database:
             database.executemany("delete from kept where key = ?", engine.stream(f"select key from ({every})"))
-            database.executemany("insert or replace into kept values (?, ?, ?, ?)", chain(first, values))
+            database.executemany("insert or replace into kept values (?, ?, ?, ?, ?)", chain(first, values))
 
-    def forget(self, checked: CheckedStream, published: StagedRows, origin: str) -> None:
+    def forget(self, checked: CheckedStream, published: StagedRows, origins: Mapping[int, Origin]) -> None:
         """After a replay of a run's rejects: forget the values of the keys that it published, unless they are newer."""
         if not (self._database and checked.folded.standing):
             return
         replayed = f"from ({_changes(checked.folded)}) semi join {published.relation} using (seq)"
         with self._database as database:
-            for key, line in _lines(checked, replayed):
-                if kept := database.execute("select position, run_id from kept where key = ?", [key]).fetchone():
-                    newest, own = position_of(kept[0]), position_of(_position(_fields(line)))
-                    is_newer = newest > own if min(newest, own) >= 0 else kept[1] > origin  # ids sort by time
-                    if not is_newer:
-                        database.execute("delete from kept where key = ?", [key])
+            for _, key, line, text in _lines(checked, replayed):
+                kept = database.execute("select position, run_id, seq from kept where key = ?", [key]).fetchone()
+                if kept and not _is_newer(kept, _position(_fields(text)), origins.get(line)):
+                    database.execute("delete from kept where key = ?", [key])
 
     def _opened(self) -> sqlite3.Connection:
         if not self._database:
@@ -79,7 +79,7 @@ class UnpublishedValues:
             draft = self._path.with_suffix(".new")
             durable.write(draft, [], durable.OWNER_ONLY)
             with closing(sqlite3.connect(draft)) as database:
-                database.execute("create table kept (key text primary key, fields blob, position text, run_id text)")
+                database.execute(KEPT)
             self._database = sqlite3.connect(draft.replace(self._path))
         return self._database
 
@@ -90,11 +90,19 @@ def _changes(folded: Folded) -> str:
     return f"{whole} union all select seq, key, is_delete from {folded.partial}" if folded.partial else whole
 
 
-def _lines(checked: CheckedStream, changes: str) -> Iterator[tuple[str, bytes]]:
-    """The key and the line of some folded changes."""
+def _lines(checked: CheckedStream, changes: str) -> Iterator[tuple[int, str, int, bytes]]:
+    """The seq, the key, the line number and the text of some folded changes."""
     keys, for_seqs = tee(checked.stream.engine.stream(f"select seq, key {changes} order by seq"))
-    for (_, key), (_, line) in zip(keys, checked.stream.journal.read(seq for seq, _ in for_seqs), strict=True):
-        yield key, line
+    for (seq, key), (line, text) in zip(keys, checked.stream.journal.read(seq for seq, _ in for_seqs), strict=True):
+        yield seq, key, line, text
+
+
+def _is_newer(kept: tuple[str, str, int], replayed_position: str, origin: Origin | None) -> bool:
+    """Whether a kept change came after a replayed one: in the source's log, or else in our runs."""
+    position, run_id, seq = kept
+    if min(position_of(position), position_of(replayed_position)) >= 0:
+        return position_of(position) > position_of(replayed_position)
+    return origin is not None and (run_id, seq) > (origin.run_id, origin.line)  # ids sort by time
 
 
 def _fields(line: bytes) -> dict[str, Raw]:

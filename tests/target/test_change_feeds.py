@@ -5,7 +5,7 @@ import random
 from decimal import Decimal
 
 import pytest
-from harness import DATE_TIME, INTEGER, NUMBER, TEXT, encode, record, rule, schema, started, state, wait_until
+from harness import DATE_TIME, INTEGER, NUMBER, TEXT, encode, loads, record, rule, schema, started, state, wait_until
 
 pytestmark = pytest.mark.parquet
 
@@ -138,6 +138,14 @@ def test_absent_values_stay_in_a_table_of_the_users(postgres):
     send(postgres, {"id": 1, "name": "too long"} | GONE, properties=properties)
 
     assert table(postgres, "name", "n", "tags") == ['a 2 ["x"]*']
+
+
+def test_change_to_a_key_that_a_table_holds_twice_is_refused(postgres):
+    postgres.create("create table parts (id int, name text, n int); insert into parts values (1, 'a', 1), (1, 'b', 1)")
+
+    run = send(postgres, {"id": 1, "n": 2})
+
+    assert (run.exit_code, sorted(table(postgres))) == (3, ["1 a 1", "1 b 1"]) and run.counts == {"withheld": 1}
 
 
 def test_undeclared_and_nested_fields(target):
@@ -448,6 +456,21 @@ def test_replay_of_an_older_change_keeps_the_large_value_of_a_newer_one(csv, has
     send(csv, {"id": 1, "n": 4})
 
     assert table(csv) == [f"1 {'x' * 300} 4"]
+
+
+@pytest.mark.parametrize(("corrected", "name"), [(0, "x" * 300), (1, "corrected")], ids=["older", "newer"])
+def test_replay_tells_which_of_one_runs_rejected_changes_is_newer(csv, corrected, name):
+    send(csv, A)
+    changes = [record({"id": 1, "n": -2}), state({}), record({"id": 1, "n": -3, "name": "x" * 300})]
+    failed = started(csv, [schema(FEED), *changes], stream=CHECKED, checkpoint={"records": 1}, **QUARANTINE)
+    path = csv.folder / failed.result["rejected_path"]
+    path.write_bytes(encode([loads(path.read_text().split("\n")[0]), failed.rejected[corrected]]))
+    path.write_text(path.read_text().replace("x" * 300, "corrected"))
+
+    assert replayed(csv, failed, "--overwrite").counts == {"loaded": 1}
+    send(csv, {"id": 1, "n": 4})
+
+    assert table(csv) == [f"1 {name} 4"]
 
 
 @pytest.mark.parametrize("hard_delete", [False, True])
