@@ -47,7 +47,7 @@ class Rows:
     def select(self, *columns: str) -> Iterator[Row]:
         """Each row as a dict of these columns. Only they are fetched."""
         fields = list(map(self._table.field, columns))
-        for seq, *texts in self._table.engine.in_order(self._table.relation, [field.text for field in fields]):
+        for seq, *texts in self._table.engine.for_plugin(self._table.relation, [field.text for field in fields]):
             row = Row(zip(columns, map(as_python, texts, (field.kind for field in fields)), strict=True))
             row.table, row.seq = self._table, seq
             yield row

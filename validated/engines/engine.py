@@ -85,7 +85,11 @@ class Engine(ABC):
 
     def in_order(self, relation: str, expressions: Sequence[str]) -> Iterator[Row]:
         """The `seq` and the expressions of each row, by seq."""
-        return self.stream(f"select {', '.join(['seq', *expressions])} from {relation} order by seq")
+        return self.stream(sql.by_seq(relation, expressions))
+
+    def for_plugin(self, relation: str, expressions: Sequence[str]) -> Iterator[Row]:
+        """Like `in_order`, for a user's code, which may hold all the rows at once."""
+        return self.in_order(relation, expressions)
 
     def row(self, query: str) -> Row:
         return self.rows(query)[0]

@@ -95,6 +95,9 @@ class Spark(Engine):
         with explaining():
             yield from map(tuple, self.session.sql(query).toLocalIterator())
 
+    def for_plugin(self, relation: str, expressions: Sequence[str]) -> Iterator[Row]:
+        return iter(self.rows(sql.by_seq(relation, expressions)))  # which refuses more than the driver should hold
+
     def describe(self, query: str) -> list[tuple[str, str]]:
         with explaining():
             return list(self.session.sql(query).dtypes)

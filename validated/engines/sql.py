@@ -34,3 +34,8 @@ def json_object(values: dict[str, str], spell: Callable[[str], str] = string) ->
         for place, (label, value) in enumerate(zip(labels, values.values(), strict=True))
     )
     return f"concat({', '.join([spell('{'), *pieces, spell('}')])})"
+
+
+def by_seq(relation: str, expressions: Iterable[str]) -> str:
+    """A query for each row's `seq` and some expressions, in that order of rows."""
+    return f"select {', '.join(['seq', *expressions])} from {relation} order by seq"
