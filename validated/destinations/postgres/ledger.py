@@ -64,14 +64,14 @@ class Ledger:
 
     def state(self, state_id: str) -> bytes | None:
         row = self._find("state", "state", f"state_id = {string(state_id)}")
-        if not row and self._resolved("state")[0] != f"{PREFIX}state":
+        if not row and self._resolved("state")[0].name != f"{PREFIX}state":
             log.warning("This role cannot see the states in %s.%sstate, so it starts afresh.", self.schema, PREFIX)
         return row[0].encode() if row else None
 
     def create(self, kind: str) -> bool:
         """Make one of our tables, and return whether it was missing."""
-        name, exists = self._resolved(kind)
-        table, columns = TableName(self.schema, name), f"{DEFINITIONS[kind]}, {COMMON}"
+        table, exists = self._resolved(kind)
+        columns = f"{DEFINITIONS[kind]}, {COMMON}"
         if exists or not create_missing(self.connection, table, f"create table {table.sql} ({columns})"):
             return False
         for (role,) in self.connection.execute(OTHER_LOADERS, [self.schema]).fetchall():
@@ -114,11 +114,10 @@ class Ledger:
         require_taken(f"{self.schema}.{PREFIX}{kind}", stored.rowcount, 1)
 
     def _find(self, kind: str, columns: str, condition: str) -> tuple[Any, ...] | None:
-        name, exists = self._resolved(kind)
+        table, exists = self._resolved(kind)
         if not exists:
             return None
-        table = TableName(self.schema, name).sql
-        row = self.connection.execute(f"select format, {columns} from {table} where {condition}").fetchone()
+        row = self.connection.execute(f"select format, {columns} from {table.sql} where {condition}").fetchone()
         if row and row[0] > FORMAT:
             raise from_newer_release(f"{self.schema}.{PREFIX}{kind}")
         return row[1:] if row else None
@@ -127,15 +126,16 @@ class Ledger:
         return self._resolved(kind)[1]
 
     def table(self, kind: str) -> str:
-        return TableName(self.schema, self._resolved(kind)[0]).sql
+        return self._resolved(kind)[0].sql
 
-    def _resolved(self, kind: str) -> tuple[str, bool]:
-        """The name of this role's table of a kind, and whether it exists. to_regclass may have a stale cache."""
+    def _resolved(self, kind: str) -> tuple[TableName, bool]:
+        """This role's table of a kind, and whether it exists. to_regclass may have a stale cache."""
         named = {"schema": self.schema, "shared": (shared := PREFIX + kind), "rights": RIGHTS[kind]}
         listed = self.connection.execute(LISTED, named).fetchall()
         for name, own, may_write in sorted(listed, key=lambda row: row[0] == shared):
-            return (name, True) if name == own or may_write else (own, False)
-        return shared, False
+            is_usable = name == own or may_write
+            return TableName(self.schema, name if is_usable else own), is_usable
+        return TableName(self.schema, shared), False
 
     def encodable(self, json: str, as_jsonb: bool = False) -> str:
         """JSON that the database's encoding can hold. jsonb would decode an escape, so there it is escaped again."""
