@@ -100,8 +100,9 @@ def _lines(checked: CheckedStream, changes: str) -> Iterator[tuple[int, str, int
 def _is_newer(kept: tuple[str, str, int], replayed_position: str, origin: Origin | None) -> bool:
     """Whether a kept change came after a replayed one: in the source's log, or else in our runs."""
     position, run_id, seq = kept
-    if min(position_of(position), position_of(replayed_position)) >= 0:
-        return position_of(position) > position_of(replayed_position)
+    ours, replayed = position_of(position), position_of(replayed_position)
+    if min(ours, replayed) >= 0:
+        return ours > replayed
     return origin is not None and (run_id, seq) > (origin.run_id, origin.line)  # ids sort by time
 
 

@@ -36,7 +36,7 @@ def caught(stop_queries: Callable[[], None] = lambda: None) -> Iterator[None]:
             if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # respect nohup
                 signal.signal(number, _unwind)
         yield
-        ignore()
+        ignore()  # here too, so that a signal at this very moment still gets its message
     except (Exception, KeyboardInterrupt):  # libraries turn an interrupt into errors of their own
         if not _received:
             raise
