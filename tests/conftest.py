@@ -1,3 +1,5 @@
+import shutil
+
 import forked
 import pytest
 
@@ -7,7 +9,7 @@ from devtools import postgres as postgres_server
 
 pytest.register_assert_rewrite("harness")
 
-from harness import CsvTarget, ParquetTarget, PostgresTarget  # noqa: E402
+from harness import ROOT, CsvTarget, ParquetTarget, PostgresTarget, example  # noqa: E402
 
 
 @pytest.fixture(scope="session")
@@ -61,6 +63,16 @@ def target(request):
 def api_url():
     with mock.mock_api() as url:
         yield url
+
+
+@pytest.fixture
+def checkout(tmp_path):
+    """The files and the mock that the manual's commands expect. It gives their environment."""
+    shutil.copytree(ROOT / "configs", tmp_path / "configs")
+    for path in (ROOT / "examples").iterdir():
+        example(tmp_path / "examples" / path.name, path.name)
+    with mock.mock_api("--items", 200, "--dirty", 0.05) as url:
+        yield {"TAP_DIAPER_API_URL": url, "API_URL": url}
 
 
 @pytest.fixture(scope="session")

@@ -18,7 +18,7 @@ import pytest
 import simplejson
 from psycopg import sql
 
-from devtools import peers
+from devtools import docs, peers
 
 ROOT = Path(__file__).parents[1]
 CASES = Path(__file__).parent / "cases"
@@ -182,6 +182,14 @@ def example(folder, name):
 
 def blocks(page, language):
     return re.findall(rf"(?ms)^```{language}\n(.*?)^```", page.read_text())
+
+
+def commands_of(page):
+    return "".join(block for block in blocks(page, "sh") if not block.startswith("make "))
+
+
+PAGES = [ROOT / "README.md", *docs.PAGES]
+WITH_COMMANDS = [page for page in PAGES if blocks(page, "sh") and page.name != "spark.md"]
 
 
 def read_parquet(path):

@@ -1,30 +1,17 @@
 """The manual says what the code does. Spark's page and the Make targets run among the integration tests."""
 
 import re
-import shutil
 import sys
 
 import pytest
 import yaml
-from harness import ROOT, blocks, command, example, pipeline
+from harness import PAGES, ROOT, WITH_COMMANDS, blocks, command, commands_of, example, pipeline
 
 from devtools import docs
-from devtools.mock import mock_api
 
 pytestmark = pytest.mark.usefixtures("fresh_processes")
 
 README, DOCS = ROOT / "README.md", ROOT / "docs"
-PAGES = [README, *docs.PAGES]
-WITH_COMMANDS = [page for page in PAGES if blocks(page, "sh") and page.name != "spark.md"]
-
-
-@pytest.fixture
-def checkout(tmp_path):
-    shutil.copytree(ROOT / "configs", tmp_path / "configs")
-    for path in (ROOT / "examples").iterdir():
-        example(tmp_path / "examples" / path.name, path.name)
-    with mock_api("--items", 200, "--dirty", 0.05) as url:
-        yield {"TAP_DIAPER_API_URL": url, "API_URL": url}
 
 
 @pytest.mark.parametrize("page", docs.PAGES, ids=lambda page: page.name)
@@ -34,7 +21,7 @@ def test_generated_parts_match_the_code(page):
 
 @pytest.mark.parametrize("page", WITH_COMMANDS, ids=lambda page: page.name)
 def test_commands_work(own_database, checkout, page):
-    script = "".join(block for block in blocks(page, "sh") if not block.startswith("make "))
+    script = commands_of(page)
 
     run = command(
         own_database.folder, "bash", "-eo", "pipefail", "-c", script, env=checkout | {"DATABASE_URL": own_database.url}
