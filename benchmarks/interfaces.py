@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from urllib.parse import urlencode
@@ -79,20 +80,14 @@ def pipeline(bench: Bench) -> Iterator[Comparison]:
 
 
 def rest(bench: Bench) -> Iterator[Comparison]:
-    stream = {"name": "tickets", "path": "tickets", "records": "data", "key_properties": ["id"]}
-    paging = {"params": {"limit": helpdesk.MOST_A_PAGE}, "pages": {"cursor": "meta.next", "param": "after"}}
-    with mock_api("--tickets", size := bench.size // 5) as root:
-        api, tap = f"{root}/helpdesk/v1", bench.folder / "tap.json"
-        tap.write_text(json.dumps({"base_url": api, "auth": {"bearer": helpdesk.TOKEN}, "streams": [stream | paging]}))
-        ours = {
-            f"`tap-rest` and the target, {size:,} records into Postgres": _pipe("tap-rest", tap, _config(bench, {}))
-        }
+    with helpdesk_api(size := bench.size // 5) as api:
+        ours = {f"`tap-rest` and the target, {size:,} records into Postgres": rest_command(bench, api)}
         theirs = [peers.DLT.path(), SCRIPTS / "dlt_rest.py", bench.postgres_url, api, helpdesk.TOKEN]
         yield from _beside(bench, ours, {f"{peers.DLT.name}, `rest_api`": theirs}, size, "tickets")
 
 
 def python(bench: Bench) -> Iterator[Comparison]:
-    for form, work in {"dicts": "dicts", "frame": "an Arrow table"}.items():
+    for form, work in {"dicts": "dicts", "arrow": "an Arrow table"}.items():
         command = partial(python_command, bench, bench.csv(bench.size), form)
         ours = {f"`validated.load` of {work} into Postgres": command()}
         yield from _beside(bench, ours, {peers.DLT.name: command("dlt")}, bench.size, tries=1)
@@ -119,6 +114,20 @@ def run_command(bench: Bench, file: Path) -> Command:
 def python_command(bench: Bench, file: Path, form: str, loader: str = "ours") -> Command:
     program = sys.executable if loader == "ours" else peers.DLT.path()
     return [program, SCRIPTS / "from_python.py", loader, form, bench.postgres_url, file, _suite(bench)]
+
+
+def rest_command(bench: Bench, api: str) -> Command:
+    stream = {"name": "tickets", "path": "tickets", "records": "data", "key_properties": ["id"]}
+    paging = {"params": {"limit": helpdesk.MOST_A_PAGE}, "pages": {"cursor": "meta.next", "param": "after"}}
+    tap = bench.folder / "tap.json"
+    tap.write_text(json.dumps({"base_url": api, "auth": {"bearer": helpdesk.TOKEN}, "streams": [stream | paging]}))
+    return _pipe("tap-rest", tap, _config(bench, {}))
+
+
+@contextmanager
+def helpdesk_api(tickets: int) -> Iterator[str]:
+    with mock_api("--tickets", tickets) as root:
+        yield f"{root}/helpdesk/v1"
 
 
 def converted(csv: Path, suffix: str) -> Path:

@@ -12,8 +12,10 @@ from benchmarks.interfaces import (
     Command,
     check_command,
     converted,
+    helpdesk_api,
     load_command,
     python_command,
+    rest_command,
     run_command,
     tap_command,
 )
@@ -42,6 +44,13 @@ def on_file(
     return work
 
 
+def from_api(bench: Bench) -> Timing:
+    with helpdesk_api(bench.size) as api:
+        timing = time_process(rest_command(bench, api), bench.output)
+    bench.require_stored(bench.size, "tickets")
+    return timing
+
+
 BY_USUAL_SIZE: dict[int, dict[str, Work]] = {
     1_000_000: {
         "A pipe into CSV": piped(loaders.OURS_CSV),
@@ -54,7 +63,9 @@ BY_USUAL_SIZE: dict[int, dict[str, Work]] = {
         "`target-validated -- tap-file`": on_file(tap_command),
         "`validated load`": on_file(load_command),
         "`validated.load` of dicts": on_file(partial(python_command, form="dicts")),
-        "`validated.load` of an Arrow table": on_file(partial(python_command, form="frame")),
+        "`validated.load` of an Arrow table": on_file(partial(python_command, form="arrow")),
+        "`validated.load` of a pandas DataFrame": on_file(partial(python_command, form="pandas")),
+        "`validated.load` of a Polars DataFrame": on_file(partial(python_command, form="polars")),
         "`validated check` on a CSV file": on_file(check_command),
         "`validated check` on a Parquet file": on_file(check_command, suffix=".parquet"),
         "`validated check` on a JSON array": on_file(check_command, suffix=".json"),
@@ -66,6 +77,7 @@ BY_USUAL_SIZE: dict[int, dict[str, Work]] = {
         "`validated load` of 100 columns": on_file(load_command, records.measurements),
         "`validated load` of long, quoted text": on_file(load_command, records.reviews),
         "`validated load` of a workbook": on_file(load_command, suffix=".xlsx"),
+        "`tap-rest` and the target": from_api,
     },
 }
 

@@ -1,7 +1,8 @@
-"""Data of a Python program into Postgres: from_python.py ours|dlt dicts|frame URL FILE SUITE"""
+"""Data of a Python program into Postgres: from_python.py ours|dlt dicts|arrow|pandas|polars URL FILE SUITE"""
 
 import csv
 import sys
+from importlib import import_module
 from pathlib import Path
 
 loader, form, url, file, suite = sys.argv[1:]
@@ -15,13 +16,7 @@ def dicts():
             yield dict(zip(names, row, strict=True))
 
 
-def frame():
-    import pyarrow.csv
-
-    return pyarrow.csv.read_csv(file)
-
-
-data = {"dicts": dicts, "frame": frame}[form]()
+data = dicts() if form == "dicts" else import_module("pyarrow.csv" if form == "arrow" else form).read_csv(file)
 if loader == "ours":
     import validated
 
@@ -31,4 +26,4 @@ else:
     import dlt
 
     pipeline = dlt.pipeline("bench", "dlt", destination=dlt.destinations.postgres(url), dataset_name="bench")
-    pipeline.run(data, table_name="products", primary_key="id", loader_file_format="csv" if form == "frame" else None)
+    pipeline.run(data, table_name="products", primary_key="id", loader_file_format="csv" if form == "arrow" else None)
