@@ -76,7 +76,7 @@ docs: $(READY)
 	$(BIN)/python -m devtools.docs
 
 lock: $(READY)
-	$(BIN)/uv pip compile -q --universal --python-version 3.11 --extra dev --no-header --no-annotate \
+	$(BIN)/uv pip compile -q --universal --python-version 3.15 --extra dev --no-header --no-annotate \
 		pyproject.toml -o requirements-dev.txt $(ARGS)
 
 $(READY): pyproject.toml requirements-dev.txt

@@ -14,6 +14,7 @@ from validated.base.locks import locked
 
 ROOT = Path(__file__).parents[1] / ".peers"
 _PROJECT = tomllib.loads((ROOT.parent / "pyproject.toml").read_text())["project"]
+OUR_PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 NO_TELEMETRY = {
     "DO_NOT_TRACK": "1",
     "MELTANO_SEND_ANONYMOUS_USAGE_STATS": "false",
@@ -31,7 +32,7 @@ NO_TELEMETRY = {
 class Peer:
     requirement: str
     program: str
-    python: str = "3.11"
+    python: str = OUR_PYTHON  # or else the newest on which it installs
     extras: tuple[str, ...] = ()
 
     @property
@@ -61,7 +62,7 @@ def environment() -> dict[str, str]:
 
 def _python(version: str) -> str:
     """uv does not see the versions that pyenv has but does not offer."""
-    if version == f"{sys.version_info.major}.{sys.version_info.minor}":
+    if version == OUR_PYTHON:
         return sys.executable
     pyenv = shutil.which("pyenv")
     root = subprocess.check_output([pyenv, "root"], text=True).strip() if pyenv else Path.home() / ".pyenv"
@@ -70,24 +71,26 @@ def _python(version: str) -> str:
 
 MELTANO_CSV = Peer("meltanolabs-target-csv==0.5.0", "target-csv")
 MELTANO_POSTGRES = Peer("meltanolabs-target-postgres==0.8.1", "target-postgres")
-PIPELINEWISE_POSTGRES = Peer("pipelinewise-target-postgres==2.1.2", "target-postgres")
+PIPELINEWISE_POSTGRES = Peer("pipelinewise-target-postgres==2.1.2", "target-postgres", python="3.11")
 SINGER_IO_CSV = Peer("target-csv==0.3.0", "target-csv", python="3.9", extras=("setuptools<80",))
-TAP_POSTGRES = Peer("meltanolabs-tap-postgres==0.10.0", "tap-postgres")
+TAP_POSTGRES = Peer("meltanolabs-tap-postgres==0.10.0", "tap-postgres", python="3.14")
 PIPELINEWISE_TAP_POSTGRES = Peer(
     "pipelinewise-tap-postgres==1.8.4", "tap-postgres", python="3.9", extras=("setuptools<80",)
 )
-SINGER_SDK = Peer("singer-sdk==0.54.9", "python")
+SINGER_SDK = Peer("singer-sdk==0.55.0", "python")
 MELTANO = Peer("meltano==4.4.1", "meltano")
 GX = Peer("great-expectations==1.25.0", "python")
-DBT = Peer("dbt-postgres==1.10.0", "dbt", extras=("dbt-core>=1.11,<1.12",))
-AIRFLOW = Peer("apache-airflow==3.3.2", "airflow")
-DLT = Peer("dlt[postgres]==1.31.0", "python", extras=("pyarrow",))
+DBT = Peer("dbt-postgres==1.11.0", "dbt", extras=("dbt-core>=1.11,<1.12",))
+AIRFLOW = Peer("apache-airflow==3.4.1", "airflow")
+DLT = Peer("dlt[postgres]==1.34.0", "python", python="3.14", extras=("pyarrow",))
 POLARS = Peer(
     "polars==2.2.0",
     "python",
     extras=("pandera[polars]==0.37.1", "dataframely==3.1.2", "adbc-driver-postgresql==1.13.0", "pyarrow", "fastexcel"),
 )
-SLING = Peer("sling-linux-amd64==1.4.11", "../lib/python3.11/site-packages/sling_linux_amd64/bin/sling-linux-amd64")
+SLING = Peer(
+    "sling-linux-amd64==1.4.11", f"../lib/python{OUR_PYTHON}/site-packages/sling_linux_amd64/bin/sling-linux-amd64"
+)
 # Our dependencies but not our package, so that executors have it only if we ship it.
 SPARK = Peer(
     "pyspark==4.3.0", "python", extras=(*_PROJECT["dependencies"], *_PROJECT["optional-dependencies"]["spark"])

@@ -17,7 +17,7 @@ class Call:
         holder, key = holder_of(self.body, name)
         return holder[key] if holder else self.request.params.get(name)
 
-    def having(self, name: str, value: Any) -> "Call":
+    def having(self, name: str, value: Any) -> Call:
         """Set a parameter in the body, if that has its key, and else in the query."""
         holder, key = holder_of(body := exact_json.loads(exact_json.dumps(self.body)), name)
         if holder is None:
@@ -25,14 +25,14 @@ class Call:
         holder[key] = value
         return replace(self, body=body)
 
-    def without_null(self, name: str) -> "Call":
+    def without_null(self, name: str) -> Call:
         """Leave out a key that is in the body only to show where its parameter goes."""
         holder, key = holder_of(body := exact_json.loads(exact_json.dumps(self.body)), name)
         if isinstance(holder, dict) and holder[key] is None:
             del holder[key]
         return replace(self, body=body)
 
-    def at(self, url: str) -> "Call":
+    def at(self, url: str) -> Call:
         return replace(self, request=replace(self.request, url=url, params={}))
 
     @property

@@ -18,7 +18,7 @@ _is_date, _is_date_time = re.compile(formats.DATE).fullmatch, re.compile(formats
 
 class Shape(Struct, omit_defaults=True):
     types: list[str] = []  # JSON Schema's, and `date` and `date-time`
-    fields: dict[str, "Shape"] = {}
+    fields: dict[str, Shape] = {}
 
     def add(self, values: list[Any], depth: int = 0) -> None:
         found = set(map(type, values))

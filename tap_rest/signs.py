@@ -26,7 +26,7 @@ class Signs:
     pages: int | None = None
 
     @classmethod
-    def of(cls, reply: Reply, records: list[Any], paths: str) -> "Signs":
+    def of(cls, reply: Reply, records: list[Any], paths: str) -> Signs:
         """Read the signs. `paths` has the stream's own paths, whose keys show which objects are about its listing."""
         fields = sorted(_fields(reply.body, records, []), key=lambda field: len(field[0]))  # the outermost first
         fields += [

@@ -46,7 +46,7 @@ def _message(start: bytes, record: bytes) -> bytes:
     """Wrap a line of a batch file as a RECORD. One that is not a single JSON value stays broken."""
     try:
         msgspec.json.decode(record, type=msgspec.Raw)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         try:
             exact_json.loads(record)
         except ValueError:

@@ -20,7 +20,7 @@ class Block:
         self.count = _line_feeds(text) + (text[-1:] not in b"\n") if lines is None else len(lines)
 
     @classmethod
-    def of(cls, lines: list[bytes]) -> "Block":
+    def of(cls, lines: list[bytes]) -> Block:
         return cls(b"".join(lines), lines)
 
     @property
@@ -39,7 +39,7 @@ class Block:
     def ends_with_state(self) -> bool:
         return isinstance(self.parsed[-1], Message) and self.parsed[-1].type == "STATE"
 
-    def cut_after(self, types: Container[str]) -> Iterator["Block"]:
+    def cut_after(self, types: Container[str]) -> Iterator[Block]:
         first = start = end = 0
         for place, item in enumerate(self.parsed, 1):
             end += len(item) if isinstance(item, list) else 1

@@ -36,7 +36,7 @@ class Checkpoints:
                     self._offer(piece)
                     yield from self._end_if_due()
                 yield from self._end_if_due()
-        except (InputFailure, LineTooLong):
+        except InputFailure, LineTooLong:
             self._take_waiting()
             raise
         self._take_waiting()

@@ -57,7 +57,7 @@ class LoadCommand:
     dry_run: bool
     default_destination: Path | None
 
-    def run(self, prepare: Callable[[settings.Settings], Callable[["Run"], None]]) -> None:
+    def run(self, prepare: Callable[[settings.Settings], Callable[[Run], None]]) -> None:
         """Load, summarise and exit. `prepare` checks the command's own arguments, and says how to open its input."""
         # Imported here, so that --help and --about answer at once.
         from target_validated.replay import Replay

@@ -206,7 +206,7 @@ def _value(text: str, kind: Kind, old: Any, place: str) -> Any:
         return text
     try:
         return exact_json.loads(bare.encode())
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         if isinstance(old, dict | list) and bare[0] in "[{":
             raise InputFailure(f"The cell of {place} is not valid JSON.", "Check its quotes and brackets.") from None
         return text
@@ -217,7 +217,7 @@ def _changed(line: bytes, changes: dict[str, Any]) -> bytes:
     message: dict[str, Any] = messages.decode_fields(line)
     try:
         fields: dict[str, Any] = messages.decode_fields(message["record"])
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         fields = fields_of(exact_json.loads(line))
     if "raw" in message:  # its own envelope is in there
         raw = exact_json.loads(exact_json.loads(bytes(message.pop("raw"))).encode())

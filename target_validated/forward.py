@@ -159,6 +159,6 @@ def _last_state(printed: Path) -> bytes | None:
         for line in lines:
             try:
                 state = line.strip() if isinstance(exact_json.loads(line), dict) else state
-            except (ValueError, RecursionError):
+            except ValueError, RecursionError:
                 continue  # a log line that went to the wrong stream
     return state

@@ -118,7 +118,7 @@ def _with_meltanos_files(ours: dict[str, Any], given: dict[str, Any]) -> dict[st
     scheme = str(given.get("file_naming_scheme", "{stream_name}.csv"))
     try:
         now = datetime.now(ZoneInfo(str(given.get("timestamp_timezone", "UTC"))))
-    except (KeyError, ValueError, OSError):
+    except KeyError, ValueError, OSError:
         raise UsageFailure('"timestamp_timezone" is no zone.', 'Write it like "Europe/Brussels".') from None
     name = scheme.replace("{datestamp}", now.strftime(str(given.get("datestamp_format", "%Y-%m-%d"))))
     name = name.replace("{timestamp}", now.strftime(str(given.get("timestamp_format", "%Y-%m-%d.T%H%M%S"))))

@@ -99,7 +99,7 @@ def _records(source: Path) -> Iterator[tuple[str, bytes, bytes, dict[str, Any]]]
                     schemas[message["stream"]] = line
                 else:
                     yield message["stream"], schemas[message["stream"]], line, message | {"errors": message["errors"]}
-            except (ValueError, KeyError, TypeError):
+            except ValueError, KeyError, TypeError:
                 raise InputFailure(f"Line {number:,} of {source} is not as a run wrote it.", "Restore it.") from None
 
 

@@ -31,7 +31,7 @@ class LineTooLong(Exception):
 @dataclass
 class Source:
     read: Callable[[int], bytes]  # gives as many bytes as have arrived. It must hold no lock while it waits
-    tap: "subprocess.Popen[bytes] | None" = None  # if we started it
+    tap: subprocess.Popen[bytes] | None = None  # if we started it
     pipe: int | None = None  # its descriptor, if it is one
 
     def stays_quiet(self, seconds: float) -> bool:
@@ -91,7 +91,7 @@ def open_source(path: Path | None, tap: Sequence[str], log: TapLog) -> Iterator[
 
 
 @contextmanager
-def child(command: Sequence[str], role: str, **streams: Any) -> Iterator["subprocess.Popen[bytes]"]:
+def child(command: Sequence[str], role: str, **streams: Any) -> Iterator[subprocess.Popen[bytes]]:
     """Start a process that does not outlive the block. Its arguments may hold secrets, so we never show them."""
     try:
         process = subprocess.Popen(command, **streams)
@@ -109,7 +109,7 @@ def child(command: Sequence[str], role: str, **streams: Any) -> Iterator["subpro
             process.kill()
 
 
-def _source(file: Any, tap: "subprocess.Popen[bytes] | None" = None) -> Source:
+def _source(file: Any, tap: subprocess.Popen[bytes] | None = None) -> Source:
     # A wider pipe lets the tap go on while we work on a block. Only Linux has the setting.
     with suppress(OSError, AttributeError):
         fcntl.fcntl(file, fcntl.F_SETPIPE_SZ, PIPE_BYTES)

@@ -41,7 +41,7 @@ MOST_FAILURES = 5  # in a row
 
 class _Worker(NamedTuple):
     pid: int
-    line: "Connection"
+    line: Connection
     premises: object  # the state of the streams of which it has a copy
 
 
@@ -77,7 +77,7 @@ class Workers:
                     yield from self._start(full)
                 if is_quiet or not is_routine:
                     yield from self._after_all([] if is_routine else [block])
-        except (InputFailure, LineTooLong):  # the lines before it still count
+        except InputFailure, LineTooLong:  # the lines before it still count
             yield from self._after_all(_blocks_of(segment))
             raise
         yield from chain(self._start(segment), self._after_all([]))
@@ -149,7 +149,7 @@ class Workers:
             theirs.close()
             signal.pthread_sigmask(signal.SIG_SETMASK, unblocked)
 
-    def _serve(self, line: "Connection") -> NoReturn:
+    def _serve(self, line: Connection) -> NoReturn:
         """Be a worker, until the parent hangs up."""
         try:
             gc.freeze()  # what the parent's threads had open is not ours to close

@@ -53,7 +53,11 @@ def alike(expected, found):
     if isinstance(expected, dict):
         return isinstance(found, dict) and alike(sorted(expected.items()), sorted(found.items()))
     if isinstance(expected, list | tuple):
-        return isinstance(found, list | tuple) and len(found) == len(expected) and all(map(alike, expected, found))
+        return (
+            isinstance(found, list | tuple)
+            and len(found) == len(expected)
+            and all(map(alike, expected, found, strict=True))
+        )
     if isinstance(expected, float) and found is not None and not isinstance(found, str):
         return math.isclose(expected, found, rel_tol=1e-9, abs_tol=1e-12)
     if isinstance(expected, str) and isinstance(found, str) and expected[10:11] == "T":

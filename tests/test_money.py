@@ -110,4 +110,4 @@ def test_documented_results(tmp_path):
 
     pipeline(tmp_path, money.write_steps(tmp_path, {"t": f"select {', '.join(documented)}"}))
 
-    assert list(map(str, *read_parquet(tmp_path / "tables/t.parquet"))) == list(documented.values())
+    assert list(map(str, *read_parquet(tmp_path / "tables/t.parquet"), strict=True)) == list(documented.values())

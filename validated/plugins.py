@@ -48,14 +48,14 @@ class Rows:
         """Each row as a dict of these columns. Only they are fetched."""
         fields = list(map(self._table.field, columns))
         for seq, *texts in self._table.engine.for_plugin(self._table.relation, [field.text for field in fields]):
-            row = Row(zip(columns, map(as_python, texts, (field.kind for field in fields)), strict=True))
+            row = Row(zip(columns, map(as_python, texts, (field.kind for field in fields), strict=True), strict=True))
             row.table, row.seq = self._table, seq
             yield row
 
-    def table(self, name: str) -> "Rows":
+    def table(self, name: str) -> Rows:
         return Rows(self._catalog.table(name), self._catalog)
 
-    def query(self, sql: str) -> "Rows":
+    def query(self, sql: str) -> Rows:
         """The rows of a query, in which {batch} stands for this table."""
         return Rows(Table.of_query(self._table.engine, self._catalog.query(sql, self._table)), self._catalog)
 
@@ -78,7 +78,9 @@ def per_row(sentence: str) -> Callable[[Function], Function]:
 
             def test(texts: str) -> bool:
                 return _is_good(
-                    function(dict(zip(names, map(as_python, json.loads(texts), kinds), strict=True)), **kwargs)
+                    function(
+                        dict(zip(names, map(as_python, json.loads(texts), kinds, strict=True), strict=True)), **kwargs
+                    )
                 )
 
             return table.engine.python_condition(
@@ -173,7 +175,7 @@ def _keyword(name: str, annotation: Any, default: Any = Parameter.empty) -> Para
 def _explaining() -> Iterator[None]:
     try:
         yield
-    except (CannotRun, QueryError, Failure):
+    except CannotRun, QueryError, Failure:
         raise
     except (Exception, SystemExit) as error:
         raise QueryError.from_python(error) from None

@@ -77,7 +77,7 @@ class Validation(Struct):
     results: list[RuleResult] = []
 
     @classmethod
-    def of(cls, suite_name: str, results: list[RuleResult]) -> "Validation":
+    def of(cls, suite_name: str, results: list[RuleResult]) -> Validation:
         passed = sum(result.success for result in results)
         statistics = {
             "evaluated_expectations": len(results),
@@ -248,7 +248,7 @@ class RunResult(Struct, kw_only=True):
     steps: dict[str, StepResult] = {}
 
     @classmethod
-    def read(cls, path: Path) -> "RunResult":
+    def read(cls, path: Path) -> RunResult:
         """Read a result file. Raises OSError or ValueError."""
         result = msgspec.json.decode(path.read_bytes(), type=cls)
         if result.format > FORMAT:
@@ -277,7 +277,7 @@ class RunResult(Struct, kw_only=True):
         self.exit_code, self.error, self.advice = failure.exit_code, failure.problem, failure.advice or None
         self.data_state = failure.data_state or self.data_state
 
-    def masked(self) -> "RunResult":
+    def masked(self) -> RunResult:
         """A copy with no secret in any text."""
         plain = masking.masked_values(msgspec.to_builtins(self, builtin_types=[Decimal]))
         return msgspec.convert(plain, RunResult, builtin_types=[Decimal])

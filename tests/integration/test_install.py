@@ -27,18 +27,17 @@ def test_documented_make_targets_work_in_a_fresh_clone(tmp_path, api_url, postgr
     assert status == b""
 
 
-def install(folder, origin, python="3.11", extras=()):
+def install(folder, origin, extras=()):
     requirement = f"git+{ROOT.as_uri()}"
     if origin == "wheel":
         subprocess.run([BIN / "uv", "build", "-q", "--out-dir", folder, ROOT], check=True)
         requirement = str(next(folder.glob("*.whl")))
-    peers.make_environment(folder / "env", python, requirement, *extras)
+    peers.make_environment(folder / "env", peers.OUR_PYTHON, requirement, *extras)
 
 
-@pytest.mark.parametrize("python", ["3.11", "3.13"])
 @pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_installed_pipe_runs(csv, api_url, python, origin):
-    install(csv.folder, origin, python)
+def test_installed_pipe_runs(csv, api_url, origin):
+    install(csv.folder, origin)
     script = f"env/bin/tap-diaper | env/bin/target-validated --config {csv.config()}"
 
     run = command(csv.folder, "bash", "-o", "pipefail", "-c", script, env={"TAP_DIAPER_API_URL": api_url})

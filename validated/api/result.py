@@ -20,7 +20,7 @@ class Result(RunResult, kw_only=True, dict=True):
     """What `check` or `load` did, with the fields of result.json as attributes. A notebook shows its report."""
 
     @classmethod
-    def of(cls, result: RunResult, *kept: object) -> "Result":
+    def of(cls, result: RunResult, *kept: object) -> Result:
         """Wrap a finished run. It keeps `kept` alive, such as the temporary folder with its files."""
         found = cls(**structs.asdict(result))
         vars(found).update(kept=kept, folder=result.report_path and Path(result.report_path).absolute().parent)

@@ -5,14 +5,13 @@ import os
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
 from validated.base.errors import UsageFailure, did_you_mean
 
 DRAFT = "https://json-schema.org/draft/2020-12/schema"
-SettingsType = TypeVar("SettingsType", bound=msgspec.Struct)
 
 
 def path(setting: str | Path) -> Path:
@@ -105,7 +104,9 @@ def refuse_database_url(value: object, what: str, right_place: str) -> None:
         raise UsageFailure(f"{what} is a database URL.", f"Give it as {right_place}.")
 
 
-def convert(config: Mapping[str, Any], settings_type: type[SettingsType], where: str) -> SettingsType:
+def convert[SettingsType: msgspec.Struct](
+    config: Mapping[str, Any], settings_type: type[SettingsType], where: str
+) -> SettingsType:
     """Check a config against its Struct. A null means the default, and text may stand for a number."""
     refuse_unknown_keys(config, settings_type.__struct_fields__, where)
     given = {key: value for key, value in config.items() if value is not None}

@@ -19,7 +19,7 @@ def loads(text: bytes) -> Any:
     """Parse JSON with fractions, NaN and Infinity as Decimals. Raises ValueError."""
     try:
         return _decoder.decode(text)
-    except (ValueError, ArithmeticError):
+    except ValueError, ArithmeticError:
         import simplejson
 
         return simplejson.loads(

@@ -32,10 +32,10 @@ class Kind(StrEnum):
         return self in (Kind.MIXED, Kind.JSON)
 
     @property
-    def published(self) -> "Kind":
+    def published(self) -> Kind:
         return Kind.TEXT if self is Kind.MIXED else self
 
-    def widen(self, other: "Kind") -> "Kind":
+    def widen(self, other: Kind) -> Kind:
         """The narrowest kind that holds the values of both."""
         if self is other:
             return self

@@ -44,7 +44,7 @@ def wait_for(try_lock: Callable[[], bool], what: str, seconds: float) -> None:
 def _succeeds(lock: Callable[..., None], *arguments: Any) -> bool:
     try:
         lock(*arguments)
-    except (BlockingIOError, PermissionError):
+    except BlockingIOError, PermissionError:
         return False
     return True
 

@@ -37,7 +37,7 @@ def caught(stop_queries: Callable[[], None] = lambda: None) -> Iterator[None]:
                 signal.signal(number, _unwind)
         yield
         ignore()  # here too, so that a signal at this very moment still gets its message
-    except (Exception, KeyboardInterrupt):  # libraries turn an interrupt into errors of their own
+    except Exception, KeyboardInterrupt:  # libraries turn an interrupt into errors of their own
         if not _received:
             raise
         raise InputFailure(f"The run was stopped by {signal.Signals(_received[0]).name}.", "Run it again.") from None

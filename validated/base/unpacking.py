@@ -25,13 +25,13 @@ def gzipped(file: IO[bytes], name: str) -> gzip.GzipFile:
     return content
 
 
-def zipped(file: IO[bytes], name: str) -> "ZipFile":
+def zipped(file: IO[bytes], name: str) -> ZipFile:
     """Open a zip archive. It lists its members' sizes, and none is read past its own."""
     from zipfile import BadZipFile, ZipFile
 
     try:
         archive = ZipFile(file)
-    except (BadZipFile, NotImplementedError, ValueError):
+    except BadZipFile, NotImplementedError, ValueError:
         raise InputFailure(f"Cannot read {name}: it is damaged or cut short.", "Check the file.") from None
     _refuse_beyond(file.seek(0, os.SEEK_END), sum(member.file_size for member in archive.infolist()), name)
     return archive

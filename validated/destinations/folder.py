@@ -8,7 +8,6 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass, field
-from typing import TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -20,7 +19,6 @@ from validated.files.loaded import MANIFEST, OWN
 from validated.tables.table import matching
 
 FORMAT = 1
-Stored = TypeVar("Stored", bound=Struct)
 
 
 class FileEntry(Struct):
@@ -34,7 +32,7 @@ class FileEntry(Struct):
     quotechar: str = ""
     escape_formulas: bool = False
 
-    def spelled_as(self, names: Collection[str]) -> "FileEntry":
+    def spelled_as(self, names: Collection[str]) -> FileEntry:
         """This entry with its columns respelled, where one of these names differs only in letter case."""
         new = [name for name in names if name not in self.columns]
         free = [column for column in self.columns if column not in names]
@@ -145,7 +143,7 @@ class Folder:
         disk.sync(self.own)
 
 
-def _decode(path: str, content: bytes, shape: type[Stored]) -> Stored:
+def _decode[Stored: Struct](path: str, content: bytes, shape: type[Stored]) -> Stored:
     try:
         if msgspec.json.decode(content, type=_Versioned).format > FORMAT:
             raise from_newer_release(path)

@@ -2,16 +2,15 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import combinations, islice, product
-from typing import TypeVar
 
 from validated.engines.engine import QueryError
 
-Key = TypeVar("Key")
-Found = TypeVar("Found")
 MOST_TRIES = 600
 
 
-def first_that_suits(options: Mapping[Key, Sequence[str]], attempt: Callable[[dict[Key, str]], Found]) -> Found:
+def first_that_suits[Key, Found](
+    options: Mapping[Key, Sequence[str]], attempt: Callable[[dict[Key, str]], Found]
+) -> Found:
     """Try each key's spellings, the best first, until a choice suits. If none does, raise the first error."""
     errors = []
     for chosen in dict.fromkeys(islice(_likeliest_first(list(options.values())), MOST_TRIES)):

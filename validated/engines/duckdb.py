@@ -12,7 +12,6 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import chain, count, islice, pairwise
 from pathlib import Path
-from typing import TypeVar
 
 import duckdb
 import msgspec
@@ -45,9 +44,7 @@ _KINDS = {
     r"TIME[A-Z_ ]*": Kind.TIME,
     r"JSON|VARIANT|(STRUCT|MAP|UNION|TUPLE)\(.*|.*\]": Kind.JSON,
 }
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-_running: dict[duckdb.DuckDBPyConnection, "DuckDB"] = {}  # each cursor that is in use, and its engine
+_running: dict[duckdb.DuckDBPyConnection, DuckDB] = {}  # each cursor that is in use, and its engine
 
 
 @dataclass
@@ -59,7 +56,7 @@ class _Database:
     most_memory: int
 
     @classmethod
-    def start(cls, folder: Path, threads: int | None, memory_share: float | None) -> "_Database":
+    def start(cls, folder: Path, threads: int | None, memory_share: float | None) -> _Database:
         connection = duckdb.connect(
             config={
                 "async_threads": 0,  # they wait for remote files, and each reserves address space
@@ -119,7 +116,7 @@ class DuckDB(Engine):
         self.rows(f"set memory_limit = '{database.memory_limit}B'")
 
     @cached_property
-    def for_parts(self) -> "DuckDB":
+    def for_parts(self) -> DuckDB:
         """An engine for queries on one small file. A tight limit would make it free its memory after each."""
         engine = DuckDB(self.folder, threads=1, memory_share=1)
         engine._numbers = self._numbers
@@ -133,7 +130,7 @@ class DuckDB(Engine):
         if "for_parts" in vars(self):
             self.for_parts.close()
 
-    def ahead(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    def ahead[Item, Result](self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """Each item's result, in order. Other threads work on the next few while the caller deals with one."""
         # The threads are the engine's: a dropped generator that joined its own could deadlock in the collector.
         waiting: deque[Future[Result]] = deque()
@@ -144,7 +141,9 @@ class DuckDB(Engine):
         while waiting:
             yield waiting.popleft().result()
 
-    def piecewise(self, work: Callable[["DuckDB", Item], Result], pieces: Iterable[Item]) -> Iterator[Result]:
+    def piecewise[Item, Result](
+        self, work: Callable[[DuckDB, Item], Result], pieces: Iterable[Item]
+    ) -> Iterator[Result]:
         """Like `ahead`, for queries on pieces that fit in memory. The work is told which engine to run them on."""
         first = list(islice(others := iter(pieces), 2))
         engine = self.for_parts if len(first) > 1 else self  # one piece is not worth a second engine
@@ -162,7 +161,7 @@ class DuckDB(Engine):
     def in_order(self, relation: str, expressions: Sequence[str]) -> Iterator[Row]:
         """Sorts a stretch of the rows at a time: within a low limit, DuckDB cannot spill a sort of whole rows."""
         ids, path = [f"item{number}" for number in range(len(expressions))], self.new_path(".parquet")
-        query = f"select {', '.join(['seq', *map('{} as {}'.format, expressions, ids)])} from {relation}"
+        query = f"select {', '.join(['seq', *map('{} as {}'.format, expressions, ids, strict=True)])} from {relation}"
         rows, kept = self.copy(query, path, KEPT_FORMAT), parquet([path])
         size = max(rows * SORTED_BYTES // (path.stat().st_size + rows * len(ids) * CELL_BYTES), 1)
         numbered = f"select seq, row_number() over () - 1 as place from (select seq from {kept} order by seq)"

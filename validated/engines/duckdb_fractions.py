@@ -19,13 +19,13 @@ class Term(NamedTuple):
     size: str  # SQL for a double that neither it nor any step towards it exceeds
     is_constant: bool
 
-    def times(self, other: "Term") -> "Term":
+    def times(self, other: Term) -> Term:
         if ONE in (self, other):
             return other if self == ONE else self
         size, is_constant = f"({self.size} * {other.size})", self.is_constant and other.is_constant
         return Term(f"({self.sql} * {other.sql})", self.scale + other.scale, size, is_constant)
 
-    def plus(self, other: "Term", sign: str) -> "Term":
+    def plus(self, other: Term, sign: str) -> Term:
         size, is_constant = f"({self.size} + {other.size})", self.is_constant and other.is_constant
         return Term(f"({self.sql} {sign} {other.sql})", max(self.scale, other.scale), size, is_constant)
 

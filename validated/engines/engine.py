@@ -22,7 +22,7 @@ class QueryError(Exception):
     """The engine works, but could not run this query. The message may quote a record's value."""
 
     @classmethod
-    def from_python(cls, error: BaseException) -> "QueryError":
+    def from_python(cls, error: BaseException) -> QueryError:
         return cls(f"Python raised {type(error).__name__}: {wording.shorten(str(error), 300)}")
 
 

@@ -113,7 +113,7 @@ def parse_url(url: str) -> dict[str, Any]:
     )
     try:
         parts = conninfo_to_dict(url)
-    except (psycopg.Error, ValueError):
+    except psycopg.Error, ValueError:
         raise failure from None
     host, port, database = (str(parts.get(key, "")) for key in ("host", "port", "dbname"))
     misread = "@" in host[1:] or ("@" in database and "%40" not in url and "://" in url)

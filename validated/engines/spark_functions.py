@@ -30,7 +30,7 @@ class FunctionCall:
         return text
 
     def fill(self, template: str) -> str:
-        texts = map(spark_casts.as_text, self.operands, self.types) if "{texts}" in template else ()
+        texts = map(spark_casts.as_text, self.operands, self.types, strict=False) if "{texts}" in template else ()
         return template.format(*self.operands, name=self.name, all=", ".join(self.operands), texts=", ".join(texts))
 
 

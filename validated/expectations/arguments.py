@@ -29,7 +29,7 @@ class TimeFormat:
             raise TypeError("a format must be text")
         try:
             datetime.strptime(datetime.now(UTC).strftime(text), text)  # noqa: DTZ007
-        except (ValueError, re.error):
+        except ValueError, re.error:
             raise ValueError("not a format that strptime can read") from None
         self.text = text
 
@@ -58,7 +58,7 @@ class Bounds:
     strict_max: bool = False
 
     @classmethod
-    def parse(cls, given: dict[str, Any]) -> "Bounds":
+    def parse(cls, given: dict[str, Any]) -> Bounds:
         for name in ("strict_min", "strict_max"):
             if not isinstance(given.get(name), bool | None):
                 raise ValueError(f'"{name}" must be true or false')
@@ -114,7 +114,7 @@ def _bound(name: str, value: Any) -> Bound | None:
         if isinstance(bound := as_instant(value) or float(value), float) and math.isnan(bound):
             raise ValueError
         return int(value) if re.fullmatch(r"[-+]?[0-9]+", str(value)) else bound  # a double would round a long id
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         raise ValueError(f'"{name}" must be a number or an ISO date, not {wording.show(value)}') from None
 
 

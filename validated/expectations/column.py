@@ -84,10 +84,10 @@ class Column(Field):
         return self.text
 
     @property
-    def length(self) -> "Column":
+    def length(self) -> Column:
         return self.derive(Kind.NUMBER, f"length({self.text})")
 
-    def derive(self, kind: Kind, value: str) -> "Column":
+    def derive(self, kind: Kind, value: str) -> Column:
         return Column(self.table, Field(self.name, kind, self.engine.text(value), value))
 
     def measure(self, aggregate: str) -> Any:
@@ -116,16 +116,16 @@ class Column(Field):
                 raise CannotRun(f'"{self.name}" holds {self.kind} values, and {wording.show(value)} is not one.')
         return any_of(f"{sql} in ({', '.join(listed)})" for sql, listed in literals.items() if listed)
 
-    def equals(self, other: "Column") -> str:
+    def equals(self, other: Column) -> str:
         """SQL that is true where two columns are equal, and null where either is null."""
         ours, theirs = self.comparable(other) or ("0", "1")
         return f"{ours} = {theirs}"
 
-    def same_as(self, other: "Column") -> str:
+    def same_as(self, other: Column) -> str:
         """As `equals`, but two nulls are the same."""
         return f"(coalesce({self.equals(other)}, false) or {all_of([self.is_null, other.is_null])})"
 
-    def comparable(self, other: "Column") -> tuple[str, str] | None:
+    def comparable(self, other: Column) -> tuple[str, str] | None:
         """SQL for both in one type, unless no value of one can equal a value of the other."""
         kinds = {self.kind, other.kind}
         if len(kinds) == 1:
@@ -138,7 +138,7 @@ class Column(Field):
             return self.value, other.value
         return (self.text, other.text) if all(kind.is_string for kind in kinds) else None
 
-    def compare(self, operator: str, other: "Column | float | datetime | str") -> str:
+    def compare(self, operator: str, other: Column | float | datetime | str) -> str:
         """An ordering against another column or a constant of a like kind."""
         if isinstance(other, Column):
             if self.kind.widen(other.kind).is_json or self.kind.is_dated != other.kind.is_dated:

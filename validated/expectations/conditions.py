@@ -104,7 +104,7 @@ def _parse_query(query: str) -> Test:
 
     try:
         return _test(ast.parse(f"({_TOKENS.sub(respell, query)}\n)", mode="eval").body)
-    except (SyntaxError, RecursionError, TypeError, ArithmeticError):
+    except SyntaxError, RecursionError, TypeError, ArithmeticError:
         raise ValueError(f'"row_condition" is not a condition that we can read: {wording.show(query)}') from None
 
 

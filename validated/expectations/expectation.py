@@ -28,7 +28,7 @@ class Expectation:
     needs_dates: bool
     is_freshness: bool = False  # whether it bounds a column's maximum from below by the time of the run
     from_history: dict[str, str] = field(default_factory=dict)  # the expressions of the arguments that need it
-    with_history: Callable[[dict[str, Any]], "Expectation"] | None = None  # gives it those values
+    with_history: Callable[[dict[str, Any]], Expectation] | None = None  # gives it those values
     recalled: dict[str, Any] = field(default_factory=dict)
     is_early: bool = False  # whether it is for the run's last batch to settle
 

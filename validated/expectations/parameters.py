@@ -57,7 +57,7 @@ class Parameters:
     step_results: Path | None = None
 
     @classmethod
-    def of(cls, configured: dict[str, Any], options: Iterable[str]) -> "Parameters":
+    def of(cls, configured: dict[str, Any], options: Iterable[str]) -> Parameters:
         """Combine the config's parameters with options like NAME=VALUE, whose values are JSON or else text."""
         given = dict(configured)
         for option in options:
@@ -94,7 +94,7 @@ class Parameters:
         filled = _URN.sub(lambda urn: f"({self._observed(urn)!r})", expression)
         try:
             return self._evaluate(ast.parse(filled.replace("^", "**"), mode="eval").body)
-        except (SyntaxError, TypeError, ArithmeticError, RecursionError):
+        except SyntaxError, TypeError, ArithmeticError, RecursionError:
             raise ValueError(f'the parameter "{expression}" has no value, and cannot be calculated') from None
 
     def _evaluate(self, node: ast.expr) -> Any:
@@ -139,7 +139,7 @@ class Parameters:
             raise ValueError(f'"{urn[0]}" fits {len(found)} rules. Add :column=NAME, or name the step instead')
         try:
             return reduce(operator.getitem, path.split("."), found[0])
-        except (LookupError, TypeError):
+        except LookupError, TypeError:
             raise NotYetObserved(origin, urn[0]) from None
 
     def _outcomes(self, origin: str) -> Iterator[dict[str, Any]]:

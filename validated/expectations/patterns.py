@@ -36,7 +36,7 @@ class Regex:
             raise ValueError(f"not a regex: {error}") from None
 
     @classmethod
-    def like(cls, pattern: str, escape: str | None) -> "Regex":
+    def like(cls, pattern: str, escape: str | None) -> Regex:
         pieces = re.findall(f"(?s){re.escape(escape)}.|." if escape else "(?s).", pattern)
         spelled = "".join({"%": ".*", "_": "."}.get(piece) or re.escape(piece[-1]) for piece in pieces)
         return cls(rf"(?s)\A{spelled}\Z")

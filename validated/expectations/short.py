@@ -124,7 +124,7 @@ def _for_column(column: str, rule: Any, where: str) -> Entry:
         if given[words[0]] is None:  # to GX, a null set or regex means that anything passes
             raise ValueError
         kwargs = {"column": column} | arguments(given[words[0]])
-    except (TypeError, ValueError, AttributeError):
+    except TypeError, ValueError, AttributeError:
         raise UsageFailure(
             f'"{words[0]}" cannot be {wording.show(given[words[0]])}, in {where}.',
             f"Write it like {words[0]}: {example}.",

@@ -24,7 +24,7 @@ class Suite:
     name: str = ""
     expectations: list[Expectation] = field(default_factory=list)
 
-    def __add__(self, other: "Suite") -> "Suite":
+    def __add__(self, other: Suite) -> Suite:
         return Suite(self.name or other.name, self.expectations + other.expectations)
 
     @cached_property
@@ -45,11 +45,11 @@ class WrittenSuite:
     places: dict[int, str] = field(default_factory=dict)  # of the entries that were short rules
 
     @classmethod
-    def read(cls, path: Path) -> "WrittenSuite":
+    def read(cls, path: Path) -> WrittenSuite:
         return cls.of(config.read_document(path, "suite"), str(path), path.stem)
 
     @classmethod
-    def of(cls, document: Any, source: str, default_name: str) -> "WrittenSuite":
+    def of(cls, document: Any, source: str, default_name: str) -> WrittenSuite:
         is_suite = isinstance(document, Mapping) and document.keys() & {"expectations", *SHORT_KEYS}
         if not is_suite or not isinstance(listed := document.get("expectations", []), list):
             raise UsageFailure(

@@ -29,7 +29,7 @@ class Amounts:
     unit: str
 
     @classmethod
-    def find(cls, engine: Engine, relation: str, cell: str, column: str) -> "Amounts | None":
+    def find(cls, engine: Engine, relation: str, cell: str, column: str) -> Amounts | None:
         """Look for a unit. Refuses two, since the numbers alone would not tell them apart."""
         before, after = (f"regexp_extract({cell}, {engine.string(one)}, {n})" for one, n in [(_BEFORE, 2), (_AFTER, 3)])
         marked = f"{engine.matches(cell, '[^-0-9.,]')} and {engine.matches(cell, WITH_A_UNIT)}"

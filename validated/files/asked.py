@@ -20,7 +20,7 @@ class Asked:
     types: dict[str, str]  # the entry of `types` for each column that has one
 
     @classmethod
-    def of(cls, names: Collection[str], options: FileOptions, check: SchemaCheck | None) -> "Asked":
+    def of(cls, names: Collection[str], options: FileOptions, check: SchemaCheck | None) -> Asked:
         declared, others, kinds = {}, {}, {}
         if check:
             reader, root = TypeReader(check.schema), check.schema.root

@@ -17,6 +17,6 @@ class Cells:
     original: str  # SQL: a JSON Lines row as it was written
 
     @classmethod
-    def of(cls, rows: StagedRows, survey: Survey) -> "Cells":
+    def of(cls, rows: StagedRows, survey: Survey) -> Cells:
         ids = {name: rows.by_name[f"cell {name}"].id for name in survey.names}
         return cls(rows.engine, rows.relation, survey, ids, rows.by_name["flaw"].id, rows.by_name["original"].id)

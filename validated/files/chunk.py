@@ -29,12 +29,12 @@ class Chunk:
     unit: str = "line"  # what `lines` counts
     stored: StoredRows | None = None  # then `cells` has only names, and `lines` has all that the rows span
 
-    def without_last(self) -> "Chunk":
+    def without_last(self) -> Chunk:
         flaws = {place: flaw for place, flaw in self.flaws.items() if place < len(self.lines) - 1}
         cells = {name: cells[:-1] for name, cells in self.cells.items()}
         return replace(self, lines=self.lines[:-1], cells=cells, flaws=flaws)
 
-    def outline(self) -> "Chunk":
+    def outline(self) -> Chunk:
         """All that it tells of its file, without its rows."""
         originals: list[str] | None = None if self.originals is None else []
         return replace(self, lines=[], cells=dict.fromkeys(self.cells, ()), flaws={}, originals=originals)

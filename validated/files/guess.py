@@ -28,7 +28,7 @@ class Guess(msgspec.Struct, frozen=True, omit_defaults=True):
     currencies: dict[str, str] = {}  # by column: the unit that was taken off its numbers
 
     @classmethod
-    def in_schema(cls, schema: Any) -> "Guess":
+    def in_schema(cls, schema: Any) -> Guess:
         with suppress(TypeError, KeyError, ValueError):
             return msgspec.convert(schema[GUESSED], cls)
         return cls()

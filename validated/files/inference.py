@@ -322,6 +322,6 @@ def _json_column(engine: Engine, relation: str, column: _Column) -> TypedColumn:
 def _is_json(text: str) -> bool:
     try:
         msgspec.json.decode(text, type=msgspec.Raw)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return False
     return True

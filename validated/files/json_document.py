@@ -41,7 +41,7 @@ def fits(file: Text, options: FileOptions) -> bool:
         return start.startswith('{"') and first.rstrip().endswith(("[", "{"))
     try:
         return not (isinstance(_scan(first)[0], dict) and rest.strip())
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return True
 
 
@@ -74,7 +74,7 @@ def _records(file: Text, path: str | None) -> Iterator[str]:
         is_first = False
 
 
-def _at(scanner: "_Scanner", steps: list[str]) -> Any:
+def _at(scanner: _Scanner, steps: list[str]) -> Any:
     """Read a value, and give the records that some keys lead to. Returns whether there was such a place."""
     if not steps:
         if (start := scanner.peek()) == "[":
@@ -112,7 +112,7 @@ def _refuse_wrapped(file: Text) -> None:
         raise InputFailure(f"{file.name} is one JSON object, not an array of records.", _advice(_Scanner(file)))
 
 
-def _advice(scanner: "_Scanner") -> str:
+def _advice(scanner: _Scanner) -> str:
     places: list[str] = []
     with suppress(InputFailure):
         places.extend(islice(_arrays_of_objects(scanner, []), 3))
@@ -122,7 +122,7 @@ def _advice(scanner: "_Scanner") -> str:
     return f'Set "records", or --records, to {where}. For the object as one record, set it to "{WHOLE_DOCUMENT}".'
 
 
-def _arrays_of_objects(scanner: "_Scanner", steps: list[str]) -> Iterator[str]:
+def _arrays_of_objects(scanner: _Scanner, steps: list[str]) -> Iterator[str]:
     if scanner.peek() == "[":
         items = scanner.items()
         if next(items, "").startswith("{"):

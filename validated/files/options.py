@@ -4,7 +4,7 @@ import codecs
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
@@ -19,7 +19,6 @@ TYPES = {"string": Kind.TEXT} | {
     str(kind): kind for kind in (Kind.INTEGER, Kind.NUMBER, Kind.BOOLEAN, Kind.DATE, Kind.DATE_TIME)
 }
 
-Entry = TypeVar("Entry")
 Character = Annotated[str, Meta(pattern=r"^[^\r\n ]?\Z")]
 
 
@@ -103,7 +102,7 @@ class FileOptions(Struct, frozen=True, kw_only=True):
             return [name for pattern in self.paths for name in paths.expand(pattern)[1]]
         return []
 
-    def for_column(self, entries: Mapping[str, Entry], column: str) -> Entry | None:
+    def for_column[Entry](self, entries: Mapping[str, Entry], column: str) -> Entry | None:
         """A column's own entry in a map, under its name in any letter case or one that `rename` changes to it."""
         alike = (entry for name, entry in entries.items() if self.column_name(name).casefold() == column.casefold())
         return entries[column] if column in entries else next(alike, None)

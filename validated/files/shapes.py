@@ -54,10 +54,12 @@ class Likeness:
     starts_with_name: bool  # in the first such column, as in the header id,38,40
 
     @classmethod
-    def of(cls, row: Sequence[str], below: Sequence[Sequence[str]]) -> "Likeness":
+    def of(cls, row: Sequence[str], below: Sequence[Sequence[str]]) -> Likeness:
         columns = zip_longest(*below[:ROWS_COMPARED], fillvalue="")
         found = [
-            (top, alike) for top, alike in zip(row, map(_is_alike, row, columns), strict=False) if alike is not None
+            (top, alike)
+            for top, alike in zip(row, map(_is_alike, row, columns, strict=False), strict=False)
+            if alike is not None
         ]
         return cls([alike for _, alike in found], any(not (alike or re.search(r"\d", top)) for top, alike in found[:1]))
 

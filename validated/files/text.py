@@ -35,7 +35,7 @@ class Text:
     @classmethod
     def of(
         cls, name: str, file: IO[bytes], encoding: str | None, show_values: bool, engine: DuckDB | None = None
-    ) -> "Text":
+    ) -> Text:
         """A BOM decides a file's encoding, then `encoding`, and else it is UTF-8."""
         marked = json.detect_encoding(opening.head(file, 4))
         return cls(name, file, marked if marked in ENCODINGS_WITH_BOM else encoding or "utf-8", show_values, engine)

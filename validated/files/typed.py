@@ -44,7 +44,7 @@ class TypedFiles:
     left_out: frozenset[str] = frozenset()
 
     @classmethod
-    def of(cls, cells: Cells, options: FileOptions, check: SchemaCheck | None) -> "TypedFiles":
+    def of(cls, cells: Cells, options: FileOptions, check: SchemaCheck | None) -> TypedFiles:
         asked, survey = Asked.of(cells.ids, options, check), cells.survey
         if survey.is_json or survey.kinds or not cells.ids:
             columns = _with_own_types(cells, options, asked)
@@ -58,7 +58,7 @@ class TypedFiles:
         survey.notes += _on_unknown_columns(cells, options) if cells.ids else []
         return cls(cells, columns, options, check, asked)
 
-    def without(self, names: frozenset[str]) -> "TypedFiles":
+    def without(self, names: frozenset[str]) -> TypedFiles:
         return replace(self, columns=[column for column in self.columns if column.name not in names], left_out=names)
 
     @property

@@ -77,7 +77,7 @@ class Workbook:
     def _is_ods(self) -> bool:
         return self._archive is not None and "content.xml" in self._archive.namelist()
 
-    def _read(self, name: str) -> "Sheet":
+    def _read(self, name: str) -> Sheet:
         with self._explaining():
             if self._is_ods:
                 found = self._ods.get(name, unseen.Unseen())
@@ -121,7 +121,7 @@ class Sheet:
         if not (self._left or self._patches):
             return iter(rows)
         blank = [""] * (self._width - self._left)
-        return map(self._patched, range(self.height), chain(rows, repeat(blank)))
+        return map(self._patched, range(self.height), chain(rows, repeat(blank)), strict=False)
 
     def top(self) -> list[list[str]]:
         """The filled cells of its first rows."""

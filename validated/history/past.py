@@ -40,7 +40,7 @@ class PastColumn(Struct, array_like=True):
     deviation: float | None
 
     @classmethod
-    def of(cls, column: ColumnProfile) -> "PastColumn":
+    def of(cls, column: ColumnProfile) -> PastColumn:
         return cls(column.type, column.rows, column.nulls, column.mean, column.deviation)
 
 
@@ -55,7 +55,7 @@ class PastStream(Struct, array_like=True):
     columns: dict[str, PastColumn]
 
     @classmethod
-    def of(cls, stream: StreamResult, started_at: str, is_good: bool) -> "PastStream":
+    def of(cls, stream: StreamResult, started_at: str, is_good: bool) -> PastStream:
         rules = {
             key: PastRule(rule.status, _share(rule), plain(rule.result.get("observed_value")))
             for key, rule in keyed(stream)

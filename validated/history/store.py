@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from hashlib import sha256
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from msgspec import Struct
@@ -24,7 +24,6 @@ KILLED = "The run was killed, or its machine went down, before it could save a r
 
 Job = tuple[str, str]  # its command and its name
 Lineage = tuple[str, str, str]  # the runs that are compared: those of one job and one `place_id`
-Stored = TypeVar("Stored")
 
 
 class Listing(Struct):
@@ -65,7 +64,7 @@ class History:
 
     @classmethod
     @contextmanager
-    def opened(cls, runs_path: Path, describe: Describe) -> Iterator["History"]:
+    def opened(cls, runs_path: Path, describe: Describe) -> Iterator[History]:
         """The history, brought up to date with the folders. No other run changes it during the block."""
         with locks.locked(runs_path):
             history = cls(runs_path, describe)
@@ -144,7 +143,7 @@ class History:
             return found.st_size, found.st_mtime_ns
         return 0, 0
 
-    def _load(self, name: str, shape: type[Stored]) -> Stored | None:
+    def _load[Stored](self, name: str, shape: type[Stored]) -> Stored | None:
         with suppress(OSError, ValueError):
             return msgspec.json.decode((self.runs_path / FOLDER / name).read_bytes(), type=shape)
         return None

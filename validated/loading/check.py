@@ -39,9 +39,9 @@ class CheckedStream:
     verdicts: Verdicts = field(default_factory=dict)  # in suite order
     problems: list[str] = field(default_factory=list)  # that stop the run whatever `on_invalid` says
     refused: Sequence[Failing] = ()  # by the table, in earlier tries to publish
-    judge: Callable[[Sequence[Failing]], "CheckedStream"] | None = None  # judges it again, with such rows
+    judge: Callable[[Sequence[Failing]], CheckedStream] | None = None  # judges it again, with such rows
 
-    def refusing(self, more: Sequence[Failing]) -> "CheckedStream":
+    def refusing(self, more: Sequence[Failing]) -> CheckedStream:
         """This stream without more rows that its table refused. Their queries come last among its rejects."""
         assert self.judge
         return self.judge([*self.refused, *more])
@@ -125,7 +125,7 @@ def _judged(
     stream = fitted.stream
     verdicts = evaluate([one for one in suite if one.rule.scope is Scope.ROW], fitted.seen.table(), catalog)
     rejecting = {one: verdict for one, verdict in critical(verdicts).items() if verdict.culprits}
-    checked = fitted.checked.rejecting(map(_failing, rejecting, rejecting.values()))
+    checked = fitted.checked.rejecting(map(_failing, rejecting, rejecting.values(), strict=True))
     live = f"seq in (select seq from {checked.rows.relation})"  # a delete is never rejected for its values
     checked = checked.rejecting(one._replace(relation=f"(from {one.relation} where {live})") for one in refused)
     if whole := [one for one in suite if one not in verdicts]:

@@ -41,7 +41,7 @@ class ColumnMap:
         self._fields: dict[str, str | ColumnMap] = {}  # each field's column, or its inner level
 
     @classmethod
-    def of(cls, schema: Schema, flatten_depth: int, whole: Sequence[str]) -> "ColumnMap":
+    def of(cls, schema: Schema, flatten_depth: int, whole: Sequence[str]) -> ColumnMap:
         """The columns of a schema. `whole` names fields that are never flattened."""
         return cls()._read(TypeReader(schema), schema.root, "", flatten_depth, whole)
 
@@ -93,7 +93,7 @@ class ColumnMap:
         )
         return msgspec.json.Decoder(list[row]).decode  # type: ignore[valid-type]
 
-    def _read(self, types: TypeReader, node: Any, prefix: str, depth: int, whole: Sequence[str]) -> "ColumnMap":
+    def _read(self, types: TypeReader, node: Any, prefix: str, depth: int, whole: Sequence[str]) -> ColumnMap:
         for field, rule in types.properties(node).items():
             if len(self.kinds) > limits.COLUMNS:  # the caller refuses it; a recursive schema need not unfold
                 break

@@ -13,13 +13,13 @@ from functools import partial
 from itertools import groupby, islice, pairwise
 from operator import attrgetter
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 MARK_BYTES = 64 * 1024
 
 
-Lines: TypeAlias = "range | array[int] | int"  # where each line came in the input, or where all of them did
-Render: TypeAlias = Callable[[Iterable[int]], Iterator[tuple[int, bytes]]]  # as `Journal.read`
+type Lines = range | array[int] | int  # where each line came in the input, or where all of them did
+type Render = Callable[[Iterable[int]], Iterator[tuple[int, bytes]]]  # as `Journal.read`
 
 
 class _Mark(NamedTuple):
@@ -59,7 +59,7 @@ class Journal:
         self.next_seq += count
         return self.next_seq - count
 
-    def adopt(self, segment: "Segment", first_line: int) -> None:
+    def adopt(self, segment: Segment, first_line: int) -> None:
         """Keep lines where they lie."""
         for offset, count in segment.blocks:
             self._marks.append(_Mark(self.next_seq, segment.path, offset, range(first_line, first_line + count)))

@@ -241,7 +241,7 @@ class Load:
         """Bring the result up to date after a block. If that stops the load, keep the records rejected on arrival."""
         try:
             yield
-        except (InputFailure, UsageFailure):
+        except InputFailure, UsageFailure:
             with suppress(Failure, OSError):
                 self._write_rejected({name: stream.faults.rejects for name, stream in self._batch.streams.items()})
             raise

@@ -20,7 +20,7 @@ class PublicFields:
     names: frozenset[str]
 
     @classmethod
-    def of(cls, stream: Stream) -> "PublicFields | None":
+    def of(cls, stream: Stream) -> PublicFields | None:
         """A stream's public fields, or None if it has no others."""
         declared, outputs, chosen = list(stream.writer.columns), stream.selection.outputs, stream.plan.settings
         if outputs:

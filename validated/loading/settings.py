@@ -47,7 +47,7 @@ class StreamSettings(Struct, frozen=True):
     drop: Annotated[list[str] | None, about("Columns to leave out")] = None
     where: Annotated[Name | None, about("A SQL condition. Rows that do not meet it count as `filtered`")] = None
 
-    def over(self, weaker: "StreamSettings") -> "StreamSettings":
+    def over(self, weaker: StreamSettings) -> StreamSettings:
         """These settings, with another entry's where they are unset. Maps of columns are merged."""
         given = {key: value for key, value in structs.asdict(self).items() if value is not None}
         merged = {key: (getattr(weaker, key) or {}) | given.get(key, {}) for key in ("set", "override", "columns")}
@@ -81,7 +81,7 @@ class LoadSettings(DestinationSettings, frozen=True, kw_only=True):
         dict[str, StreamSettings], about("Settings by a stream's name, its table's, or a pattern with `*`")
     ] = {}
 
-    def for_stream(self, stream: StreamSettings) -> "LoadSettings":
+    def for_stream(self, stream: StreamSettings) -> LoadSettings:
         """These settings, with those that a stream has of its own."""
         own = {key: getattr(stream, key) for key in ("on_invalid", "max_rejected_percent", "tap_schema")}
         return structs.replace(self, **{key: value for key, value in own.items() if value is not None})

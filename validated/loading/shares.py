@@ -19,7 +19,7 @@ class Share:
     rejected: dict[int, list[Fault]] = field(default_factory=dict)  # by seq
 
     @classmethod
-    def at(cls, path: Path) -> "Share":
+    def at(cls, path: Path) -> Share:
         return cls(Spool(path), Spool(path.with_name(f"{path.name}.log")))
 
     def add(self, stream: Stream, seqs: list[int], messages: list[Record]) -> None:

@@ -28,7 +28,7 @@ class Pipeline:
     steps: dict[str, Step]  # each after those that it comes after
 
     @classmethod
-    def of(cls, settings: PipelineSettings, parameters: Parameters) -> "Pipeline":
+    def of(cls, settings: PipelineSettings, parameters: Parameters) -> Pipeline:
         if not settings.steps:
             raise UsageFailure("The pipeline has no steps.", 'Add them under "steps".')
         if settings.spark:

@@ -70,7 +70,7 @@ def ordered(steps: dict[str, Step], settings: WorkspaceSettings) -> dict[str, St
     return {name: replace(steps[name], waits_for=waits_for[name]) for name in order}
 
 
-def _follow_loads(step: Step, steps: dict[str, Step], graph: "Graph") -> list[str]:
+def _follow_loads(step: Step, steps: dict[str, Step], graph: Graph) -> list[str]:
     """Put a step after the loads that feed it. Returns the others that may, since a tap tells its streams late."""
     possible = [
         tap for tap in steps.values() if tap.kind == "tap" and (step.tables or _writes_among(tap.target, step.files))

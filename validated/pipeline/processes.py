@@ -45,7 +45,7 @@ def run(
     return process.returncode
 
 
-def _start(command: Sequence[object], lock: int, variables: dict[str, str]) -> "subprocess.Popen[bytes]":
+def _start(command: Sequence[object], lock: int, variables: dict[str, str]) -> subprocess.Popen[bytes]:
     try:
         return subprocess.Popen(
             list(map(str, command)),

@@ -38,7 +38,7 @@ def post(settings: RunSettings, result: RunResult) -> list[str]:
         try:
             with requests.post(url, json=message, timeout=SECONDS, allow_redirects=False, stream=True) as reply:
                 trouble[:] = [f"HTTP {reply.status_code}"] if reply.status_code >= 300 else []
-        except (OSError, ValueError):
+        except OSError, ValueError:
             trouble[:] = ["the connection failed"]
 
     # The library's timeout is for each read, so a slow server could hold the run for ever.

@@ -90,7 +90,7 @@ def _write(path: Path, template: str, **context: Any) -> None:
 
 
 @cache
-def _templates() -> "Environment":
+def _templates() -> Environment:
     import jinja2
 
     compiled = Path(__file__).parent / "__pycache__"  # compiling the templates takes longer than a small run

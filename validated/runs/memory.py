@@ -25,7 +25,7 @@ class Memory:
     # By stream and rule: what this run's rules on history observed. The result may not show that.
     observed: dict[str, dict[str, Any]] = field(default_factory=lambda: defaultdict(dict))
 
-    def of_step(self, name: str) -> "Memory":
+    def of_step(self, name: str) -> Memory:
         return replace(self, step=name)
 
     def recall(self, stream: str, expectations: Iterable[Expectation]) -> list[Expectation]:

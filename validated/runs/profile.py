@@ -58,7 +58,7 @@ def _profile(table: Table, fields: list[Field], rows: int, step: int, show_value
 def _spread(counts: Counter[str]) -> tuple[float | None, float | None]:
     with suppress(ValueError, ArithmeticError):
         numbers, copies = list(map(float, counts)), list(counts.values())
-        mean = math.fsum(map(mul, numbers, copies)) / sum(copies)
+        mean = math.fsum(map(mul, numbers, copies, strict=True)) / sum(copies)
         deviation = math.sqrt(
             math.fsum(n * (number - mean) ** 2 for number, n in zip(numbers, copies, strict=True)) / sum(copies)
         )

@@ -35,7 +35,7 @@ def _validation(earlier: Validation, later: Validation) -> Validation:
     if len(later.results) < len(earlier.results):  # a last batch with no records has only the rules that waited for it
         settled = {one.sentence: one for one in later.results}
         return Validation.of(later.suite_name, [settled.get(one.sentence, one) for one in earlier.results])
-    return Validation.of(later.suite_name, list(map(_rule, earlier.results, later.results)))
+    return Validation.of(later.suite_name, list(map(_rule, earlier.results, later.results, strict=False)))
 
 
 def _rule(earlier: RuleResult, later: RuleResult) -> RuleResult:

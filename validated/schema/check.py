@@ -89,7 +89,7 @@ class SchemaCheck:
             raise InvalidSchema(str(error)) from None
 
     @classmethod
-    def of_setting(cls, setting: str | dict[str, Any], key: str = '"schema"') -> "SchemaCheck":
+    def of_setting(cls, setting: str | dict[str, Any], key: str = '"schema"') -> SchemaCheck:
         """A user's schema: the name of its file, or the schema itself."""
         try:
             if isinstance(setting, str):
@@ -116,7 +116,7 @@ class SchemaCheck:
         """The faults that the library reports, or None if Python cannot hold a failing value."""
         try:
             return [(int(error.instance_path[0]), fault) for error in self._errors(array) for fault in _explain(error)]
-        except (ValueError, ArithmeticError):
+        except ValueError, ArithmeticError:
             return None
 
 

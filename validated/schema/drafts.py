@@ -18,7 +18,7 @@ class Schema:
     draft: int  # 4, 6, 7, 2019 or 2020
 
     @classmethod
-    def of(cls, written: Any) -> "Schema":
+    def of(cls, written: Any) -> Schema:
         if not isinstance(written, dict):
             return cls(written, 2020)
         root = deepcopy(written)

@@ -16,7 +16,7 @@ class Fault(Struct, frozen=True, gc=False):
     value: str | None = None  # as JSON spells it; with the reason it makes a sentence
 
     @classmethod
-    def at(cls, path: Sequence[str | int], rule: str, reason: str, value: str | None = None) -> "Fault":
+    def at(cls, path: Sequence[str | int], rule: str, reason: str, value: str | None = None) -> Fault:
         if len(path) == 1 and isinstance(path[0], str):
             return cls(rule, printable(path[0]), printable(reason), value)
         field = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).removeprefix(".")

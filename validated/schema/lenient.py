@@ -81,7 +81,7 @@ def _culprit(root: Any, path: list[str | int]) -> tuple[Any, str | None, str]:
             fields.append(str(step))
         try:
             node = node[step if isinstance(node, list) else str(step)]
-        except (LookupError, TypeError):
+        except LookupError, TypeError:
             break
     return found
 

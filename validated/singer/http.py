@@ -146,7 +146,7 @@ class Client:
             return Reply(
                 None if status == 204 else request.parse(response.content.removeprefix(b"\xef\xbb\xbf")), response
             )
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             raise TryAgain("the reply was cut short or is not JSON") from None
 
     def _followed(self, request: Request, failed: str) -> requests.Response:
@@ -181,7 +181,7 @@ class Client:
             raise TryAgain("the TLS handshake or the certificate check failed") from None
         except requests.exceptions.ChunkedEncodingError:
             raise TryAgain("the reply was cut short") from None
-        except (OSError, ValueError, HTTPError):
+        except OSError, ValueError, HTTPError:
             raise TryAgain("the connection failed") from None
         finally:
             seconds = round(time.monotonic() - started, 4)

@@ -100,7 +100,7 @@ def keys_of(line: bytes, type_: str) -> dict[str, Any]:
     """A message's keys, with their values byte for byte where strict JSON allows it."""
     try:
         return decode_fields(line.decode().replace("\r", "")) | {"type": type_}
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         fields = msgspec.structs.asdict(parse_line(line))
         return {key: value for key, value in fields.items() if value not in (None, UNSET)}
 

@@ -5,14 +5,13 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
-Item = TypeVar("Item")
 AHEAD = 2
 _END = object()
 
 
-def in_order(
+def in_order[Item](
     producers: Iterable[Iterator[Item]], at_once: int, while_idle: Callable[[], None] = lambda: None
 ) -> Iterator[Item]:
     """All items of the first producer, then of the next. Each runs on a thread, at most AHEAD items early."""
@@ -33,7 +32,7 @@ def in_order(
             yield item
 
 
-def _start(producer: Iterator[Item]) -> "queue.Queue[Any]":
+def _start[Item](producer: Iterator[Item]) -> queue.Queue[Any]:
     def work() -> None:
         try:
             for item in producer:

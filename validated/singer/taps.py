@@ -70,7 +70,7 @@ def read_state(path: Path | None, tap: str, bookmarks: Any) -> dict[str, Any]:
     state = config.read_document(path, "state")
     try:
         msgspec.convert(state.get("bookmarks", {}), bookmarks)
-    except (AttributeError, ValueError):
+    except AttributeError, ValueError:
         raise UsageFailure(f"{path} is not a state of {tap}.", "Give the last line that the target printed.") from None
     return dict(state)
 
@@ -96,19 +96,19 @@ class Choices:
     replication_key: str | None = None
 
     @classmethod
-    def read(cls, path: Path | None, stream: str) -> "Choices":
+    def read(cls, path: Path | None, stream: str) -> Choices:
         if path is None:
             return cls()
         try:
             for entry in config.read_document(path, "catalog")["streams"]:
                 if stream in (entry.get("tap_stream_id"), entry.get("stream")):
                     return cls._of(entry)
-        except (AttributeError, KeyError, TypeError):
+        except AttributeError, KeyError, TypeError:
             raise UsageFailure(f"{path} is not a Singer catalog.", "Start from the output of --discover.") from None
         return cls(selected=False)
 
     @classmethod
-    def _of(cls, entry: dict[str, Any]) -> "Choices":
+    def _of(cls, entry: dict[str, Any]) -> Choices:
         marks = {tuple(mark["breadcrumb"]): mark["metadata"] for mark in entry.get("metadata") or []}
         own = marks.get((), {})
         return cls(

@@ -28,7 +28,7 @@ class Catalog:
         self._find = find
         self._unready = unready
 
-    def including(self, name: str, table: Table) -> "Catalog":
+    def including(self, name: str, table: Table) -> Catalog:
         return Catalog(self.engine, {**self._tables, name: lambda: table}, self._find, self._unready)
 
     def table(self, name: str) -> Table:

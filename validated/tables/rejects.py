@@ -56,7 +56,7 @@ class Checked:
     rows: StagedRows
     rejects: tuple[str, ...] = ()  # queries, with a row for each fault: `was_staged`, and then the columns of _TYPES
 
-    def rejecting(self, failings: Iterable[Failing]) -> "Checked":
+    def rejecting(self, failings: Iterable[Failing]) -> Checked:
         limit, engine, found = wording.LONGEST_VALUE, self.rows.engine, []
         for turn, (relation, value, fault) in enumerate(failings, len(self.rejects)):
             short = f"case when length({value}) > {limit} then left({value}, {limit - 3}) || '...' else {value} end"
@@ -66,7 +66,7 @@ class Checked:
             found.append(f"from {engine.keep(query)}")
         return Checked(self.rows.without(_union(found)), (*self.rejects, *found)) if found else self
 
-    def rejecting_misfits(self, misfits: Sequence[Misfit]) -> "Checked":
+    def rejecting_misfits(self, misfits: Sequence[Misfit]) -> Checked:
         counts = self.rows.measure([count_where(misfit.rows) for misfit in misfits])
         return self.rejecting(
             Failing(
@@ -78,10 +78,10 @@ class Checked:
             if count
         )
 
-    def with_rows(self, rows: StagedRows) -> "Checked":
+    def with_rows(self, rows: StagedRows) -> Checked:
         return replace(self, rows=rows)
 
-    def without(self, seqs: str) -> "Checked":
+    def without(self, seqs: str) -> Checked:
         """Leave out some records, whether they passed or not."""
         rejects = tuple(f"from ({query}) anti join {seqs} using (seq)" for query in self.rejects)
         return Checked(self.rows.without(seqs), rejects)

@@ -40,7 +40,7 @@ class StagedRows:
     flags: tuple[str, ...] = ()  # further columns of every part, which joins once gave for `absent` and `unsent`
 
     @classmethod
-    def of_query(cls, engine: DuckDB, query: str, columns: list[TextColumn]) -> "StagedRows":
+    def of_query(cls, engine: DuckDB, query: str, columns: list[TextColumn]) -> StagedRows:
         """Stage the rows of a query, which gives an ascending `seq` and each column's id."""
         path, size = engine.new_path(".parquet"), _part_rows(columns)
         engine.copy(query, path, f"{PART_FORMAT}, row_group_size {size}")
@@ -57,7 +57,7 @@ class StagedRows:
         return cls(engine, columns, parts, sum(count for *_, count in groups))
 
     @classmethod
-    def of_file(cls, engine: DuckDB, path: Path, count: int, texts: dict[TextColumn, str]) -> "StagedRows":
+    def of_file(cls, engine: DuckDB, path: Path, count: int, texts: dict[TextColumn, str]) -> StagedRows:
         """The rows of a Parquet file with types, where they lie. Each column has SQL that makes text of its id."""
         kinds, size = {column.id: column.kind for column in texts}, _part_rows(texts)
         reading = ", ".join(["file_row_number as seq", *(f"{text} as {one.id}" for one, text in texts.items())])
@@ -68,7 +68,7 @@ class StagedRows:
         return cls(engine, list(texts), parts, count)
 
     @classmethod
-    def of_pieces(cls, engine: DuckDB, pieces: Iterable["StagedRows"], columns: list[TextColumn]) -> "StagedRows":
+    def of_pieces(cls, engine: DuckDB, pieces: Iterable[StagedRows], columns: list[TextColumn]) -> StagedRows:
         """Put together rows that were staged apart, in the order of their seqs."""
         pieces = list(pieces)
         parts = [part for piece in pieces for part in piece.parts]
@@ -97,13 +97,13 @@ class StagedRows:
     def _measured(self) -> dict[str, int]:
         return {}
 
-    def without(self, seqs: str | None) -> "StagedRows":
+    def without(self, seqs: str | None) -> StagedRows:
         return self if seqs is None else self._fewer("anti", seqs)
 
-    def only(self, seqs: str) -> "StagedRows":
+    def only(self, seqs: str) -> StagedRows:
         return self._fewer("semi", seqs)
 
-    def missing_from(self, others: Sequence["StagedRows"]) -> str | None:
+    def missing_from(self, others: Sequence[StagedRows]) -> str | None:
         """A relation of the seqs that none of the others has. They are found a part at a time, in little memory."""
 
         def find(part: Part) -> Path:
@@ -113,17 +113,17 @@ class StagedRows:
 
         return self.engine.keep(f"from {parquet(self.engine.ahead(find, self.parts))}") if self.parts else None
 
-    def beside(self, relation: str) -> "StagedRows":
+    def beside(self, relation: str) -> StagedRows:
         """With the columns of a relation that has at most one row for each seq. They are for SQL alone."""
         return replace(self, joins=(*self.joins, ("left", relation)))
 
-    def with_columns(self, names: Sequence[str]) -> "StagedRows":
+    def with_columns(self, names: Sequence[str]) -> StagedRows:
         return replace(self, columns=[self.by_name[name] for name in names])
 
-    def with_kind(self, name: str, kind: Kind) -> "StagedRows":
+    def with_kind(self, name: str, kind: Kind) -> StagedRows:
         return replace(self, columns=[replace(one, kind=kind) if one.name == name else one for one in self.columns])
 
-    def rewriting(self, rewrites: dict[str, str]) -> "StagedRows":
+    def rewriting(self, rewrites: dict[str, str]) -> StagedRows:
         return replace(self, rewrites=self.rewrites | rewrites) if rewrites else self
 
     def text(self, column: TextColumn) -> str:
@@ -133,7 +133,7 @@ class StagedRows:
     def key(self, names: Sequence[str]) -> list[str]:
         return [as_text.key(self.by_name[name].id, self.by_name[name].kind) for name in names]
 
-    def settled(self) -> "StagedRows":
+    def settled(self) -> StagedRows:
         """The same rows with their joins worked out, a part at a time. They are quicker to read."""
         if not (self.joins and self.count):
             return self
@@ -166,7 +166,7 @@ class StagedRows:
     def _in_order(self, expressions: Sequence[str], part: Part) -> str:
         return f"select {', '.join(expressions)} from {self._relation([part])} {'order by seq' if self.joins else ''}"
 
-    def _fewer(self, join: str, seqs: str) -> "StagedRows":
+    def _fewer(self, join: str, seqs: str) -> StagedRows:
         fewer = replace(self, joins=(*self.joins, (join, seqs)))
         return replace(fewer, count=fewer.measure(["count(*)"])[0])
 

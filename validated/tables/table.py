@@ -36,7 +36,7 @@ class Field:
     written: Written | None = field(default=None, kw_only=True)
 
     @property
-    def as_written(self) -> "Field":
+    def as_written(self) -> Field:
         return Field(self.name, Kind.TEXT, self.written.text, self.written.text) if self.written else self
 
     def read(self, text: str | None) -> Any:
@@ -79,11 +79,11 @@ class Table:
     absent: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
-    def of_query(cls, engine: Engine, query: str) -> "Table":
+    def of_query(cls, engine: Engine, query: str) -> Table:
         return cls.of_numbered(engine, f"select {engine.row_number}, * from ({query}) as unnumbered")
 
     @classmethod
-    def of_numbered(cls, engine: Engine, query: str) -> "Table":
+    def of_numbered(cls, engine: Engine, query: str) -> Table:
         """The table of a query whose first column is the `seq`."""
         described = engine.describe(query)[1:]
         ids = [f"c{number}" for number in range(len(described))]
@@ -96,11 +96,11 @@ class Table:
     def names(self) -> list[str]:
         return [found.name for found in self.fields]
 
-    def as_written(self) -> "Table":
+    def as_written(self) -> Table:
         """For rules on text: a file's cells in place of the values that they were read as."""
         return replace(self, fields=[found.as_written for found in self.fields])
 
-    def with_blanks_untyped(self) -> "Table":
+    def with_blanks_untyped(self) -> Table:
         return replace(self, untyped=cache(partial(blanks, self.engine, self.relation, self.fields)))
 
     def field(self, name: str) -> Field:
@@ -116,13 +116,13 @@ class Table:
         named = (f"{(instead or {}).get(name, sql)} as {self.engine.identifier(name)}" for name, sql in typed)
         return f"select {', '.join([*named, *more])} from {self.relation}"
 
-    def where(self, condition: str) -> "Table":
+    def where(self, condition: str) -> Table:
         """The rows that meet a condition, which may hold window functions."""
         name = f"is_chosen{self.relation.count(' as chosen')}"
         marked = f"select *, {condition} as {name} from {self.relation}"
         return replace(self, relation=f"(select * from ({marked}) as marked where {name}) as chosen")
 
-    def looking_up(self, key: str, query: str) -> "Table":
+    def looking_up(self, key: str, query: str) -> Table:
         """With a column `is_found`: whether a row's key is among the values of a query."""
         found = f"select distinct wanted from ({query}) as others(wanted)"
         joined = f"from (select *, {key} as sought from {self.relation}) as own left join ({found}) as found"

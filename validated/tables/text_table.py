@@ -36,7 +36,9 @@ def build(engine: Engine, relation: str, columns: list[TextColumn]) -> Table:
 
     @cache
     def typed() -> list[str]:
-        return list(map(partial(sql_types.cast, engine), fields, sql_types.choose(engine, relation, fields)))
+        return list(
+            map(partial(sql_types.cast, engine), fields, sql_types.choose(engine, relation, fields), strict=True)
+        )
 
     fields = [
         replace(_field(engine, column.name, column.kind, column.id), written=_written(column))

@@ -45,7 +45,7 @@ class Spool:
             size = file.write(b"".join([*pieces, b"}\n"]))
         self._note(Spool(self.path, len(seqs), size, size, min(seqs), max(seqs)))
 
-    def take(self, other: "Spool") -> None:
+    def take(self, other: Spool) -> None:
         """Move another's rows to the end of these."""
         if self.count:
             with self.path.open("ab") as file:
@@ -55,7 +55,7 @@ class Spool:
             other.path.replace(self.path)
         self._note(other)
 
-    def _note(self, more: "Spool") -> None:
+    def _note(self, more: Spool) -> None:
         self.first_seq = min(self.first_seq, more.first_seq) if self.count else more.first_seq
         self.last_seq, self.longest_line = max(self.last_seq, more.last_seq), max(self.longest_line, more.longest_line)
         self.count, self.size = self.count + more.count, self.size + more.size

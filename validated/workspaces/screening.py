@@ -31,7 +31,7 @@ class Annotated(NamedTuple):
     keeps_order: bool = True  # whether the condition leaves the rows in their order
 
     @classmethod
-    def none(cls, engine: Engine, relation: str) -> "Annotated":
+    def none(cls, engine: Engine, relation: str) -> Annotated:
         return cls(relation, "false", f"(select *, {engine.text('null')} as annotation from {relation}) as plain")
 
 
@@ -49,7 +49,7 @@ class Screening:
 
     def against(
         self, check: SchemaCheck | None, doubt: str, annotated: Callable[[str, str, Annotate], Annotated]
-    ) -> "Screening":
+    ) -> Screening:
         """The same rows with annotations on those in `doubt`. `annotated` runs Python on them where they lie."""
         if not check:
             return self

@@ -50,7 +50,7 @@ class FileDestination:
         return None if state is None else state.encode()
 
     @contextmanager
-    def publishing(self, run_id: str) -> Iterator["_Transaction"]:
+    def publishing(self, run_id: str) -> Iterator[_Transaction]:
         with self._folder.publishing() as drafts:
             yield _Transaction(self._tables, drafts)
 

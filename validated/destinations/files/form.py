@@ -26,7 +26,7 @@ class Form(Protocol):
     def read(self, engine: DuckDB, path: Path, entry: FileEntry | None, like: StagedRows) -> StagedRows:
         """Stage a file's rows. An appended one has no entry, and may take its kinds from the arriving rows."""
 
-    def misfits(self, rows: StagedRows, spec: TableSpec, stored: "ReadStored") -> list[Misfit]: ...
+    def misfits(self, rows: StagedRows, spec: TableSpec, stored: ReadStored) -> list[Misfit]: ...
 
     def write(
         self, rows: StagedRows, entry: FileEntry, path: Path, mode: int, earlier: list[Path] | None

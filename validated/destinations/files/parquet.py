@@ -57,7 +57,7 @@ class Parquet:
         try:
             types = dict(engine.describe(f"from {rows}"))
             count, _ = engine.measure(rows, ["count(*)", "max(hash(*columns(*)))"])  # damage shows now or never
-        except (QueryError, ValueError):
+        except QueryError, ValueError:
             raise DestinationFailure(f"{path} is damaged.", "Restore it, or move it away.") from None
         if entry and list(types) != entry.header:
             raise DestinationFailure(
@@ -81,7 +81,7 @@ class Parquet:
         misfits = []
         for name, needed in _digits(rows, numbers).items():
             column, least = rows.by_name[name], stored_digits.get(name, Digits(0, 0))
-            if sum(map(max, needed, least)) > MOST_DIGITS:
+            if sum(map(max, needed, least, strict=True)) > MOST_DIGITS:
                 whole, places = _significant(column.id)
                 best = _best_places(rows, column, least)
                 reason = (

@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 from validated.base import config
 from validated.base.errors import DestinationFailure
@@ -27,7 +26,6 @@ from validated.tables.rejects import Failing
 ROOM_TO_JOIN = (
     "select set_config('work_mem', '256MB', true) from pg_settings where name = 'work_mem' and setting::int < 262144"
 )
-Outcome = TypeVar("Outcome")
 
 
 class PostgresDestination:
@@ -63,7 +61,7 @@ class PostgresDestination:
             return self._home.state(state_id)
 
     @contextmanager
-    def publishing(self, run_id: str) -> Iterator["_Transaction"]:
+    def publishing(self, run_id: str) -> Iterator[_Transaction]:
         with self._session.transaction():
             yield _Transaction(self._session, self._home, self._names, run_id)
 
@@ -125,7 +123,7 @@ class _Transaction:
         return writings
 
 
-def _each(writings: list[Writing], step: Callable[[Writing], Outcome]) -> list[Outcome]:
+def _each[Outcome](writings: list[Writing], step: Callable[[Writing], Outcome]) -> list[Outcome]:
     outcomes = []
     for writing in writings:
         with explaining(f"while {writing.receipt.location} was loaded"):

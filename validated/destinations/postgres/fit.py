@@ -101,7 +101,7 @@ def _refused(connection: Connection, placement: Placement, values: list[str]) ->
         # Postgres prints a double with few digits, so one that came with all of its own only seems to change.
         is_double = placement.type == "double precision"
         return [value for value in changed_values if not (is_double and Decimal(value) == float(value))]
-    except (psycopg.DataError, psycopg.IntegrityError, psycopg.errors.ProgramLimitExceeded):
+    except psycopg.DataError, psycopg.IntegrityError, psycopg.errors.ProgramLimitExceeded:
         if len(values) == 1:
             return values
     half = len(values) // 2

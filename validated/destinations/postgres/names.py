@@ -18,7 +18,7 @@ class TableName(NamedTuple):
     name: str
 
     @classmethod
-    def of(cls, schema: str, name: str) -> "TableName":
+    def of(cls, schema: str, name: str) -> TableName:
         return cls(storable(schema), storable(name))
 
     @property

@@ -109,7 +109,7 @@ def _parses(column: Column, parse: Callable[[str], object]) -> Condition:
     def test(text: str) -> bool:
         try:
             parse(text)
-        except (ValueError, ArithmeticError, RecursionError):
+        except ValueError, ArithmeticError, RecursionError:
             return False
         return True
 

@@ -34,7 +34,7 @@ class Output:
 
     calculation: Calculation
     inputs: list[TextColumn]
-    earlier: list["Output"]  # the outputs that it reads
+    earlier: list[Output]  # the outputs that it reads
     depth: int  # of the longest chain of outputs that leads to it
     kind: Kind
     is_blank: bool = False

@@ -23,7 +23,7 @@ class Selection:
     applied: frozenset[str] = frozenset()  # the names under `set` and `drop` that found their columns
 
     @classmethod
-    def of(cls, plan: StreamPlan, stream: str, inputs: list[str], uses: Uses) -> "Selection":
+    def of(cls, plan: StreamPlan, stream: str, inputs: list[str], uses: Uses) -> Selection:
         """Work out a stream's columns. What a pattern asks is passed over where the stream lacks a column for it."""
         settings, own = plan.settings, plan.own
         outputs = _written(settings.select or dict.fromkeys(inputs))

@@ -24,7 +24,7 @@ class Deletes:
     arrivals: str  # a relation with `arrived` for each folded record
 
     @classmethod
-    def among(cls, cleaned: StagedRows, checked: Checked, stored: StoredValues) -> "Deletes | None":
+    def among(cls, cleaned: StagedRows, checked: Checked, stored: StoredValues) -> Deletes | None:
         """A stream's deletes, if it has any. One whose key or marks are wrong is no delete, but a rejected record."""
         if not (mark := cleaned.by_name.get(DELETED_AT)):
             return None
@@ -40,7 +40,7 @@ class Deletes:
     def count(self) -> int:
         return int(self.rows.engine.value(f"select count(*) from {self.seqs}"))
 
-    def not_undone(self, live: StagedRows, key: list[str]) -> "Deletes":
+    def not_undone(self, live: StagedRows, key: list[str]) -> Deletes:
         """Those that no later row to be published supersedes."""
         whole_key, dead = f"[{', '.join(key)}] as key", self.rows.only(self.seqs)
         keys = " union all ".join(f"select {whole_key} from {rows.relation}" for rows in (dead, live))

@@ -22,7 +22,7 @@ class FeedKey:
     calculation: Selection | None
 
     @classmethod
-    def of(cls, spec: TableSpec, selection: Selection, kinds: dict[str, Kind], uses: Uses) -> "FeedKey":
+    def of(cls, spec: TableSpec, selection: Selection, kinds: dict[str, Kind], uses: Uses) -> FeedKey:
         columns, outputs = list(kinds), selection.outputs
         required = list(filter(None, (selection.source_of(name, columns) for name in spec.key)))
         needed, inputs = list(spec.key), []

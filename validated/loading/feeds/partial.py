@@ -35,7 +35,7 @@ class StoredValues:
     columns: dict[str, TextColumn]
 
     @classmethod
-    def find(cls, stream: Stream, rows: StagedRows, folded: Folded) -> "StoredValues":
+    def find(cls, stream: Stream, rows: StagedRows, folded: Folded) -> StoredValues:
         assert folded.partial
         flags = "".join(f", list_contains(lacking, {string(name)}) as {flag}" for name, flag in _flags(folded).items())
         lacking = f"(select seq{flags} from {folded.partial})"
