@@ -6,7 +6,6 @@ from collections.abc import Callable
 from contextlib import ExitStack, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
@@ -14,9 +13,9 @@ from target_validated import settings
 from validated.base import signals
 from validated.base.console import Progress
 from validated.base.errors import DestinationFailure, UsageFailure
-
-if TYPE_CHECKING:
-    from target_validated.run import Run
+lazy from target_validated.replay import Replay
+lazy from target_validated.run import Run
+lazy from validated.runs.command import recorded
 
 FILE = click.Path(path_type=Path)
 _OPTIONS = [
@@ -59,11 +58,6 @@ class LoadCommand:
 
     def run(self, prepare: Callable[[settings.Settings], Callable[[Run], None]]) -> None:
         """Load, summarise and exit. `prepare` checks the command's own arguments, and says how to open its input."""
-        # Imported here, so that --help and --about answer at once.
-        from target_validated.replay import Replay
-        from target_validated.run import Run
-        from validated.runs.command import recorded
-
         # A plugin's print must not pass for state.
         with recorded("load", self.result_path) as recording, redirect_stdout(sys.stderr), ExitStack() as stack:
             recording.result.data_state = "Nothing was published."

@@ -13,6 +13,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+lazy import xlsxwriter
+
 from validated.base import durable, exact_json, wording
 from validated.base.errors import InputFailure, UsageFailure
 from validated.result import REJECTED_FILE
@@ -65,8 +67,6 @@ def unpacked(cells: list[str]) -> bytes:
 
 def write(run_folder: Path, path: Path) -> int:
     """Write the workbook, and return the number of its records."""
-    import xlsxwriter
-
     source = run_folder if run_folder.is_file() else run_folder / REJECTED_FILE
     if path.suffix.lower() != ".xlsx":
         raise UsageFailure(f"{path} does not end in .xlsx.", "Give the name of the workbook to write.")

@@ -39,6 +39,7 @@ from validated.loading.load import Load
 from validated.loading.plans import StreamPlans
 from validated.runs import run_folder
 from validated.runs.recording import Recording
+lazy from target_validated import corrections
 
 FIRST_BLOCK_SECONDS = 0.1
 DRAIN_SECONDS = 1  # a tap that we did not start may go on for ever
@@ -95,8 +96,6 @@ class Run:
             self._start_reading(None, [*tap, *(["--state", str(state)] if state else [])])
 
     def open_replay(self, path: Path) -> None:
-        from target_validated import corrections
-
         if corrections.is_workbook_at(path):
             self.open_here(lambda _, engine: corrections.lines(path, engine))
             self._is_our_tap = False

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import msgspec
+lazy from dotenv import dotenv_values
 
 from target_validated import peer_settings
 from validated.base import config
@@ -69,8 +70,6 @@ def _merge(earlier: dict[str, Any], later: dict[str, Any]) -> dict[str, Any]:
 
 
 def _environment() -> dict[str, Any]:
-    from dotenv import dotenv_values
-
     keys = [*Settings.__struct_fields__, *peer_settings.KEYS]
     given = config.from_environment("TARGET_VALIDATED", keys, {**dotenv_values(".env"), **os.environ})
     for key in given.keys() & {

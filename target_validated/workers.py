@@ -14,7 +14,8 @@ from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain
-from typing import TYPE_CHECKING, NamedTuple, NoReturn
+from typing import NamedTuple, NoReturn
+lazy from multiprocessing.connection import Connection, Pipe
 
 from msgspec import UNSET
 
@@ -28,9 +29,6 @@ from validated.loading.journal import Segment
 from validated.loading.shares import Share
 from validated.singer import messages
 from validated.singer.messages import Message, Record
-
-if TYPE_CHECKING:
-    from multiprocessing.connection import Connection
 
 SERIAL_BYTES = 4 * MEGABYTE  # of a run's start, so that a small run has no worker
 LEAST_BYTES, SEGMENT_BYTES = MEGABYTE, 6 * MEGABYTE
@@ -137,8 +135,6 @@ class Workers:
             yield from _blocks_of(segment)
 
     def _fork(self) -> None:
-        from multiprocessing.connection import Pipe  # which a small run need not wait for
-
         (ours, theirs), premises = Pipe(), self._premises()
         unblocked = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())  # they stay blocked in the worker
         try:

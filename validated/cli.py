@@ -1,4 +1,4 @@
-"""The validated command. Each subcommand imports its own code, so that the others cost nothing."""
+"""The validated command. Each subcommand's imports are lazy, so that the others cost nothing."""
 
 import json
 import os
@@ -21,6 +21,21 @@ from validated.base.commands import Group
 from validated.base.errors import EXIT_CODES, UsageFailure, as_failure
 from validated.files import flags
 from validated.result import run_ids
+lazy from target_validated import rejects_workbook, stored_state
+lazy from validated.api import local_taps
+lazy from validated.checks import command as check_command
+lazy from validated.checks import stored_results
+lazy from validated.checks import suggest as suggesting
+lazy from validated.checks.checking import read_suite
+lazy from validated.engines.duckdb import DuckDB
+lazy from validated.expectations.short import as_yaml
+lazy from validated.expectations.suite import WrittenSuite
+lazy from validated.pipeline import command as run_command
+lazy from validated.pipeline.board import Board
+lazy from validated.report import site
+lazy from validated.runs.command import recorded
+lazy from validated.runs.recording import job_named_after
+lazy from validated.workspaces.settings import WorkspaceSettings
 
 Many = tuple[str, ...]
 FILE = click.Path(path_type=Path)
@@ -47,8 +62,6 @@ def load(files: Many, **options: Any) -> None:
     of_files = {name: options.pop(name) for name in flags.HELP}
 
     def prepare(chosen: Settings) -> Callable[[Any], None]:
-        from validated.api import local_taps
-
         if files and options["replay_path"]:
             raise UsageFailure("FILE and --replay are each a source.", "Give one of them.")
         return lambda run: run.open_here(local_taps.of_files(chosen, files, of_files, run.warnings))
@@ -61,8 +74,6 @@ def load(files: Many, **options: Any) -> None:
 @click.argument("workbook", type=FILE, metavar="FILE.xlsx")
 def rejects(run_folder: Path, workbook: Path) -> None:
     """Write a run's rejected records as a workbook, to be corrected and then loaded with --replay."""
-    from target_validated import rejects_workbook
-
     with _plain_failures():
         records = wording.count(rejects_workbook.write(run_folder, workbook), "rejected record")
         console.say(f"Wrote {records} to {workbook}. Once the marked cells are right, give it to --replay.")
@@ -91,16 +102,11 @@ def check(
     **given: Any,
 ) -> None:
     """Run a suite on a file, or on a Postgres table, view or query."""
-    from validated.checks import command
-    from validated.checks.checking import read_suite
-    from validated.runs.command import recorded
-    from validated.runs.recording import job_named_after
-
     with recorded("check", result_path) as recording:
         recording.configs = [config_path or {}]
         given = {key: value for key, value in given.items() if value not in (None, ())}
-        settings, name = command.load_settings(config.of_source(config_path or {}) | given, source)
-        command.run(
+        settings, name = check_command.load_settings(config.of_source(config_path or {}) | given, source)
+        check_command.run(
             recording,
             settings,
             name,
@@ -120,20 +126,16 @@ def check(
 @RESULT
 def run(pipeline: Path, only: Many, start: Many, spark: str | None, params: Many, result_path: Path | None) -> None:
     """Run a graph of steps: loads, SQL, checks and commands."""
-    from validated.pipeline import command
-    from validated.pipeline.board import Board
-    from validated.runs.command import recorded
-
     with recorded("pipeline", result_path) as recording:
         path = pipeline.absolute()
-        recording.result.title, recording.result.pipeline_id = pipeline.name, command.pipeline_id(pipeline)
+        recording.result.title, recording.result.pipeline_id = pipeline.name, run_command.pipeline_id(pipeline)
         config.read_file(pipeline, "pipeline")
         is_elsewhere = path.parent != Path.cwd()
         os.chdir(path.parent)
         recording.configs = [path]
         written = config.read_config(path if is_elsewhere else pipeline, "pipeline")
-        settings = command.load_settings(pipeline, written, spark, is_elsewhere)
-        command.run(recording, settings, only, start, params, Board(recording.result).show)
+        settings = run_command.load_settings(pipeline, written, spark, is_elsewhere)
+        run_command.run(recording, settings, only, start, params, Board(recording.result).show)
 
 
 @main.command()
@@ -141,9 +143,6 @@ def run(pipeline: Path, only: Many, start: Many, spark: str | None, params: Many
 @SCHEMA
 def coverage(postgres_url: str | None, schema: str | None) -> None:
     """List the tables and columns that have no rule among the latest stored results."""
-    from validated.checks import stored_results
-    from validated.workspaces.settings import WorkspaceSettings
-
     settings = WorkspaceSettings(postgres_url=postgres_url)
     with _plain_failures(), stored_results.opened(settings, schema, create=False) as stored:
         if not (uncovered := stored.uncovered()):
@@ -159,10 +158,6 @@ def coverage(postgres_url: str | None, schema: str | None) -> None:
 @SCHEMA
 def store_suite(suite: Path, postgres_url: str | None, schema: str | None) -> None:
     """Copy a suite into the table _validated_suites, in place of any with its name."""
-    from validated.checks import stored_results
-    from validated.expectations.suite import WrittenSuite
-    from validated.workspaces.settings import WorkspaceSettings
-
     with _plain_failures():
         written = WrittenSuite.read(suite)
         with stored_results.opened(WorkspaceSettings(postgres_url=postgres_url), schema) as stored:
@@ -178,18 +173,14 @@ def store_suite(suite: Path, postgres_url: str | None, schema: str | None) -> No
 @click.option("--short", is_flag=True, help="Write short rules, as YAML.")
 def suggest(source: str, stream: str | None, short: bool, config_path: Path | None, **given: Any) -> None:
     """Print a starter suite for a file, or for Singer messages on stdin."""
-    from validated.checks import suggest
-    from validated.engines.duckdb import DuckDB
-    from validated.expectations.short import as_yaml
-
     with _plain_failures(), tempfile.TemporaryDirectory() as scratch, closing(DuckDB(Path(scratch))) as engine:
         if source == "-" and sys.stdin.isatty():
             raise UsageFailure("There is no input.", "Name a file, or pipe a tap into this command.")
         settings = config.of_source(config_path or {}) | flags.given(given)
-        name, table, notes = suggest.read(engine, source, stream, settings)
+        name, table, notes = suggesting.read(engine, source, stream, settings)
         for note in notes:
             console.say(note)
-        suite = suggest.suite(name, table)
+        suite = suggesting.suite(name, table)
         click.echo(as_yaml(suite) if short else json.dumps(suite, indent=2))
 
 
@@ -197,8 +188,6 @@ def suggest(source: str, stream: str | None, short: bool, config_path: Path | No
 @click.argument("runs_path", type=FILE, default="runs")
 def report(runs_path: Path) -> None:
     """Rebuild the HTML pages from the saved results."""
-    from validated.report import site
-
     with _plain_failures():
         if not runs_path.is_dir():
             raise UsageFailure(f"There is no folder {runs_path}.", 'Give the folder that "runs_path" names.')
@@ -213,8 +202,6 @@ def report(runs_path: Path) -> None:
 @click.option("--config", "-c", "configs", multiple=True, required=True, metavar="FILE", help="The target's config.")
 def state(action: str, file: Path | None, stream: str | None, configs: Many) -> None:
     """Show the state under a config's state_id, set it from FILE, or clear it for a backfill."""
-    from target_validated import stored_state
-
     if (action == "set") != (file is not None):
         raise click.UsageError("FILE goes with set, and with set alone.")
     with _plain_failures(), stored_state.opened(configs) as stored:

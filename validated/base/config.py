@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 
 from validated.base.errors import UsageFailure, did_you_mean
+lazy from validated.base import yaml_documents
 
 DRAFT = "https://json-schema.org/draft/2020-12/schema"
 
@@ -37,8 +38,6 @@ def read_document(path: Path, what: str, parse_float: type = float) -> Any:
     except (ValueError, RecursionError) as error:
         reason = str(error)
     if path.suffix.lower() != ".json":
-        from validated.base import yaml_documents
-
         try:
             return yaml_documents.parse(content, _without_repeats, parse_float)
         except (ValueError, RecursionError) as error:

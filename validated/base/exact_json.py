@@ -8,6 +8,7 @@ from decimal import Decimal
 from typing import Any
 
 import msgspec
+lazy import simplejson
 
 _LONGEST_INT = 4000  # Python refuses to convert much longer ones
 
@@ -20,8 +21,6 @@ def loads(text: bytes) -> Any:
     try:
         return _decoder.decode(text)
     except ValueError, ArithmeticError:
-        import simplejson
-
         return simplejson.loads(
             text.decode(errors="surrogateescape"),
             parse_float=_decimal,
@@ -34,8 +33,6 @@ def dumps(value: Any) -> bytes:
     try:
         return strict_encoder.encode(value)
     except ValueError:
-        import simplejson
-
         plain = msgspec.to_builtins(value, builtin_types=[Decimal])
         return simplejson.dumps(plain, separators=(",", ":"), allow_nan=True).encode()
 

@@ -4,6 +4,8 @@ import json
 import re
 from typing import Any
 
+lazy import jmespath
+
 from validated.base.errors import UsageFailure
 
 _NAME = r"[A-Za-z_]\w*"
@@ -33,8 +35,6 @@ def spelled(keys: list[str]) -> str:
 
 def search(path: str, document: Any, setting: str) -> Any:
     """What a path finds, or None."""
-    import jmespath
-
     try:
         return jmespath.search(path, document)
     except jmespath.exceptions.JMESPathTypeError:  # its message would quote the document

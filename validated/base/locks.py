@@ -13,6 +13,8 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
+lazy from tenacity import RetryError, Retrying, retry_if_not_result, stop_after_delay, wait_fixed
+
 from validated.base import wording
 from validated.base.errors import DestinationFailure
 
@@ -30,8 +32,6 @@ def number(name: str) -> int:
 def wait_for(try_lock: Callable[[], bool], what: str, seconds: float) -> None:
     if try_lock():
         return
-    from tenacity import RetryError, Retrying, retry_if_not_result, stop_after_delay, wait_fixed
-
     log.info("Another run is using %s. Waiting up to %g s.", wording.printable(what), seconds)
     polling = Retrying(retry=retry_if_not_result(bool), stop=stop_after_delay(seconds), wait=wait_fixed(POLL_SECONDS))
     try:

@@ -2,13 +2,11 @@
 
 import gzip
 import os
-from typing import IO, TYPE_CHECKING
+from typing import IO
+lazy from zipfile import BadZipFile, ZipFile
 
 from validated.base import limits
 from validated.base.errors import InputFailure
-
-if TYPE_CHECKING:
-    from zipfile import ZipFile
 
 MOST_DEFLATE_RATIO = 1032
 BLOCK_BYTES = 1 << 20
@@ -27,8 +25,6 @@ def gzipped(file: IO[bytes], name: str) -> gzip.GzipFile:
 
 def zipped(file: IO[bytes], name: str) -> ZipFile:
     """Open a zip archive. It lists its members' sizes, and none is read past its own."""
-    from zipfile import BadZipFile, ZipFile
-
     try:
         archive = ZipFile(file)
     except BadZipFile, NotImplementedError, ValueError:

@@ -18,6 +18,7 @@ from validated.runs.profile import profile
 from validated.tables.catalog import Catalog
 from validated.workspaces.settings import WorkspaceSettings
 from validated.workspaces.workspace import Opened, Workspace
+lazy from validated.checks import stored_results
 
 STORED_SUITE = "table:"
 
@@ -27,8 +28,6 @@ def read_suite(name: str, settings: WorkspaceSettings, schema: str | None = None
         return WrittenSuite.read(Path(name))
     if settings.postgres_url is None:
         raise UsageFailure(f"The suite {name} is in Postgres, and no database is given.", "Give one, or a suite file.")
-    from validated.checks import stored_results
-
     with stored_results.opened(settings, schema, create=False) as stored:
         return stored.suite(name.removeprefix(STORED_SUITE))
 
@@ -84,8 +83,6 @@ class Checking:
             row_files.append(self.folder / stream.rejected_file, *opened.rejected_rows())
         stream.problems = stream.problems + rule_results.problems(critical(verdicts))
         if self.stores_as is not None:
-            from validated.checks import stored_results
-
             with stored_results.opened(self.settings, self.results_schema) as stored:
                 stored.record_rules(
                     self.result.run_id, self.stores_as, opened.name, stream, opened.stored_as, list(verdicts.values())

@@ -20,6 +20,7 @@ from validated.runs.recording import Recording
 from validated.workspaces.opening import open_for
 from validated.workspaces.settings import WorkspaceSettings
 from validated.workspaces.workspace import Shared, is_file, is_query
+lazy from validated.checks import stored_results
 
 MOST_NEIGHBOURS = 1000
 FILE_KEYS = [key for key in FileOptions.__struct_fields__ if key != "path"]
@@ -95,8 +96,6 @@ def _with_settings(name: str, entry: Any, of_file: dict[str, Any]) -> Any:
 
 
 def _store_run(settings: WorkspaceSettings, schema: str | None, run_id: str, error: str | None) -> None:
-    from validated.checks import stored_results
-
     with stored_results.opened(settings, schema) as stored:
         stored.record_run(run_id, "", "failed" if error else "succeeded", error)
 

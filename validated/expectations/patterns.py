@@ -11,6 +11,7 @@ from typing import Any
 
 from validated.engines.sql import count_where
 from validated.expectations.column import Column
+lazy from validated.expectations.bounded_search import BoundedSearch
 
 PRINTABLE = frozenset(map(chr, range(0x20, 0x7F)))
 MOST_REPEATS = 255  # Postgres's limit; nested repeats multiply
@@ -54,8 +55,6 @@ class Regex:
         engine, portable = column.engine, self.portable
 
         def by_python(where: Column) -> str:
-            from validated.expectations.bounded_search import BoundedSearch
-
             return where.passes(BoundedSearch(self._parsed))
 
         if portable is None or (engine.regexes_backtrack and _choices(self._parsed) > MOST_CHOICES):

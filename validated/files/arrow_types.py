@@ -5,6 +5,8 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
+lazy import nanoarrow
+
 from validated.engines.engine import QueryError
 
 FOOTER_KEY = "ARROW:schema"
@@ -34,8 +36,6 @@ def readings(footers: Iterable[bytes | None]) -> dict[str, str]:
 
 
 def _of_file(footer: bytes) -> dict[str, str | None]:
-    import nanoarrow
-
     try:
         schema = nanoarrow.c_schema(nanoarrow.ArrayStream.from_readable(base64.b64decode(footer)).schema)
     except (RuntimeError, ValueError) as error:

@@ -16,6 +16,8 @@ from pathlib import Path
 from typing import Any
 from uuid import UUID
 
+lazy from pyarrow.parquet import ParquetWriter
+
 from validated.base import exact_json, formats
 from validated.base.errors import InputFailure, UsageFailure
 from validated.engines.duckdb import ROOMY_SHARE, DuckDB
@@ -83,8 +85,6 @@ def _write_polars(frame: Any, path: Path) -> Iterable[dict[str, Any]] | None:
 
 
 def _write_arrow(table: Any, path: Path) -> Iterable[dict[str, Any]] | None:
-    from pyarrow.parquet import ParquetWriter
-
     batches = table.to_batches() if hasattr(table, "to_batches") else [table] if hasattr(table, "num_rows") else table
     if not _suit_parquet(table.schema.names) or "duration[" in str(table.schema.types):
         return (record for batch in batches for record in batch.to_pylist())

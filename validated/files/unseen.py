@@ -14,6 +14,8 @@ from typing import IO, Any, NamedTuple
 from xml.etree import ElementTree
 from zipfile import ZipFile
 
+lazy import xlrd
+
 from validated.base import limits
 from validated.base.errors import InputFailure
 from validated.files.amounts import PERCENT, SIGNS, canonical
@@ -110,8 +112,6 @@ def in_xlsx(name: str, archive: ZipFile, sheet: str) -> Unseen:
 
 
 def in_xls(file: IO[bytes], sheet: str) -> Unseen:
-    import xlrd
-
     found = Unseen()
     file.seek(0)
     try:

@@ -9,6 +9,8 @@ from functools import lru_cache
 from itertools import chain, islice, repeat
 from typing import IO, Any
 
+lazy import python_calamine as calamine
+
 from validated.base import formats, unpacking, wording
 from validated.base.errors import InputFailure, UsageFailure, did_you_mean
 from validated.files import opening, unseen
@@ -31,8 +33,6 @@ def is_workbook(name: str, file: IO[bytes]) -> bool:
 
 class Workbook:
     def __init__(self, name: str, file: IO[bytes]) -> None:
-        import python_calamine as calamine
-
         self.name = name
         self._archive = unpacking.zipped(file, name) if opening.head(file, 4) == _ZIP else None
         self._file = file
@@ -90,8 +90,6 @@ class Workbook:
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:
-        import python_calamine as calamine
-
         try:
             yield
         except (calamine.CalamineError, SyntaxError, KeyError) as error:

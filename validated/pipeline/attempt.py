@@ -32,6 +32,7 @@ from validated.runs.recording import PIPELINE_VARIABLE, new_result
 from validated.workspaces.opening import open_for
 from validated.workspaces.settings import WorkspaceSettings
 from validated.workspaces.workspace import Shared
+lazy from validated.workspaces.postgres import connect_for, schema_of
 
 
 @dataclass
@@ -173,8 +174,6 @@ KINDS: dict[str, Callable[[Attempt], None]] = {
 
 def _database(settings: WorkspaceSettings) -> dict[str, str | None]:
     """The target's settings for the place in which the other steps look for tables."""
-    from validated.workspaces.postgres import connect_for, schema_of
-
     schema = settings.default_target_schema
     with suppress(Failure), connect_for(settings) as connection:  # the target says so, if it needs the database
         schema = schema_of(connection, settings)

@@ -11,6 +11,7 @@ from numbers import Number
 from pathlib import Path
 
 from validated.base.errors import DataFailure, Failure, UsageFailure
+lazy from validated.files import handed
 
 REASON = "reason.json"  # the arguments of a Failure
 
@@ -24,8 +25,6 @@ def call(name: str, folder: Path) -> None:
             raise
         raise UsageFailure(f"There is no {name}: {error}.") from None
     if not isinstance(returned := found(), str | Number | Path | None):
-        from validated.files import handed
-
         handed.write(returned, folder)
 
 

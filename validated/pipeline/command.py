@@ -20,6 +20,7 @@ from validated.result import RunResult, StepResult, run_ids
 from validated.runs import run_folder
 from validated.runs.recording import Recording
 from validated.workspaces.workspace import Shared
+lazy from validated.pipeline import storing
 
 RUNS_RECALLED = 100
 
@@ -66,8 +67,6 @@ def run(
         for name, outcome in _last_successes(folder.parent, result.pipeline_id, pipeline.steps.keys() - chosen).items():
             runner.observe(name, outcome)
         if settings.postgres_url is not None:
-            from validated.pipeline import storing
-
             stack.callback(storing.store, settings, result)
         runner.run(chosen, show)
 

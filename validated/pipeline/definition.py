@@ -15,6 +15,7 @@ from validated.pipeline.step import Step, read_step
 from validated.tables.table import matching
 from validated.workspaces.settings import WorkspaceSettings
 from validated.workspaces.workspace import is_file, is_query
+lazy from validated.engines import spark
 
 
 class PipelineSettings(WorkspaceSettings, frozen=True, kw_only=True):
@@ -32,8 +33,6 @@ class Pipeline:
         if not settings.steps:
             raise UsageFailure("The pipeline has no steps.", 'Add them under "steps".')
         if settings.spark:
-            from validated.engines import spark
-
             spark.require_java()
         plugins.load(settings.plugins)
         steps = {name: read_step(name, written, settings) for name, written in settings.steps.items()}

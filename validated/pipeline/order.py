@@ -19,6 +19,8 @@ from validated.singer.messages import table_name
 from validated.tables.table import matching
 from validated.workspaces.settings import WorkspaceSettings
 from validated.workspaces.workspace import is_file, is_query
+lazy from validated.engines.postgres_connection import explaining
+lazy from validated.workspaces.postgres import connect_for
 
 UNDER_VIEW = """
     with recursive reached as (
@@ -154,9 +156,6 @@ def _reads(step: Step, settings: WorkspaceSettings) -> _Reads:
 
 def _look_through_views(reads: Iterable[_Reads], built: list[str], settings: WorkspaceSettings) -> None:
     """Add the tables that lie under the views that steps name."""
-    from validated.engines.postgres_connection import explaining
-    from validated.workspaces.postgres import connect_for
-
     doubtful = [
         (found, name) for found in reads for name in found.tables + found.other_tables if not matching(name, built)
     ]

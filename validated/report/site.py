@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import jinja2
 
 from validated.base import wording
 from validated.history import past, store
@@ -13,9 +15,6 @@ from validated.history.store import History
 from validated.history.trends import Trends
 from validated.report import graph, jobs, phrases
 from validated.result import COUNTS, RunResult
-
-if TYPE_CHECKING:
-    from jinja2 import Environment
 
 REPORT = "report.html"
 RUNS_LISTED = 100
@@ -90,9 +89,7 @@ def _write(path: Path, template: str, **context: Any) -> None:
 
 
 @cache
-def _templates() -> Environment:
-    import jinja2
-
+def _templates() -> jinja2.Environment:
     compiled = Path(__file__).parent / "__pycache__"  # compiling the templates takes longer than a small run
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),

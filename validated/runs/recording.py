@@ -20,6 +20,7 @@ from validated.report import site
 from validated.result import DRY, RESULT_FILE, RunResult
 from validated.runs import run_folder
 from validated.runs.memory import Memory
+lazy from validated.report import notify
 
 PIPELINE_VARIABLE = "VALIDATED_PIPELINE_RUN"  # a step's process has its pipeline's run here
 
@@ -82,8 +83,6 @@ class Recording:
             result = self.result = self.result.masked()
             result.seconds, result.success = round(time.monotonic() - self._started, 3), not result.exit_code
             if self._settings.notify_url and not result.is_dry_run:
-                from validated.report import notify
-
                 result.warnings += notify.post(self._settings, result)
             if self._folder:
                 self._save(self._folder)

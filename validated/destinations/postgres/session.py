@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 import psycopg
+lazy from tenacity import RetryError, retry, retry_if_result, stop_after_attempt, wait_fixed
 
 from validated.base import locks
 from validated.base.errors import DataFailure, DestinationFailure, UsageFailure
@@ -60,7 +61,6 @@ class Session:
 
     def _was_committed(self, transaction: int, trouble: str) -> bool:
         """Ask the server whether a transaction was committed, after the connection broke during COMMIT."""
-        from tenacity import RetryError, retry, retry_if_result, stop_after_attempt, wait_fixed
 
         @retry(
             retry=retry_if_result("in progress".__eq__), stop=stop_after_attempt(COMMIT_INQUIRIES), wait=wait_fixed(0.5)

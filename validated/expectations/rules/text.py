@@ -86,7 +86,7 @@ def expect_column_values_to_match_strftime_format(column: Column, strftime_forma
 
 @text_rule("{column} can be read as a date")
 def expect_column_values_to_be_dateutil_parseable(column: Column) -> Condition:
-    from dateutil import parser
+    from dateutil import parser  # not lazy: Spark pickles `parse` with the names that it uses
 
     def parse(text: str) -> object:
         with warnings.catch_warnings(action="ignore"):  # a warning about a zone would print the value
