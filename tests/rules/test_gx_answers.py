@@ -8,6 +8,7 @@ import gx_cases
 import pytest
 from harness import CASES, DATE, INTEGER, NUMBER, TEXT, loads, record, rule, schema
 
+import validated
 from validated.expectations.patterns import Regex
 
 COLUMNS = {"n": INTEGER, "x": NUMBER, "s": TEXT, "unit price": NUMBER, "day": DATE}
@@ -210,3 +211,20 @@ def test_long_integers_keep_their_order_and_small_fractions_their_sum(csv):
     found = verdicts(csv, rising, rule("column_sum_to_be_between", column="x", min_value=0.8), rows=rows)
 
     assert [verdict["success"] for verdict in found] == [True, True]
+
+
+@pytest.mark.parametrize(
+    ("format_", "good", "bad"),
+    [
+        ("%m-%d", "02-28", "02-30"),
+        ("%d", "31", "31 "),
+        ("%%Y %d", "%Y 05", "2031 05"),
+        ("%d.%m.%y", "29.02.24", "29.02"),
+    ],
+)
+def test_time_format_needs_no_year(format_, good, bad):
+    rules = [rule("column_values_to_match_strftime_format", column="day", strftime_format=format_)]
+
+    result = validated.check([{"day": text} for text in (good, bad)], rules)
+
+    assert [row["day"] for row in result.failing_rows()] == [bad]

@@ -36,6 +36,18 @@ def as_instant(value: object) -> datetime | None:
     return value if value.tzinfo else value.replace(tzinfo=UTC)
 
 
+def strptime(text: str, format_: str) -> datetime:
+    """Parse a time. A format with no year has it in 1900, where `datetime.strptime` would refuse a day."""
+    if not _has_year(format_):
+        text, format_ = f"1900|{text}", f"%Y|{format_}"
+    return datetime.strptime(text, format_)  # noqa: DTZ007
+
+
+@lru_cache
+def _has_year(format_: str) -> bool:
+    return not set("YyGCcxDF").isdisjoint(re.findall(r"%[-_0^#]*[0-9]*[:EO]?(.)", format_))
+
+
 def duration(value: timedelta) -> str:
     """Spell a duration as hours, minutes and seconds: 36:00:00.5."""
     nanoseconds = getattr(size := abs(value), "nanoseconds", 0) + 1000 * size.microseconds  # pandas has finer ones

@@ -11,11 +11,11 @@ import uuid
 import zipfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from datetime import UTC, datetime
+from datetime import UTC
 from pathlib import Path
 from typing import Any
 
-from validated.base import wording
+from validated.base import formats, wording
 from validated.base.errors import DestinationFailure, UsageFailure
 from validated.base.kinds import Kind
 from validated.engines import spark_dialect, spark_sql, sql
@@ -115,7 +115,7 @@ class Spark(Engine):
     def strptime(self, text: str, format_: str) -> str:
         def parse(value: str | None) -> str | None:
             with suppress(ValueError, OverflowError):
-                moment = datetime.strptime(value or "", format_.replace("%-", "%"))  # noqa: DTZ007
+                moment = formats.strptime(value or "", format_.replace("%-", "%"))
                 spelled = str((moment.astimezone(UTC) if moment.tzinfo else moment).replace(tzinfo=None))
                 return spelled.rstrip("0") if moment.microsecond else spelled
             return None

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
-from validated.base import exact_json, wording
+from validated.base import exact_json, formats, wording
 from validated.base.formats import as_instant
 from validated.engines.sql import all_of
 from validated.expectations.column import Column
@@ -28,7 +28,7 @@ class TimeFormat:
         if not isinstance(text, str):
             raise TypeError("a format must be text")
         try:
-            datetime.strptime(datetime.now(UTC).strftime(text), text)  # noqa: DTZ007
+            formats.strptime(datetime(2001, 1, 1, tzinfo=UTC).strftime(text), text)
         except ValueError, re.error:
             raise ValueError("not a format that strptime can read") from None
         self.text = text

@@ -3,11 +3,11 @@
 import json
 import warnings
 from collections.abc import Callable
-from datetime import datetime
 from typing import Annotated, Literal
 
 from msgspec import Meta
 
+from validated.base import formats
 from validated.engines.sql import all_of, any_of
 from validated.expectations.arguments import Bounds, JsonSchema, TimeFormat
 from validated.expectations.column import Column
@@ -81,7 +81,7 @@ def expect_column_values_to_not_match_like_pattern_list(
 
 @text_rule("{column} is a time in the format {strftime_format}")
 def expect_column_values_to_match_strftime_format(column: Column, strftime_format: TimeFormat) -> Condition:
-    return _parses(column, lambda text: datetime.strptime(text, strftime_format.text))  # noqa: DTZ007
+    return _parses(column, lambda text: formats.strptime(text, strftime_format.text))
 
 
 @text_rule("{column} can be read as a date")
