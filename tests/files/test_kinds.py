@@ -204,3 +204,16 @@ def test_array_whose_items_start_like_their_own_parts(tmp_path, indent):
     document = json.dumps({"data": items, "more": [{"id": -1}, {"id": -2}]}, indent=indent)
 
     assert values(saved(tmp_path / "t.json", document), records="data") == [list(item.values()) for item in items]
+
+
+@pytest.mark.parametrize(("depth", "failing"), [(100, 0), (101, 1), (3000, 1)])
+@pytest.mark.parametrize(("name", "form"), [("t.jsonl", "{}\n{}\n"), ("t.json", "[{}, {}]")])
+def test_record_that_is_nested_too_deep_is_rejected_by_every_command(tmp_path, name, form, depth, failing):
+    saved(tmp_path / name, form.format('{"id": 1}', f'{{"id": 2, "v": {"[" * depth}{"]" * depth}}}'))
+    saved(tmp_path / "suite.json", '{"columns": {"id": ["unique"]}}')
+    saved(tmp_path / "load.json", '{"on_invalid": "quarantine", "max_rejected_percent": 100}')
+
+    for arguments in (["check", name, "--suite", "suite.json"], ["load", name, "--config", "load.json"]):
+        run = recorded(tmp_path, "validated", *arguments)
+
+        assert (run.stream["rejected"], "nested more than 100" in run.stderr) == (failing, bool(failing)), run.stderr

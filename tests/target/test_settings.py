@@ -149,3 +149,11 @@ def test_later_config_wins_under_another_targets_name_too(tmp_path):
     command(tmp_path, "target-validated", "-c", "a.json", "-c", "b.json", stdin=STREAM)
 
     assert [path.parent.name for path in tmp_path.glob("*/*.csv")] == ["new"]
+
+
+def test_config_that_is_nested_too_deep_is_refused(tmp_path):
+    (tmp_path / "deep.json").write_text(f'{{"parameters": {{"a": {"[" * 3000}{"]" * 3000}}}}}')
+
+    run = command(tmp_path, "target-validated", "--config", "deep.json")
+
+    assert run.exit_code == 2 and "nested more than 300 levels" in run.stderr

@@ -9,6 +9,7 @@ from typing import Any
 
 import msgspec
 
+from validated.base import limits
 from validated.base.errors import UsageFailure, did_you_mean
 lazy from validated.base import yaml_documents
 
@@ -30,7 +31,10 @@ def read_document(path: Path, what: str, parse_float: type = float) -> Any:
     """Parse a JSON file, or a YAML one when its name does not end in .json."""
     content = read_file(path, what)
     try:
-        return json.loads(content, parse_float=parse_float, object_pairs_hook=_without_repeats)
+        document = json.loads(content, parse_float=parse_float, object_pairs_hook=_without_repeats)
+        if not limits.is_deeper(document, limits.DOCUMENT_NESTING):
+            return document
+        reason = f"it is nested more than {limits.DOCUMENT_NESTING} levels deep"
     except json.JSONDecodeError as error:
         reason = f"line {error.lineno}, column {error.colno}: {error.msg}"
     except UnicodeDecodeError:

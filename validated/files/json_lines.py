@@ -9,6 +9,7 @@ from itertools import chain, repeat
 import msgspec
 from msgspec import Raw
 
+from validated.base import exact_json, limits
 from validated.files.chunk import Chunk
 from validated.files.options import FileOptions
 from validated.files.text import Text
@@ -44,25 +45,38 @@ def _objects(
 ) -> tuple[list[dict[str, Raw]], dict[int, str]]:
     """Each row's fields and, by their place, the flaws of those that have none."""
     read = (lambda text: _renamed(_decode(text), column_name)) if column_name else _decode
-    with suppress(ValueError, RecursionError):
-        return list(map(read, texts)), {}
+    with suppress(ValueError):
+        if not _may_be_too_deep(texts):
+            return list(map(read, texts)), {}
     objects, flaws = [], {}
     for place, text in enumerate(texts):
         try:
+            _refuse_too_deep(text)
             objects.append(read(text))
-        except (ValueError, RecursionError) as error:
+        except ValueError as error:
             objects.append({})
             why = "a number that JSON lacks" if re.search(r"[:,\[] ?-?(NaN|Infinity)\b", text) else "not a JSON object"
-            flaws[place] = f"{error if isinstance(error, _Clash) else why}: {text}"
+            flaws[place] = f"{error if isinstance(error, _Flaw) else why}: {text}"
     return objects, flaws
 
 
-class _Clash(ValueError):
+class _Flaw(ValueError):
     pass
+
+
+def _may_be_too_deep(texts: Sequence[str]) -> bool:
+    return sum(max(map(str.count, texts, repeat(opener)), default=0) for opener in "{[") > limits.NESTING
+
+
+def _refuse_too_deep(text: str) -> None:
+    with suppress(RecursionError):
+        if not (_may_be_too_deep([text]) and limits.is_deeper(exact_json.loads(text.encode()), limits.NESTING + 1)):
+            return
+    raise _Flaw(f"nested more than {limits.NESTING} levels deep")
 
 
 def _renamed(fields: dict[str, Raw], column_name: Callable[[str], str]) -> dict[str, Raw]:
     renamed = {column_name(name): value for name, value in fields.items()}
     if len(renamed) < len(fields):
-        raise _Clash("two names for one column")
+        raise _Flaw("two names for one column")
     return renamed

@@ -185,16 +185,6 @@ def _parse_slowly(line: bytes) -> Record | Message:
 
 def _is_too_deep(message: Message) -> bool:
     # A schema takes two levels for each level of the data that it describes.
-    return _deeper(message.schema, 2 * limits.NESTING + 10) or any(
-        _deeper(value, limits.NESTING + 1) for value in (message.record, message.value)
+    return limits.is_deeper(message.schema, 2 * limits.NESTING + 10) or any(
+        limits.is_deeper(value, limits.NESTING + 1) for value in (message.record, message.value)
     )
-
-
-def _deeper(value: Any, limit: int) -> bool:
-    level = [value] if type(value) in (dict, list) else []
-    for _ in range(limit):
-        if not level:
-            break
-        inside = (container.values() if type(container) is dict else container for container in level)
-        level = [item for items in inside for item in items if type(item) in (dict, list)]
-    return bool(level)
