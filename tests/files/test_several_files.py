@@ -1,6 +1,8 @@
 """The files of one stream make one table."""
 
 import json
+import os
+import re
 
 import pytest
 from harness import INTEGER, command, pipeline, read_parquet
@@ -102,3 +104,18 @@ def test_source_of_a_pipeline_takes_the_same_settings(tmp_path):
     run = pipeline(tmp_path, {"t": {"sql": "t.sql"}}, sources={"weeks": source})
 
     assert run.exit_code == 0 and read_parquet(tmp_path / "tables/t.parquet") == [(1, 10), (2, 20)]
+
+
+@pytest.mark.parametrize(("given", "mode"), [("days", 0o400), ("days", 0o000), ("days/*/*.csv", 0o400)])
+def test_file_that_we_may_not_look_at_stops_the_read(tmp_path, given, mode):
+    for day in ("1", "2"):
+        (tmp_path / "days" / day).mkdir(parents=True)
+        (tmp_path / "days" / day / "t.csv").write_text(f"id\n{day}\n")
+    (tmp_path / "tap.json").write_text(json.dumps({"name": "t", "path": given}))
+    as_a_user = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] * (os.geteuid() == 0)
+    (tmp_path / "days/2").chmod(mode)
+
+    run = command(tmp_path, *as_a_user, "tap-file", "--config", "tap.json")
+
+    (tmp_path / "days/2").chmod(0o700)
+    assert (run.exit_code, run.records) == (3, []) and re.search("days/2.*Permission denied", run.stderr)

@@ -2,8 +2,11 @@
 
 import glob
 import re
+import stat
+from collections.abc import Iterator
 from fnmatch import fnmatch
 from pathlib import Path, PurePath
+from typing import NoReturn
 
 from validated.base import config, unpacking
 from validated.base.errors import InputFailure
@@ -27,11 +30,10 @@ def expand(pattern: str) -> tuple[list[str], list[str]]:
     if pattern == STDIN or (path.exists() and not path.is_dir()):
         files = [str(path)]
     elif path.is_dir():
-        inside = (file for file in path.rglob("*") if _is_shown(file.relative_to(path)) and file.is_file())
-        files, others = _tables(pattern, sorted(map(str, inside)), ARCHIVE)
+        files, others = _tables(pattern, sorted(map(str, _files_in(path))), ARCHIVE)
     else:
         matches = map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207 - the pattern may be absolute
-        files = sorted(str(file) for file in matches if file.is_file() and _is_shown(PurePath(file.name), ""))
+        files = sorted(str(file) for file in matches if _is_shown(PurePath(file.name), "") and _is_file(file))
     unpacked = [_tables(name, _members(name)) if name.lower().endswith(ARCHIVE) else ([name], []) for name in files]
     return (
         [name for tables, _ in unpacked for name in tables] or _none(pattern),
@@ -66,6 +68,26 @@ def stem(path: str) -> str:
         return "stdin"
     inner = Path(path.removesuffix(".gz")).stem
     return Path(inner).stem if suffix(path) == ARCHIVE and suffix(inner) in TABLE_SUFFIXES else inner
+
+
+def _files_in(folder: Path) -> Iterator[Path]:
+    for parent, folders, names in folder.walk(on_error=_refuse):
+        folders[:] = [name for name in folders if _is_shown(PurePath(name)) and name != "lost+found"]
+        yield from (parent / name for name in names if _is_shown(PurePath(name)) and _is_file(parent / name))
+
+
+def _is_file(path: Path) -> bool:
+    """Whether a path is a file. `Path.is_file` would pass over one that we may not look at."""
+    try:
+        return stat.S_ISREG(path.stat().st_mode)
+    except PermissionError as error:
+        _refuse(error)
+    except OSError:  # a link that leads nowhere
+        return False
+
+
+def _refuse(error: OSError) -> NoReturn:
+    raise InputFailure(f"Cannot read {error.filename}: {error.strerror}.", "Check its permissions.") from None
 
 
 def _tables(folder: str, files: list[str], *more_suffixes: str) -> tuple[list[str], list[str]]:
