@@ -32,7 +32,7 @@ NO_TELEMETRY = {
 class Peer:
     requirement: str
     program: str
-    python: str = OUR_PYTHON  # or else the newest on which it installs
+    python: str = OUR_PYTHON  # or else the newest on which it works
     extras: tuple[str, ...] = ()
 
     @property
@@ -80,7 +80,7 @@ PIPELINEWISE_TAP_POSTGRES = Peer(
 SINGER_SDK = Peer("singer-sdk==0.55.0", "python")
 MELTANO = Peer("meltano==4.4.1", "meltano")
 GX = Peer("great-expectations==1.25.0", "python")
-DBT = Peer("dbt-postgres==1.11.0", "dbt", extras=("dbt-core>=1.11,<1.12",))
+DBT = Peer("dbt-postgres==1.11.0", "dbt", python="3.13", extras=("dbt-core>=1.11,<1.12",))
 AIRFLOW = Peer("apache-airflow==3.4.1", "airflow")
 DLT = Peer("dlt[postgres]==1.34.0", "python", python="3.14", extras=("pyarrow",))
 POLARS = Peer(
