@@ -218,3 +218,9 @@ def test_batch_line_must_be_one_value(csv):
     run = csv.feed([*ONE, {"type": "BATCH", "stream": "parts", "encoding": {"format": "jsonl"}, "manifest": ["batch"]}])
 
     assert run.exit_code == 3 and "Line 1 of batch" in run.stderr
+
+
+def test_digit_of_another_script_is_no_part_of_a_number(csv):
+    run = csv.feed([schema(), encode([record({"id": 12})]).replace(b"12", "1٢".encode())])
+
+    assert (run.exit_code, csv.tables()) == (3, set()) and "is not valid JSON" in run.stderr

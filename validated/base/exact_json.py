@@ -1,9 +1,10 @@
 """JSON that keeps every digit: numbers with a fraction are Decimals.
 
 msgspec does the work. It refuses NaN, lone surrogates and very long integers, which real sources
-send; those take the slower simplejson, so that the record can be judged instead of the whole input.
+send; those take a slower library, so that the record can be judged instead of the whole input.
 """
 
+import json
 from decimal import Decimal
 from typing import Any
 
@@ -21,7 +22,7 @@ def loads(text: bytes) -> Any:
     try:
         return _decoder.decode(text)
     except ValueError, ArithmeticError:
-        return simplejson.loads(
+        return json.loads(
             text.decode(errors="surrogateescape"),
             parse_float=_decimal,
             parse_int=lambda digits: int(digits) if len(digits) < _LONGEST_INT else Decimal(digits),
