@@ -1,7 +1,6 @@
 """The benchmarks. Each gives comparisons of our time with another's, for the same work."""
 
 import json
-import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -135,7 +134,7 @@ def tap(bench: Bench) -> Iterator[Comparison]:
     with mock_api("--items", bench.size) as url:
         commands: list[list[object]] = [
             ["env", f"TAP_DIAPER_API_URL={url}", "tap-diaper"],
-            [sys.executable, SCRIPTS / "plain_tap.py", url],
+            [peers.SINGER_PYTHON.path(), SCRIPTS / "plain_tap.py", url],
         ]
         ours, theirs = bench.best([partial(time_process, command, bench.output) for command in commands])
     yield Comparison("tap-diaper", ours, "requests and `singer.write_records`", theirs.seconds)

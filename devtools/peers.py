@@ -77,6 +77,7 @@ TAP_POSTGRES = Peer("meltanolabs-tap-postgres==0.10.0", "tap-postgres", python="
 PIPELINEWISE_TAP_POSTGRES = Peer(
     "pipelinewise-tap-postgres==1.8.4", "tap-postgres", python="3.9", extras=("setuptools<80",)
 )
+SINGER_PYTHON = Peer("singer-python==6.9.0", "python", python="3.13", extras=("requests",))  # with simplejson in C
 SINGER_SDK = Peer("singer-sdk==0.55.0", "python")
 MELTANO = Peer("meltano==4.4.1", "meltano")
 GX = Peer("great-expectations==1.25.0", "python")
