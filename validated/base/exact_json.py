@@ -23,7 +23,7 @@ def loads(text: bytes) -> Any:
         return _decoder.decode(text)
     except ValueError, ArithmeticError:
         return json.loads(
-            text.decode(errors="surrogateescape"),
+            text.decode("utf-8-sig", errors="surrogateescape"),
             parse_float=_decimal,
             parse_int=lambda digits: int(digits) if len(digits) < _LONGEST_INT else Decimal(digits),
             parse_constant=Decimal,
