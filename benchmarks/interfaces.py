@@ -87,7 +87,13 @@ def rest(bench: Bench) -> Iterator[Comparison]:
 
 
 def python(bench: Bench) -> Iterator[Comparison]:
-    for form, work in {"dicts": "dicts", "arrow": "an Arrow table"}.items():
+    forms = {
+        "dicts": "dicts",
+        "arrow": "an Arrow table",
+        "pandas": "a pandas DataFrame",
+        "polars": "a Polars DataFrame",
+    }
+    for form, work in forms.items():
         command = partial(python_command, bench, bench.csv(bench.size), form)
         ours = {f"`validated.load` of {work} into Postgres": command()}
         yield from _beside(bench, ours, {peers.DLT.name: command("dlt")}, bench.size, tries=1)

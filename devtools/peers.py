@@ -83,7 +83,7 @@ MELTANO = Peer("meltano==4.4.1", "meltano")
 GX = Peer("great-expectations==1.25.0", "python")
 DBT = Peer("dbt-postgres==1.11.0", "dbt", python="3.13", extras=("dbt-core>=1.11,<1.12",))
 AIRFLOW = Peer("apache-airflow==3.4.1", "airflow")
-DLT = Peer("dlt[postgres]==1.34.0", "python", python="3.14", extras=("pyarrow",))
+DLT = Peer("dlt[postgres]==1.34.0", "python", python="3.14", extras=("pyarrow", "pandas", "polars"))
 POLARS = Peer(
     "polars==2.2.0",
     "python",

@@ -26,4 +26,4 @@ else:
     import dlt
 
     pipeline = dlt.pipeline("bench", "dlt", destination=dlt.destinations.postgres(url), dataset_name="bench")
-    pipeline.run(data, table_name="products", primary_key="id", loader_file_format="csv" if form == "arrow" else None)
+    pipeline.run(data, table_name="products", primary_key="id", loader_file_format=None if form == "dicts" else "csv")
