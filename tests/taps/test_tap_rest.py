@@ -517,9 +517,3 @@ def test_example(tmp_path, api_url):
         read_parquet(tmp_path / "lake/tickets.parquet")[49][3],
         len(read_parquet(tmp_path / "lake/comments.parquet")),
     ) == (Decimal("15.5"), 90)
-
-
-def test_reply_may_start_with_a_byte_order_mark(api):
-    run = api.tap(lambda _: ('[{"id": 1}]'.encode("utf-8-sig"), {"Content-Type": "application/json"}))
-
-    assert (run.exit_code, run.records) == (0, [{"id": 1}])

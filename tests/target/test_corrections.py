@@ -208,3 +208,12 @@ def test_decimal_that_travels_as_a_string_can_be_corrected(csv, wrap):
     csv.feed(b"", ["--replay", "fix.xlsx"])
 
     assert csv.column("cost") == ["2.50"]
+
+
+def test_rejects_that_an_editor_saved_with_a_byte_order_mark_give_their_workbook(csv):
+    run = csv.run([{"id": 1, "quantity": -3}])
+    (csv.folder / "saved.singer").write_text((csv.folder / run.result["rejected_path"]).read_text(), "utf-8-sig")
+
+    written = command(csv.folder, "validated", "rejects", "saved.singer", "rejects.xlsx")
+
+    assert written.exit_code == 0 and "Wrote 1 rejected record" in written.stderr
